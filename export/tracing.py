@@ -1,0 +1,65 @@
+"""A model as an ONNX graph with dynamic batch and size."""
+
+import logging
+import warnings
+
+import onnx
+import torch
+from torch import Tensor, nn
+
+from heatcount.errors import HeatcountError
+from heatcount.metadata import ModelMetadata
+from heatcount.training.models.model import CountingModel
+
+OPSET = 18
+# A batch of 2 and unequal sides that need padding, or the exporter takes an axis for a constant.
+TRACED_SHAPE = (2, 136, 168, 3)
+
+
+class _WithCount(nn.Module):
+    def __init__(self, model: CountingModel) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, rgb: Tensor, thermal: Tensor) -> tuple[Tensor, Tensor]:
+        density = self.model(rgb, thermal)
+        return density, density.sum((2, 3))
+
+
+def trace(model: CountingModel) -> onnx.ModelProto:
+    examples = tuple(torch.zeros(TRACED_SHAPE, dtype=torch.uint8) for _ in range(2))
+    axes = {0: "batch", 1: "height", 2: "width"}
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    try:
+        with warnings.catch_warnings(action="ignore"), torch.no_grad():
+            program = torch.onnx.export(
+                _WithCount(model).eval(),
+                examples,
+                input_names=["rgb", "thermal"],
+                output_names=["density", "count"],
+                dynamic_shapes={"rgb": axes, "thermal": axes},
+                opset_version=OPSET,
+                verbose=False,
+            )
+    except torch.onnx.OnnxExporterError as error:
+        cause = next(iter(str(error.__cause__ or error).strip().splitlines()), "")
+        raise HeatcountError(f"PyTorch cannot export {model.metadata.options} to ONNX: {cause}") from error
+    assert program is not None
+    return _tidied(program.model_proto)
+
+
+def with_metadata(graph: onnx.ModelProto, metadata: ModelMetadata) -> onnx.ModelProto:
+    onnx.helper.set_model_props(graph, metadata.as_properties())
+    return graph
+
+
+def _tidied(model: onnx.ModelProto) -> onnx.ModelProto:
+    """Drop the exporter's notes, which hold this machine's paths, and name the output's axes for people."""
+    graph = model.graph
+    for part in (graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer):
+        part.ClearField("metadata_props")
+        part.ClearField("doc_string")
+    density, count = (output.type.tensor_type.shape.dim for output in graph.output)
+    density[0].dim_param, density[2].dim_param, density[3].dim_param = "batch", "rows", "columns"
+    count[0].dim_param = "batch"
+    return model

@@ -1,0 +1,84 @@
+"""The one predictor behind the command line, evaluation and HTTP."""
+
+from dataclasses import asdict, dataclass
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+from heatcount.bundled import BUNDLED_NAME, BUNDLED_ONNX
+from heatcount.density import Density, cover_frame
+from heatcount.errors import HeatcountError
+from heatcount.images import ImageSource
+from heatcount.input_checks import InputWarning, check_pair
+from heatcount.pairs import Pair
+from heatcount.runtimes import ModelSource, Runtime, find_model, open_runtime
+
+
+@dataclass(frozen=True)
+class CountResult:
+    count: float
+    density: Density
+    """People per cell. The cells are equal, cover the whole frame and sum to `count`."""
+    width: int
+    height: int
+    warnings: list[InputWarning]
+    model: str
+    timings_ms: dict[str, float]
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "count": self.count,
+            "interval": None,
+            "regions": {},
+            "warnings": [asdict(warning) for warning in self.warnings],
+            "width": self.width,
+            "height": self.height,
+            "model": self.model,
+            "timings_ms": {stage: round(spent, 2) for stage, spent in self.timings_ms.items()},
+        }
+
+
+class Counter:
+    """Counts people with one model. Safe to share between threads.
+
+    `model` is an ONNX file, a checkpoint or a run folder; the default is the bundled INT8 model.
+    """
+
+    def __init__(
+        self, model: ModelSource | Runtime | None = None, *, device: str = "cpu", threads: int | None = None
+    ) -> None:
+        if isinstance(model, Runtime):
+            self.runtime, self.name = model, model.metadata.architecture
+        else:
+            path = find_model(model)
+            self.runtime = open_runtime(path, device, threads)
+            self.name = BUNDLED_NAME if path == BUNDLED_ONNX else path.name
+        self.metadata = self.runtime.metadata
+
+    def count(self, rgb: ImageSource | None = None, thermal: ImageSource | None = None) -> CountResult:
+        """Each image is a path, encoded bytes or an array in RGB order. Either alone is enough."""
+        started = perf_counter()
+        return self._count(Pair.read(rgb, thermal), started)
+
+    def count_pair(self, pair: Pair) -> CountResult:
+        return self._count(pair, perf_counter())
+
+    def _count(self, pair: Pair, started: float) -> CountResult:
+        decoded = perf_counter()
+        warnings = check_pair(pair)
+        fitted = pair.fitted(self.metadata.preprocessing.max_side)
+        if fitted.size != pair.size:
+            message = "The frame was scaled from {}×{} to {}×{}, the model's limit; very small people may be missed."
+            warnings.append(InputWarning("downscaled", message.format(*pair.size, *fitted.size)))
+        rgb, thermal = fitted.filled()
+        prepared = perf_counter()
+        cells = self.runtime.predict(rgb[None], thermal[None])[0, 0]
+        predicted = perf_counter()
+        if not np.isfinite(cells).all():
+            raise HeatcountError(f"The model {self.name} gave values that are not numbers. Train or export it again.")
+        density = cover_frame(cells, self.metadata.stride, *fitted.size)
+        count = float(density.sum(dtype=np.float64))
+        spent = np.diff([started, decoded, prepared, predicted, perf_counter()]) * 1000
+        timings = dict(zip(("decode", "preprocess", "network", "postprocess"), spent.tolist(), strict=True))
+        return CountResult(count, density, *pair.size, warnings, self.name, timings)

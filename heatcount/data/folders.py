@@ -1,0 +1,40 @@
+"""Listing folders as users have them: any letter case, and clutter from archives and file managers."""
+
+from collections.abc import Collection, Iterable
+from pathlib import Path
+
+from heatcount.errors import HeatcountError
+from heatcount.images import IMAGE_SUFFIXES, Modality, read_header
+
+
+def entries(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.iterdir() if not path.name.startswith((".", "__MACOSX")))
+
+
+def subfolders(folder: Path) -> list[Path]:
+    return [path for path in entries(folder) if path.is_dir()]
+
+
+def find_subfolder(folder: Path | None, *names: str) -> Path | None:
+    """The first of the lower-case `names` that exists."""
+    present = {path.name.lower(): path for path in subfolders(folder)} if folder else {}
+    return next((present[name] for name in names if name in present), None)
+
+
+def files_by_stem(folder: Path | None, suffixes: Collection[str] = IMAGE_SUFFIXES) -> dict[str, Path]:
+    found: dict[str, Path] = {}
+    for path in entries(folder) if folder else ():
+        if path.suffix.lower() in suffixes and not path.is_dir():
+            add_once(found, path.stem, path)
+    return found
+
+
+def add_once(found: dict[str, Path], key: str, path: Path) -> None:
+    if key in found:
+        raise HeatcountError(f"{found[key]} and {path} would both belong to the sample '{key}'. Remove one.")
+    found[key] = path
+
+
+def lone_modality(images: Iterable[Path]) -> Modality:
+    """Thermal if the whole set is single-channel, else visible."""
+    return "thermal" if all(read_header(path).single_channel for path in images) else "rgb"

@@ -1,0 +1,56 @@
+"""Where a data set is and how to read it, as written on a command line or in a recipe."""
+
+import os
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+
+from heatcount.errors import invalid_fields
+from heatcount.images import Modality
+
+_OPTIONS_MARK = "::"
+
+
+class DataSource(BaseModel):
+    """Parsed from `PATH` or `PATH::name=value,name=value`."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, validate_by_name=True, serialize_by_alias=True)
+
+    path: Path
+    box_classes: tuple[str, ...] = Field(("person",), alias="class", min_length=1)
+    """Which boxes are people, in any letter case. Written `a+b`."""
+    box_point: float = Field(0.1, alias="point", ge=0, le=1)
+    """How far down the middle of its box a person's point lies."""
+    lone: Modality | None = None
+    """What an image without a partner shows. Unset: thermal if all of them are single-channel, else visible."""
+    holdout: int | None = Field(None, ge=2)
+    """Make a validation split of every n-th training image."""
+
+    @classmethod
+    def parse(cls, source: "str | os.PathLike[str] | DataSource") -> Self:
+        if isinstance(source, cls):
+            return source
+        try:
+            return cls.model_validate(source.model_dump() if isinstance(source, DataSource) else source)
+        except ValidationError as error:
+            raise invalid_fields(str(source), error) from error
+
+    @model_validator(mode="before")
+    @classmethod
+    def _split_text(cls, value: Any) -> Any:
+        if not isinstance(value, str | os.PathLike):
+            return value
+        path, _, options = os.fspath(value).partition(_OPTIONS_MARK)
+        pairs = (option.partition("=") for option in options.split(",") if option)
+        return {name.strip(): text.strip() for name, _, text in pairs} | {"path": path}
+
+    @field_validator("path")
+    @classmethod
+    def _expand(cls, path: Path) -> Path:
+        return Path(os.path.expandvars(path)).expanduser()
+
+    @field_validator("box_classes", mode="before")
+    @classmethod
+    def _split_classes(cls, value: Any) -> Any:
+        return value.split("+") if isinstance(value, str) else value

@@ -1,0 +1,51 @@
+"""Errors that a user can put right. The command line prints them as one message, without a traceback."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pydantic import ValidationError
+
+
+class HeatcountError(Exception):
+    """A mistake in the input. The message names the file, the cause and the fix."""
+
+
+class ImageError(HeatcountError):
+    """An image that cannot be used; `modality` says which of a pair, where that is known."""
+
+    def __init__(self, message: str, modality: str | None = None) -> None:
+        super().__init__(message)
+        self.modality = modality
+
+
+class ImageTooLargeError(ImageError):
+    """An image past the pixel limit."""
+
+
+def unknown_choice(kind: str, name: str, choices: Iterable[str]) -> HeatcountError:
+    return HeatcountError(f"Unknown {kind} '{name}'. Choose from: {', '.join(choices)}.")
+
+
+def invalid_fields(subject: str, error: "ValidationError") -> HeatcountError:
+    faults = []
+    for fault in error.errors():
+        field = ".".join(map(str, fault["loc"]))
+        cause = "there is no such setting" if fault["type"] == "extra_forbidden" else fault["msg"]
+        cause = cause.removeprefix("Value error, ")
+        faults.append(f"{field}: {cause}" if field else cause)
+    return HeatcountError(f"{subject}: {'; '.join(faults)}.")
+
+
+@contextmanager
+def needs_extra(extra: str, purpose: str) -> Iterator[None]:
+    """Turn a failed import of an optional dependency into the command that installs it."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        if (error.name or "").startswith("heatcount"):
+            raise
+        raise HeatcountError(
+            f"{purpose} needs '{error.name}', which is not installed. Run: pip install 'heatcount[{extra}]'"
+        ) from error

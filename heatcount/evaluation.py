@@ -1,0 +1,78 @@
+"""Scoring a counter on labelled samples."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, Literal, get_args
+
+from heatcount.counter import Counter
+from heatcount.data import Sample
+from heatcount.errors import HeatcountError, unknown_choice
+from heatcount.images import resize
+from heatcount.metrics import ImageScore, Protocol, mean_game, rmse, score_image
+from heatcount.pairs import Pair
+
+ModalityChoice = Literal["both", "rgb", "thermal"]
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    ids: list[str]
+    scores: list[ImageScore]
+    unlabeled: int
+    """Samples left out for want of a label file."""
+    protocol: Protocol
+    modality: ModalityChoice
+
+    @property
+    def game(self) -> list[float]:
+        return mean_game(self.scores)
+
+    @property
+    def rmse(self) -> float:
+        return rmse(self.scores)
+
+    @property
+    def mean_count(self) -> float:
+        return sum(score.actual for score in self.scores) / len(self.scores)
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "samples": len(self.scores),
+            "game": self.game,
+            "rmse": self.rmse,
+            "mean_count": self.mean_count,
+            "unlabeled": self.unlabeled,
+            "protocol": self.protocol,
+            "modality": self.modality,
+        }
+
+
+def evaluate(
+    counter: Counter, samples: Iterable[Sample], *, modality: ModalityChoice = "both", protocol: Protocol = "exact"
+) -> Evaluation:
+    """Count whole images one at a time. Unlabelled samples are left out, never scored as empty."""
+    if modality not in get_args(ModalityChoice):
+        raise unknown_choice("modality", modality, get_args(ModalityChoice))
+    ids, scores, unlabeled = [], [], 0
+    for sample in samples:
+        if not sample.labeled:
+            unlabeled += 1
+            continue
+        points, pair = sample.points(), _read(sample, modality)
+        ids.append(sample.id)
+        scores.append(score_image(counter.count_pair(pair).density, points, pair.size, protocol))
+    if not scores:
+        raise HeatcountError(f"None of the {unlabeled} samples has a label file, so there is nothing to score.")
+    return Evaluation(ids, scores, unlabeled, protocol, modality)
+
+
+def _read(sample: Sample, modality: ModalityChoice) -> Pair:
+    pair = sample.read()
+    if modality == "rgb" and pair.rgb is not None:
+        # The labels stay in the thermal frame's pixels.
+        return Pair(resize(pair.rgb, *pair.size), None)
+    if modality == "thermal" and pair.thermal is not None:
+        return Pair(None, pair.thermal)
+    if modality != "both":
+        raise HeatcountError(f"{sample.frame_path} has no {modality} image to go with it. Use --modality both.")
+    return pair

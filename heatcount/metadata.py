@@ -1,0 +1,69 @@
+"""What a model file says about itself. Checkpoints and ONNX files carry the same record."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, PositiveInt, ValidationError
+
+from heatcount.errors import HeatcountError, invalid_fields
+
+FORMAT_VERSION = 1
+METADATA_KEY = "heatcount"
+DEFAULT_MAX_SIDE = 2048
+
+Channels = tuple[float, float, float]
+
+
+class Normalization(BaseModel):
+    """Applied inside the model to pixel values divided by 255."""
+
+    model_config = ConfigDict(frozen=True)
+
+    rgb_mean: Channels
+    rgb_std: Channels
+    thermal_mean: Channels
+    thermal_std: Channels
+
+
+class Preprocessing(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    normalization: Normalization
+    max_side: PositiveInt = DEFAULT_MAX_SIDE
+
+
+class ModelMetadata(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    format_version: int = FORMAT_VERSION
+    architecture: str
+    options: dict[str, Any]
+    preprocessing: Preprocessing
+    stride: PositiveInt
+    precision: str = "fp32"
+    training: dict[str, Any] = {}
+
+    def as_properties(self) -> dict[str, str]:
+        return {METADATA_KEY: self.model_dump_json()}
+
+    @classmethod
+    def from_properties(cls, properties: Mapping[str, str] | None, path: Path) -> "ModelMetadata":
+        if not properties or METADATA_KEY not in properties:
+            raise HeatcountError(f"{path} has no heatcount metadata. Use a file from `heatcount train` or `export`.")
+        try:
+            record = json.loads(properties[METADATA_KEY])
+            check_format_version(record["format_version"], FORMAT_VERSION, path)
+            return cls.model_validate(record)
+        except ValidationError as error:
+            raise invalid_fields(f"{path} has damaged metadata", error) from error
+        except (ValueError, KeyError, TypeError) as error:
+            raise HeatcountError(f"{path} has damaged metadata. Copy or export it again.") from error
+
+
+def check_format_version(found: int, newest_known: int, path: Path) -> None:
+    if found > newest_known:
+        raise HeatcountError(
+            f"{path} has format version {found}, and this heatcount reads up to {newest_known}. Upgrade heatcount."
+        )

@@ -1,0 +1,50 @@
+"""Building a run's method and its stream of batches from resolved settings."""
+
+import torch
+
+from heatcount.errors import HeatcountError
+from heatcount.training.augment import build_augmentation
+from heatcount.training.checkpoint import load_checkpoint
+from heatcount.training.loading import SampleCache, Steps
+from heatcount.training.losses import build_loss
+from heatcount.training.methods.method import Method
+from heatcount.training.methods.registry import method_class
+from heatcount.training.models.model import CountingModel, build_model
+from heatcount.training.resolve import resolve_method_options
+from heatcount.training.selection import Selection
+from heatcount.training.settings import Settings
+
+
+def build_method(settings: Settings, selection: Selection, resuming: bool) -> Method:
+    kind = method_class(settings.method)
+    if kind.uses_unlabeled and not selection.unlabeled:
+        raise HeatcountError(
+            f"{settings.method} needs unlabelled images, and every image is labelled. "
+            "Hide some labels with --labeled 10%, add --unlabeled DIR, or use --method supervised."
+        )
+    model = _starting_model(settings, resuming)
+    if settings.crop % model.stride:
+        below = settings.crop // model.stride * model.stride
+        raise HeatcountError(f"--crop {settings.crop} is not a multiple of the stride, {model.stride}. Use {below}.")
+    model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return kind(model, build_loss(settings.loss or "", settings.loss_options), resolve_method_options(settings))
+
+
+def build_steps(settings: Settings, selection: Selection, method: Method, workers: int) -> Steps:
+    schedule = method.schedule(len(selection.labeled), len(selection.unlabeled), settings.batch_size, settings.seed)
+    max_side = method.student.metadata.preprocessing.max_side
+    cache = SampleCache(max_side, settings.cache_mb * 2**20 // max(workers, 1))
+    augment = build_augmentation(settings.augment, settings.augment_options)
+    return Steps(selection.labeled, selection.unlabeled, schedule, augment, cache, settings.crop, settings.seed)
+
+
+def _starting_model(settings: Settings, resuming: bool) -> CountingModel:
+    assert settings.arch is not None and settings.max_side is not None
+    if settings.init:
+        model = load_checkpoint(settings.init)
+        preprocessing = model.metadata.preprocessing.model_copy(update={"max_side": settings.max_side})
+        model.metadata = model.metadata.model_copy(update={"preprocessing": preprocessing})
+        return model
+    # A resumed run has its weights in the saved state, and must not need the hub again.
+    weights = False if resuming else settings.backbone_weights or settings.pretrained
+    return build_model(settings.arch, settings.arch_options, weights, settings.max_side)

@@ -1,0 +1,93 @@
+"""`heatcount train` and `heatcount list`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from heatcount.commands.options import JsonFlag
+from heatcount.console import print_json, print_text
+from heatcount.errors import needs_extra
+from heatcount.training.methods.registry import METHODS
+from heatcount.training.models.registry import ARCHITECTURES
+from heatcount.training.recipes import shipped_recipes
+
+
+def train(
+    out: Annotated[Path, Option(help="The run's folder.")],
+    data: Annotated[list[str] | None, Argument(help="Data sets to train on together.", metavar="DATA...")] = None,
+    config: Annotated[str | None, Option(help="A YAML recipe, or a shipped one's name. Flags override it.")] = None,
+    arch: Annotated[str | None, Option(help="The network.", show_default="lite")] = None,
+    backbone: Annotated[str | None, Option(help="A timm backbone's name.")] = None,
+    pretrained: Annotated[bool | None, Option(help="Download ImageNet weights.", show_default="pretrained")] = None,
+    backbone_weights: Annotated[Path | None, Option(help="A local file of the backbone's timm weights.")] = None,
+    init: Annotated[str | None, Option(help="Start from this checkpoint, run folder or 'bundled'.")] = None,
+    method: Annotated[str | None, Option(help="The training method.", show_default="supervised")] = None,
+    labeled: Annotated[str | None, Option(help="The share of labels to use, like 10%.", show_default="100%")] = None,
+    labeled_list: Annotated[Path | None, Option(help="A file naming the labelled images, one on a line.")] = None,
+    unlabeled: Annotated[list[str] | None, Option(help="A folder of more images; its labels are not read.")] = None,
+    val: Annotated[list[str] | None, Option(help="Choose the checkpoint on this data.")] = None,
+    steps: Annotated[int | None, Option(help="Updates to make.", show_default="2000")] = None,
+    epochs: Annotated[int | None, Option(help="The length in epochs, in place of --steps.")] = None,
+    batch_size: Annotated[int | None, Option(help="Crops in each stream of a step.", show_default="8")] = None,
+    crop: Annotated[int | None, Option(help="The side of a training crop.", show_default="256")] = None,
+    learning_rate: Annotated[float | None, Option(show_default="the architecture's")] = None,
+    loss: Annotated[str | None, Option(help="poisson or bayesian.", show_default="the architecture's")] = None,
+    seed: Annotated[int | None, Option(show_default="0")] = None,
+    device: Annotated[str | None, Option(help="auto, cpu or cuda.", show_default="auto")] = None,
+    assignments: Annotated[
+        list[str] | None,
+        Option("--set", metavar="NAME=VALUE", help="Any other setting, like method_options.decay=0.9."),
+    ] = None,
+    resume: Annotated[
+        bool, Option("--resume", help="Continue the run in --out, or start it if there is none.")
+    ] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Train a counter from all of the labels, or from a few and unlabelled images."""
+    with needs_extra("train", "Training"):
+        from heatcount.training import loop, settings
+        from heatcount.training.run_folder import RunFolder
+
+    flags: dict[str, Any] = {
+        "data": data or None,
+        "arch": arch,
+        "arch_options": {"backbone": backbone} if backbone else None,
+        "pretrained": pretrained,
+        "backbone_weights": backbone_weights,
+        "init": init,
+        "method": method,
+        "labeled": labeled,
+        "labeled_list": labeled_list,
+        "unlabeled": unlabeled or None,
+        "val": val or None,
+        "steps": steps,
+        "epochs": epochs,
+        "batch_size": batch_size,
+        "crop": crop,
+        "learning_rate": learning_rate,
+        "loss": loss,
+        "seed": seed,
+        "device": device,
+    }
+    given = settings.merge(
+        settings.read_recipe(config) if config else {}, {n: v for n, v in flags.items() if v is not None}
+    )
+    given = settings.merge(given, settings.parse_assignments(assignments or []))
+    values = settings.merge(RunFolder(out).saved_settings() if resume else {}, given)
+    summary = loop.train(settings.validate_settings(values), out, resume)
+    if as_json:
+        print_json(summary)
+    elif summary["best"]:
+        print_text(f"Kept step {summary['best']['step']}, the best on validation: {summary['model']}")
+    else:
+        print_text(f"There is no validation data, so the last step was kept: {summary['model']}")
+
+
+def list_choices(as_json: JsonFlag = False) -> None:
+    """List the architectures, training methods and shipped recipes."""
+    choices = {"architectures": list(ARCHITECTURES), "methods": list(METHODS), "recipes": list(shipped_recipes())}
+    if as_json:
+        print_json(choices)
+    else:
+        print_text("\n".join(f"{kind.capitalize()}: {', '.join(names)}" for kind, names in choices.items()))

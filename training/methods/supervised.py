@@ -1,0 +1,12 @@
+"""Labels alone: the baseline that every semi-supervised method is compared with."""
+
+from torch import Tensor
+
+from heatcount.training.batches import Step
+from heatcount.training.methods.method import Method
+
+
+class Supervised(Method):
+    def forward(self, step: Step) -> dict[str, Tensor]:
+        assert step.labeled is not None
+        return self.supervised_losses(step.labeled)

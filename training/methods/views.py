@@ -1,0 +1,35 @@
+"""Random views of a batch for consistency training: colour jitter, flip and blur."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torchvision.transforms.v2 import ColorJitter, GaussianBlur
+
+from heatcount.training.batches import Images
+
+# Hue and saturation carry the temperature in a false-colour image, so thermal keeps them.
+_JITTERS = (ColorJitter(0.4, 0.4, 0.4, 0.1), ColorJitter(0.2, 0.2))
+_BLUR = GaussianBlur(7, sigma=(0.1, 1.5))
+
+
+class View(NamedTuple):
+    images: Images
+    flipped: Tensor
+
+    def unflip(self, density: Tensor) -> Tensor:
+        """A density predicted from this view, lined up with the original crops."""
+        return torch.where(self.flipped.view(-1, 1, 1, 1), density.flip(3), density)
+
+
+def random_view(images: Images) -> View:
+    """Both modalities of a crop share its flip. An absent modality stays all zero."""
+    flipped = (torch.rand(len(images.rgb)) < 0.5).to(images.rgb.device)
+    views = []
+    for batch, jitter in zip(images, _JITTERS, strict=True):
+        with torch.autocast(batch.device.type, enabled=False):
+            crops = [jitter(crop) if torch.rand(()) < 0.8 else crop for crop in batch.permute(0, 3, 1, 2) / 255]
+            varied = torch.stack([_BLUR(crop) if torch.rand(()) < 0.5 else crop for crop in crops])
+        varied = torch.where(flipped.view(-1, 1, 1, 1), varied.flip(3), varied)
+        views.append((255 * varied).permute(0, 2, 3, 1).contiguous())
+    return View(Images(*views), flipped)

@@ -1,0 +1,32 @@
+"""Layers that several networks have in common. Every convolution here keeps the size, unless it has a stride."""
+
+from torch import Tensor, nn
+
+
+def conv(inputs: int, outputs: int, kernel: int, *, dilation: int = 1, stride: int = 1, bias: bool = True) -> nn.Conv2d:
+    return nn.Conv2d(inputs, outputs, kernel, stride, dilation * (kernel // 2), dilation, bias=bias)
+
+
+def conv_relu(inputs: int, outputs: int, kernel: int, *, dilation: int = 1, bias: bool = True) -> nn.Sequential:
+    return nn.Sequential(conv(inputs, outputs, kernel, dilation=dilation, bias=bias), nn.ReLU(inplace=True))
+
+
+def conv_norm_relu(
+    inputs: int, outputs: int, kernel: int, *, dilation: int = 1, stride: int = 1, bias: bool = False
+) -> nn.Sequential:
+    layer = conv(inputs, outputs, kernel, dilation=dilation, stride=stride, bias=bias)
+    return nn.Sequential(layer, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
+
+
+def regression_head(inputs: int, hidden: int = 256) -> nn.Sequential:
+    """The head of Ma et al.'s BL, up to its absolute value."""
+    return nn.Sequential(conv_relu(inputs, hidden, 3), conv_relu(hidden, 128, 3), conv(128, 1, 1))
+
+
+def enlarge_aligned(features: Tensor, factor: int) -> Tensor:
+    """Bilinear with aligned corners, which gives other numbers than PyTorch's default."""
+    return nn.functional.interpolate(features, scale_factor=factor, mode="bilinear", align_corners=True)
+
+
+def resize_aligned(features: Tensor, like: Tensor) -> Tensor:
+    return nn.functional.interpolate(features, like.shape[2:], mode="bilinear", align_corners=True)

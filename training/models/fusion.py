@@ -1,0 +1,15 @@
+"""Gated fusion: Algorithm 2 of the RGB-T benchmark (Meng et al., arXiv 2606.03646)."""
+
+from torch import Tensor, nn
+
+
+class GatedFusion(nn.Module):
+    """F = F_v ⊙ σ(φ_v(F_v)) + F_t ⊙ σ(φ_t(F_t)), where each φ is a 1×1 convolution."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.rgb_gate = nn.Conv2d(channels, channels, 1)
+        self.thermal_gate = nn.Conv2d(channels, channels, 1)
+
+    def forward(self, rgb: Tensor, thermal: Tensor) -> Tensor:
+        return rgb * self.rgb_gate(rgb).sigmoid() + thermal * self.thermal_gate(thermal).sigmoid()

@@ -1,0 +1,48 @@
+"""`lite`, heatcount's own small network: a fused timm backbone cut at stride 16, and a narrow head at stride 8."""
+
+from typing import Any, ClassVar
+
+from pydantic import PositiveInt
+from torch import Tensor, nn
+
+from heatcount.metadata import Normalization
+from heatcount.training.models.backbones import BackboneWeights
+from heatcount.training.models.blocks import conv_norm_relu
+from heatcount.training.models.lite_encoders import create_encoder
+from heatcount.training.models.network import Network, NetworkOptions
+
+# One whole grey level and one deviation for every channel: an INT8 graph then holds the input without rounding.
+_MEAN, _STD = (114 / 255,) * 3, (0.226,) * 3
+# About a dozen people in a 640×480 frame, so that the first steps are not spent on emptying the background.
+_INITIAL_LOGIT = -6.0
+
+
+class LiteOptions(NetworkOptions):
+    backbone: str = "resnet18"
+    width: PositiveInt = 64
+    """Channels of the head."""
+
+
+class Lite(Network):
+    Options = LiteOptions
+    normalization = Normalization(rgb_mean=_MEAN, rgb_std=_STD, thermal_mean=_MEAN, thermal_std=_STD)
+    training_defaults: ClassVar[dict[str, Any]] = {"loss": "poisson", "learning_rate": 1e-3}
+
+    def __init__(self, options: LiteOptions, weights: BackboneWeights) -> None:
+        super().__init__()
+        self.encoder = create_encoder(options.backbone, weights)
+        self.size_multiple = self.min_side = self.encoder.size_multiple
+        fine, coarse = self.encoder.channels
+        self.fine = conv_norm_relu(fine, options.width, 1)
+        self.coarse = conv_norm_relu(coarse, options.width, 1)
+        self.context = conv_norm_relu(options.width, options.width, 3, dilation=2)
+        self.merge = conv_norm_relu(options.width, options.width, 3)
+        self.logit = nn.Conv2d(options.width, 1, 1)
+        assert self.logit.bias is not None
+        nn.init.constant_(self.logit.bias, _INITIAL_LOGIT)
+
+    def forward(self, rgb: Tensor, thermal: Tensor) -> Tensor:
+        fine, coarse = self.encoder(rgb, thermal)
+        coarse = self.coarse(coarse)
+        coarse = nn.functional.interpolate(coarse + self.context(coarse), scale_factor=2)
+        return nn.functional.softplus(self.logit(self.merge(self.fine(fine) + coarse)).float())

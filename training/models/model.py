@@ -1,0 +1,95 @@
+"""A network together with its preprocessing: the thing that is trained, saved and exported."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from pydantic import ValidationError
+from torch import Tensor, nn
+
+from heatcount.errors import invalid_fields
+from heatcount.metadata import DEFAULT_MAX_SIDE, Channels, ModelMetadata, Preprocessing
+from heatcount.training.models.backbones import BackboneWeights
+from heatcount.training.models.network import Network, NetworkOptions
+from heatcount.training.models.registry import network_class
+
+
+class Normalize(nn.Module):
+    """`[batch, height, width, 3]` in 0…255 to normalised `[batch, 3, height, width]`."""
+
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, mean: Channels, std: Channels) -> None:
+        super().__init__()
+        for name, values in (("mean", mean), ("std", std)):
+            # One number where the channels agree: ONNX Runtime is twenty times slower at broadcasting three.
+            constant = torch.tensor(values[0]) if len(set(values)) == 1 else torch.tensor(values).view(1, 3, 1, 1)
+            self.register_buffer(name, 255 * constant, persistent=False)
+
+    def forward(self, images: Tensor) -> Tensor:
+        return (images.permute(0, 3, 1, 2).float() - self.mean) / self.std
+
+
+class CountingModel(nn.Module):
+    """Images of any size in, as `[batch, height, width, 3]` in 0…255; `[batch, 1, ⌈h/stride⌉, ⌈w/stride⌉]` out."""
+
+    def __init__(self, network: Network, metadata: ModelMetadata) -> None:
+        super().__init__()
+        self.network, self.metadata, self.stride = network, metadata, network.stride
+        constants = metadata.preprocessing.normalization
+        self.normalize_rgb = Normalize(constants.rgb_mean, constants.rgb_std)
+        self.normalize_thermal = Normalize(constants.thermal_mean, constants.thermal_std)
+
+    def forward(self, rgb: Tensor, thermal: Tensor) -> Tensor:
+        return self.unpad(self.network(*self.prepare(rgb, thermal)), rgb)
+
+    def forward_with_losses(self, rgb: Tensor, thermal: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
+        density, losses = self.network.forward_with_losses(*self.prepare(rgb, thermal))
+        return self.unpad(density, rgb), losses
+
+    def prepare(self, rgb: Tensor, thermal: Tensor) -> tuple[Tensor, Tensor]:
+        """Normalise, and pad right and below with the mean, which is what a convolution sees past any edge."""
+        height, width = rgb.shape[1:3]
+        padding = (0, self._padded(width) - width, 0, self._padded(height) - height)
+        return (
+            nn.functional.pad(self.normalize_rgb(rgb), padding),
+            nn.functional.pad(self.normalize_thermal(thermal), padding),
+        )
+
+    def unpad(self, cells: Tensor, images: Tensor) -> Tensor:
+        rows, columns = (_ceil_div(side, self.stride) for side in images.shape[1:3])
+        return cells[:, :, :rows, :columns].float()
+
+    def _padded(self, side: int) -> int:
+        multiple = self.network.size_multiple
+        return multiple * torch.sym_max(_ceil_div(side, multiple), self.network.min_side // multiple)
+
+
+def _ceil_div(length: int, divisor: int) -> int:
+    # No negative numbers: ONNX's integer division rounds towards zero.
+    return (length + divisor - 1) // divisor
+
+
+def resolve_options(architecture: str, options: Mapping[str, Any]) -> NetworkOptions:
+    try:
+        return network_class(architecture).Options.model_validate(dict(options))
+    except ValidationError as error:
+        raise invalid_fields(f"Options of the architecture {architecture}", error) from error
+
+
+def build_model(
+    architecture: str,
+    options: Mapping[str, Any] | None = None,
+    weights: BackboneWeights = False,
+    max_side: int = DEFAULT_MAX_SIDE,
+) -> CountingModel:
+    resolved = resolve_options(architecture, options or {})
+    network = network_class(architecture)(resolved, weights)
+    metadata = ModelMetadata(
+        architecture=architecture,
+        options=resolved.model_dump(mode="json"),
+        preprocessing=Preprocessing(normalization=network.normalization, max_side=max_side),
+        stride=network.stride,
+    )
+    return CountingModel(network, metadata)

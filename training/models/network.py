@@ -1,0 +1,49 @@
+"""What every architecture provides."""
+
+from typing import Any, ClassVar
+
+from pydantic import BaseModel, ConfigDict
+from torch import Tensor, nn
+
+from heatcount.metadata import Normalization
+
+BENCHMARK_NORMALIZATION = Normalization(
+    rgb_mean=(0.407, 0.389, 0.396),
+    rgb_std=(0.241, 0.246, 0.242),
+    thermal_mean=(0.492, 0.168, 0.430),
+    thermal_std=(0.317, 0.174, 0.191),
+)
+
+
+class NetworkOptions(BaseModel):
+    """Everything needed to build a network again; stored in its checkpoints. Subclasses give `backbone` a default."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    backbone: str
+
+
+class Network(nn.Module):
+    """Two normalised `[batch, 3, height, width]` images in, a `[batch, 1, height/stride, width/stride]` density out.
+
+    Subclasses are built as `cls(options, weights)`, where `weights` is a `BackboneWeights`.
+    """
+
+    Options: ClassVar[type[Any]]
+    stride: int = 8
+    size_multiple: int = 16
+    """Inputs arrive padded to a multiple of this…"""
+    min_side: int = 16
+    """…and to at least this, itself such a multiple."""
+    normalization: ClassVar[Normalization] = BENCHMARK_NORMALIZATION
+    training_defaults: ClassVar[dict[str, Any]] = {"loss": "bayesian", "learning_rate": 1e-5}
+    """Settings that suit this network, used where neither a recipe nor a flag gives them."""
+    pretraining: ClassVar[str | None] = None
+    """`module:Class` of a `Pretraining` stage."""
+
+    def forward(self, rgb: Tensor, thermal: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def forward_with_losses(self, rgb: Tensor, thermal: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
+        """For a labelled batch: the density, and any weighted terms that the network adds to the supervised loss."""
+        return self(rgb, thermal), {}

@@ -1,0 +1,20 @@
+"""Every architecture by name. Free of torch, so that names can be listed without it."""
+
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING
+
+from heatcount.errors import unknown_choice
+
+if TYPE_CHECKING:
+    from heatcount.training.models.network import Network
+
+ARCHITECTURES = {
+    "lite": "lite:Lite",
+    "bl": "bl:Bl",
+}
+
+
+def network_class(name: str) -> "type[Network]":
+    if name not in ARCHITECTURES:
+        raise unknown_choice("architecture", name, ARCHITECTURES)
+    return resolve_name(f"{__package__}.{ARCHITECTURES[name]}")

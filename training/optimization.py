@@ -1,0 +1,22 @@
+"""The optimiser and its learning rate, which is a function of the step alone."""
+
+import math
+
+from torch import nn, optim
+
+from heatcount.training.settings import Settings
+
+
+def build_optimizer(module: nn.Module, settings: Settings) -> optim.Optimizer:
+    """`adam` adds the decay to the gradient of every parameter, as the benchmark does; `adamw` decouples it."""
+    assert settings.learning_rate is not None
+    kind = optim.AdamW if settings.optimizer == "adamw" else optim.Adam
+    trained = [parameter for parameter in module.parameters() if parameter.requires_grad]
+    return kind(trained, lr=settings.learning_rate, weight_decay=settings.weight_decay, foreach=True)
+
+
+def learning_rate_at(step: int, total_steps: int, settings: Settings) -> float:
+    assert settings.learning_rate is not None
+    rising = min(1.0, (step + 1) / (settings.warmup * total_steps + 1))
+    falling = (1 + math.cos(math.pi * step / total_steps)) / 2 if settings.lr_schedule == "cosine" else 1.0
+    return settings.learning_rate * rising * falling

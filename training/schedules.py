@@ -1,0 +1,72 @@
+"""Which images each step sees. A step's draw depends only on the seed and its number, so resuming needs no state."""
+
+from functools import lru_cache
+from math import ceil
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+
+class Draw(NamedTuple):
+    epoch: int
+    labeled: list[int]
+    unlabeled: list[int]
+
+
+class Schedule(Protocol):
+    def draw(self, step: int) -> Draw: ...
+
+    def steps_in(self, epochs: int) -> int: ...
+
+
+@lru_cache(maxsize=8)
+def _shuffled(size: int, seed: int, stream: int, epoch: int) -> list[int]:
+    return np.random.default_rng([seed, stream, epoch]).permutation(size).tolist()
+
+
+class TwoStreams:
+    """Every step has a full labelled batch and, if there are such images, a full unlabelled one.
+
+    An epoch is one pass over the labelled images, which come in the same order with or without the others.
+    """
+
+    def __init__(self, labeled: int, unlabeled: int, batch_size: int, seed: int) -> None:
+        self.labeled, self.unlabeled, self.batch_size, self.seed = labeled, unlabeled, batch_size, seed
+
+    def draw(self, step: int) -> Draw:
+        positions = range(step * self.batch_size, (step + 1) * self.batch_size)
+        labeled, unlabeled = (
+            [_shuffled(size, self.seed, stream, at // size)[at % size] for at in positions] if size else []
+            for stream, size in enumerate((self.labeled, self.unlabeled))
+        )
+        return Draw(positions.start // self.labeled, labeled, unlabeled)
+
+    def steps_in(self, epochs: int) -> int:
+        return ceil(epochs * self.labeled / self.batch_size)
+
+
+class OneStream:
+    """The benchmark's released code: shuffled passes over all images, after some epochs of labelled ones alone.
+
+    Each image keeps its own flag, so a batch may hold both kinds without a hidden label being used.
+    """
+
+    def __init__(self, labeled: int, unlabeled: int, batch_size: int, seed: int, labeled_epochs: int) -> None:
+        self.labeled, self.everything, self.batch_size, self.seed = labeled, labeled + unlabeled, batch_size, seed
+        self.labeled_epochs = labeled_epochs
+        self.short_epoch, self.long_epoch = ceil(labeled / batch_size), ceil(self.everything / batch_size)
+
+    def draw(self, step: int) -> Draw:
+        opening = self.labeled_epochs * self.short_epoch
+        if step < opening:
+            (epoch, batch), size = divmod(step, self.short_epoch), self.labeled
+        else:
+            (epoch, batch), size = divmod(step - opening, self.long_epoch), self.everything
+            epoch += self.labeled_epochs
+        chosen = _shuffled(size, self.seed, 0, epoch)[batch * self.batch_size : (batch + 1) * self.batch_size]
+        labeled = [index for index in chosen if index < self.labeled]
+        return Draw(epoch, labeled, [index - self.labeled for index in chosen if index >= self.labeled])
+
+    def steps_in(self, epochs: int) -> int:
+        opening = min(epochs, self.labeled_epochs)
+        return opening * self.short_epoch + (epochs - opening) * self.long_epoch

@@ -1,0 +1,92 @@
+"""Which images a run learns from, and which choose its best checkpoint. Test data is in neither."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from heatcount.data import Dataset, Sample, open_dataset
+from heatcount.data.dataset import UNSPLIT
+from heatcount.errors import HeatcountError
+from heatcount.splits import Split, fingerprint, parse_ratio, split_by_list, split_by_ratio
+from heatcount.training.settings import Settings
+
+
+@dataclass(frozen=True)
+class Selection:
+    labeled: list[Sample]
+    unlabeled: list[Sample]
+    validation: dict[str, list[Sample]]
+    record: list[dict[str, Any]]
+    """For each data set, its name and the ids in each role."""
+    notes: list[str]
+
+
+def select_data(settings: Settings) -> Selection:
+    """Also reads every label that the run will use, so that a broken one stops it now and not hours in."""
+    datasets = [open_dataset(source) for source in settings.data]
+    if settings.labeled_list:
+        splits = split_by_list(datasets, settings.labeled_list)
+    else:
+        splits = [split_by_ratio(dataset, parse_ratio(settings.labeled)) for dataset in datasets]
+    for source in settings.unlabeled:
+        datasets.append(open_dataset(source))
+        splits.append(Split([], [sample.without_label() for sample in datasets[-1].training()], []))
+
+    selection = Selection([], [], _validation_sets(settings, datasets[: len(settings.data)]), [], [])
+    for source, dataset, split in zip(settings.data + settings.unlabeled, datasets, splits, strict=True):
+        _check_labels(dataset, split.labeled)
+        selection.labeled.extend(split.labeled * source.repeat)
+        selection.unlabeled.extend(split.unlabeled * source.repeat)
+        labeled, unlabeled = ([sample.id for sample in samples] for samples in (split.labeled, split.unlabeled))
+        selection.record.append(
+            {"name": dataset.name, "fingerprint": fingerprint(labeled), "labeled": labeled, "unlabeled": unlabeled}
+        )
+        if split.missing_labels:
+            selection.notes.append(
+                f"{dataset.name}: {len(split.missing_labels)} of the chosen images have no label file, so they are "
+                f"unlabelled (the first is {split.missing_labels[0]})."
+            )
+    if not selection.labeled:
+        paths = ", ".join(str(source.path) for source in settings.data)
+        raise HeatcountError(f"None of the chosen images in {paths} has a label file. See `heatcount inspect`.")
+    _check_no_overlap(selection)
+    return selection
+
+
+def _validation_sets(settings: Settings, datasets: list[Dataset]) -> dict[str, list[Sample]]:
+    sets: dict[str, list[Sample]] = {}
+    for dataset in [open_dataset(source) for source in settings.val] or datasets:
+        found = dataset.splits.get("val") or (dataset.splits.get(UNSPLIT) if settings.val else None) or []
+        samples = [sample for sample in found if sample.labeled]
+        if settings.val and not samples:
+            raise HeatcountError(
+                f"--val {dataset.source.path} has no labelled validation images (its splits: "
+                f"{', '.join(dataset.splits)}), and test data never chooses a checkpoint. Give a folder of other "
+                "labelled images, or hold some out by training on DATA::holdout=10."
+            )
+        for sample in samples:
+            sample.label()
+        if samples:
+            sets[dataset.name if dataset.name not in sets else f"{dataset.name}-{len(sets) + 1}"] = samples
+    return sets
+
+
+def _check_labels(dataset: Dataset, samples: list[Sample]) -> None:
+    labels = [sample.label() for sample in samples]
+    others = sorted({name for label in labels for name in label.other_classes})
+    if others and not any(len(label.points) for label in labels):
+        raise HeatcountError(
+            f"The labelled images of {dataset.source.path} have no box of class "
+            f"{' or '.join(dataset.source.box_classes)}, only: {', '.join(others)}. "
+            f"Name the class that is people, as in {dataset.source.path}::class={others[0]}"
+        )
+
+
+def _check_no_overlap(selection: Selection) -> None:
+    trained = {sample.frame_path.resolve() for sample in selection.labeled}
+    for samples in selection.validation.values():
+        for sample in samples:
+            if sample.frame_path.resolve() in trained:
+                raise HeatcountError(
+                    f"{sample.frame_path} is both a training and a validation image. Validate on other images, "
+                    "or hold some out by training on DATA::holdout=10."
+                )

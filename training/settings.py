@@ -1,0 +1,171 @@
+"""Every setting of a training run. A recipe sets defaults, flags override it, and the result is saved with the run."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, Literal
+
+import yaml
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+    field_validator,
+)
+
+from heatcount.data import DataSource
+from heatcount.errors import HeatcountError, invalid_fields
+from heatcount.files import read_text
+from heatcount.training.recipes import find_recipe
+
+DEFAULT_STEPS = 2000
+# Naming another component makes the options written for the earlier one meaningless.
+_OPTIONS_OF = {
+    "arch": ("arch_options", "pretrain_options"),
+    "method": ("method_options",),
+    "loss": ("loss_options",),
+    "augment": ("augment_options",),
+}
+_ALTERNATIVES = {"steps": "epochs", "epochs": "steps", "labeled": "labeled_list", "labeled_list": "labeled"}
+
+
+class TrainingSource(DataSource):
+    repeat: PositiveInt = 1
+    """How often each image comes up in an epoch, to balance data sets of different sizes."""
+
+
+class Settings(BaseModel):
+    """None means "chosen from the architecture, the `init` model or the device"; docs/training.md lists them all."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    data: list[TrainingSource] = []
+    labeled: str = Field("100%", coerce_numbers_to_str=True)
+    labeled_list: Path | None = None
+    unlabeled: list[TrainingSource] = []
+    val: list[DataSource] = []
+
+    arch: str | None = None
+    arch_options: dict[str, Any] = {}
+    pretrain_options: dict[str, Any] = {}
+    pretrained: bool = True
+    backbone_weights: Path | None = None
+    init: str | None = None
+    max_side: PositiveInt | None = None
+
+    method: str = "supervised"
+    method_options: dict[str, Any] = {}
+    loss: str | None = None
+    loss_options: dict[str, Any] = {}
+    augment: str = "robust"
+    augment_options: dict[str, Any] = {}
+
+    steps: PositiveInt | None = None
+    epochs: PositiveInt | None = None
+    batch_size: PositiveInt = 8
+    crop: int = Field(256, ge=32, le=4096)
+    seed: int = Field(0, ge=0, lt=2**63)
+    optimizer: Literal["adamw", "adam"] = "adamw"
+    learning_rate: PositiveFloat | None = None
+    weight_decay: NonNegativeFloat = 1e-2
+    lr_schedule: Literal["cosine", "constant"] = "cosine"
+    warmup: float = Field(0.03, ge=0, lt=1)
+    clip_norm: PositiveFloat | None = 100.0
+    precision: Literal["32", "bf16-mixed", "16-mixed"] | None = None
+
+    protocol: Literal["exact", "paper"] = "exact"
+    validate_every: PositiveInt | None = None
+    validate_from: float = Field(0.0, ge=0, le=1)
+
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    workers: NonNegativeInt | None = None
+    cache_mb: NonNegativeInt = 2048
+    save_every: PositiveInt = 100
+
+    @field_validator("data", "unlabeled", "val", mode="before")
+    @classmethod
+    def _one_or_many(cls, value: Any) -> Any:
+        return value if isinstance(value, list | tuple) else [] if value is None else [value]
+
+    @field_validator("precision", mode="before")
+    @classmethod
+    def _as_text(cls, value: Any) -> Any:
+        return str(value) if isinstance(value, int) else value
+
+
+MACHINE_SETTINGS = frozenset({"device", "workers", "cache_mb", "save_every"})
+"""These may change when a run is resumed."""
+
+
+def merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for name, value in changes.items():
+        if name in _OPTIONS_OF and merged.get(name) not in (None, value):
+            merged = {key: kept for key, kept in merged.items() if key not in _OPTIONS_OF[name]}
+        if name in _ALTERNATIVES and value is not None and merged.get(name) != value:
+            merged.pop(_ALTERNATIVES[name], None)
+    for name, value in changes.items():
+        both_mappings = isinstance(value, dict) and isinstance(merged.get(name), dict)
+        merged[name] = merged[name] | value if both_mappings else value
+    return merged
+
+
+def validate_settings(values: Mapping[str, Any], origin: str = "Settings") -> Settings:
+    try:
+        return Settings.model_validate(values)
+    except ValidationError as error:
+        raise invalid_fields(origin, error) from error
+
+
+def read_recipe(name: str | Path, _including: tuple[Path, ...] = ()) -> dict[str, Any]:
+    """A YAML mapping of settings, laid over the recipe that its `extends` names."""
+    path = find_recipe(name, _including[-1].parent if _including else Path())
+    if path.resolve() in _including:
+        raise HeatcountError(f"{path} extends itself. Remove the circle of `extends` lines.")
+    values = _parse_yaml(read_text(path), str(path)) or {}
+    if not isinstance(values, dict):
+        raise HeatcountError(f"{path} is not a recipe. Write one `name: value` on a line.")
+    # A run's saved settings are a recipe too.
+    values.pop("format_version", None)
+    if parent := values.pop("extends", None):
+        values = merge(read_recipe(str(parent), (*_including, path.resolve())), values)
+    validate_settings(values, str(path))
+    return values
+
+
+def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
+    """`learning_rate=1e-4` or `method_options.decay=0.999`, with values written as in YAML."""
+    values: dict[str, Any] = {}
+    for assignment in assignments:
+        name, equals, text = assignment.partition("=")
+        if not equals:
+            raise HeatcountError(f"--set {assignment} has no value. Write it like --set learning_rate=1e-4.")
+        group, dot, option = name.partition(".")
+        value = _parse_yaml(text, f"--set {assignment}")
+        values = merge(values, {group: {option: value} if dot else value})
+    return values
+
+
+class _UniqueKeysLoader(yaml.SafeLoader):
+    """PyYAML lets a repeated key silently replace the first."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        keys = [key.value for key, _ in node.value]
+        for key, _ in node.value:
+            if keys.count(key.value) > 1:
+                raise yaml.MarkedYAMLError(problem=f"'{key.value}' is set twice", problem_mark=key.start_mark)
+        return super().construct_mapping(node, deep)
+
+
+def _parse_yaml(text: str, origin: str) -> Any:
+    try:
+        return yaml.load(text, _UniqueKeysLoader)
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise HeatcountError(f"{origin}{line}: this is not valid YAML ({error.problem}).") from error
+    except (yaml.YAMLError, ValueError) as error:
+        raise HeatcountError(f"{origin} is not valid YAML ({error}).") from error
