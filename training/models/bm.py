@@ -1,0 +1,53 @@
+"""BM (Meng et al., "Multi-modal Crowd Counting via a Broker Modality", ECCV 2024).
+
+A generated third image joins the pair, and one VGG-19 and one transformer read each of the three.
+"""
+
+from typing import Literal, NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from heatcount.training.models.backbones import BackboneWeights
+from heatcount.training.models.blocks import regression_head
+from heatcount.training.models.bm_generator import BrokerGenerator
+from heatcount.training.models.bm_transformer import SelfTransformer
+from heatcount.training.models.network import Network, NetworkOptions
+from heatcount.training.models.vgg import VggTrunk
+
+
+class _Variant(NamedTuple):
+    width: int
+    heads: int
+    upsampling: str
+    stream_weight: float
+
+
+_VARIANTS = {"benchmark": _Variant(512, 4, "bicubic", 1.0), "original": _Variant(768, 6, "nearest", 1 / 3)}
+
+
+class BmOptions(NetworkOptions):
+    backbone: str = "vgg19"
+    variant: Literal["benchmark", "original"] = "benchmark"
+    """The original has a wider transformer, averages the three streams, and enlarges by nearest neighbour."""
+
+
+class Bm(Network):
+    Options = BmOptions
+    pretraining = "heatcount.training.distillation:GeneratorDistillation"
+
+    def __init__(self, options: BmOptions, weights: BackboneWeights) -> None:
+        super().__init__()
+        variant = _VARIANTS[options.variant]
+        self.generator = BrokerGenerator()
+        self.trunk = VggTrunk(options.backbone, weights)
+        self.transformer = SelfTransformer(self.trunk.channels[-1], variant.width, variant.heads)
+        self.stream_weight = variant.stream_weight
+        self.enlarge = nn.Upsample(scale_factor=2, mode=variant.upsampling)
+        self.head = regression_head(variant.width)
+
+    def forward(self, rgb: Tensor, thermal: Tensor) -> Tensor:
+        images = torch.cat([rgb, thermal, self.generator(rgb, thermal)])
+        streams = self.transformer(self.trunk(images)[-1]).unflatten(0, (3, rgb.shape[0]))
+        # Enlarging is linear, so once after the sum equals once for each stream.
+        return self.head(self.enlarge(self.stream_weight * streams.sum(0))).abs()
