@@ -11,6 +11,14 @@ if TYPE_CHECKING:
 ARCHITECTURES = {
     "lite": "lite:Lite",
     "bl": "bl:Bl",
+    "iadm": "iadm:Iadm",
+    "defnet": "defnet:Defnet",
+    "mc3net": "mc3net:Mc3net",
+    "cagnet": "cagnet:Cagnet",
+    "bm": "bm:Bm",
+    "midd": "midd:Midd",
+    "cgfnet": "cgfnet:Cgfnet",
+    "misfnet": "misfnet:Misfnet",
 }
 
 

@@ -1,0 +1,68 @@
+"""The parts of MIDD (Tu et al., IEEE TIP 2021) that CGFNet also uses, and the head that makes counters of both."""
+
+from functools import partial
+
+import torch
+from torch import Tensor, nn
+
+from heatcount.training.models.backbones import BackboneWeights
+from heatcount.training.models.blocks import conv, conv_norm_relu, conv_relu, resize_aligned
+from heatcount.training.models.vgg import VggTrunk
+
+CONTEXT_CHANNELS = 512
+BRANCH_CHANNELS = 128
+
+biased_conv_norm_relu = partial(conv_norm_relu, bias=True)
+
+
+def encoder(backbone: str, weights: BackboneWeights) -> VggTrunk:
+    return VggTrunk(backbone, weights, pool=partial(nn.MaxPool2d, 3, stride=2, padding=1))
+
+
+def init_small_kernels(*modules: nn.Module) -> None:
+    for module in modules:
+        for layer in module.modules():
+            if isinstance(layer, nn.Conv2d):
+                nn.init.normal_(layer.weight, std=0.01)
+
+
+class ChannelAttention(nn.Module):
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.score = nn.Sequential(conv_relu(channels, channels // 2, 1), conv(channels // 2, channels, 1))
+
+    def forward(self, features: Tensor) -> Tensor:
+        average, peak = features.mean((2, 3), keepdim=True), features.amax((2, 3), keepdim=True)
+        return features * (self.score(average) + self.score(peak)).sigmoid()
+
+
+class DecoderBlock(nn.Module):
+    """One modality's step to a finer level: two coarser features, the context, and what `skip` makes of `encoded`."""
+
+    def __init__(self, skip: nn.Module, skip_channels: int, coarser_channels: int, outputs: int) -> None:
+        super().__init__()
+        self.skip, self.attention = skip, ChannelAttention(2 * coarser_channels)
+        self.from_coarser = biased_conv_norm_relu(2 * coarser_channels, BRANCH_CHANNELS, 3)
+        self.from_skip = biased_conv_norm_relu(skip_channels, BRANCH_CHANNELS, 3)
+        self.from_context = biased_conv_norm_relu(CONTEXT_CHANNELS, BRANCH_CHANNELS, 3)
+        self.merge = biased_conv_norm_relu(BRANCH_CHANNELS, outputs, 3)
+
+    def forward(self, coarser: tuple[Tensor, Tensor], context: Tensor, *encoded: Tensor) -> Tensor:
+        """`context` has the size of `encoded` already, since both modalities' blocks take the same one."""
+        enlarged = resize_aligned(self.attention(torch.cat(coarser, 1)), context)
+        skipped = self.skip(*encoded)
+        return self.merge(self.from_coarser(enlarged) + self.from_skip(skipped) + self.from_context(context))
+
+
+class DensityHead(nn.Module):
+    """The main saliency output, from stride 2, as a density at stride 8.
+
+    Averaging rather than summing keeps a cell on the scale of the other counters, and so suits their learning rate.
+    """
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.logits = conv(channels, 1, 1)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return nn.functional.avg_pool2d(self.logits(features), 4).abs()
