@@ -2,15 +2,15 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import onnx
 
 from heatcount.console import notify, tracked
 from heatcount.data import DataSource, Sample, open_dataset
+from heatcount.data.sample import spread
 from heatcount.errors import HeatcountError, unknown_choice
 from heatcount.export.parity import TOLERANCES, compare, parity_batches, synthetic_pairs
 from heatcount.export.quantization import quantize
@@ -45,7 +45,7 @@ def export_onnx(
     calibrating, checking = _choose_images(calibration, calibration_images)
     model = load_checkpoint(checkpoint)
     max_side = model.metadata.preprocessing.max_side
-    allowed = TOLERANCES[precision] if tolerance is None else replace(TOLERANCES[precision], relative=tolerance)
+    allowed = TOLERANCES[precision] if tolerance is None else TOLERANCES[precision].scaled_to(tolerance)
 
     with atomic_path(out) as candidate:
         notify(f"Tracing {model.metadata.architecture}…")
@@ -80,12 +80,8 @@ def _choose_images(
     calibrating, checking = [], []
     for source in sources:
         samples = open_dataset(source).training()
-        chosen = _spread(samples, wanted)
+        chosen = spread(samples, wanted)
         calibrating += chosen
         others = [sample for sample in samples if sample not in chosen]
-        checking += _spread(others if len(others) >= _CHECKED_IMAGES else samples, _CHECKED_IMAGES)
+        checking += spread(others if len(others) >= _CHECKED_IMAGES else samples, _CHECKED_IMAGES)
     return calibrating, checking
-
-
-def _spread(samples: list[Sample], count: int) -> list[Sample]:
-    return [samples[index] for index in np.linspace(0, len(samples) - 1, min(count, len(samples))).astype(int)]

@@ -22,6 +22,10 @@ class Tolerance:
     relative: float
     floor: float
 
+    def scaled_to(self, relative: float) -> "Tolerance":
+        """The floor moves with it, so that a stricter limit also holds in sparse scenes."""
+        return Tolerance(relative, self.floor * relative / self.relative)
+
 
 TOLERANCES = {"fp32": Tolerance(0.001, 0.001), "int8": Tolerance(0.05, 0.1)}
 # A map can be wrong and still have the right sum. Its cells' errors do not cancel, so they get more room.
@@ -48,7 +52,7 @@ class Parity:
 
 
 def compare(reference: Runtime, exported: Runtime, batches: Iterable[Batch], tolerance: Tolerance) -> Parity:
-    shapes, counts, differences = set(), [], []
+    shapes, counts, differences = set(), [], list[np.ndarray]()
     for rgb, thermal in batches:
         wanted, found = reference.predict(rgb, thermal), exported.predict(rgb, thermal)
         shapes.add(rgb.shape[:3])

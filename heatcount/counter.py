@@ -1,6 +1,6 @@
 """The one predictor behind the command line, evaluation and HTTP."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from time import perf_counter
 from typing import Any
 
@@ -20,8 +20,8 @@ class CountResult:
     count: float
     density: Density
     """People per cell. The cells are equal, cover the whole frame and sum to `count`."""
-    width: int
-    height: int
+    pair: Pair = field(repr=False)
+    """The images as they were decoded."""
     warnings: list[InputWarning]
     model: str
     timings_ms: dict[str, float]
@@ -32,8 +32,8 @@ class CountResult:
             "interval": None,
             "regions": {},
             "warnings": [asdict(warning) for warning in self.warnings],
-            "width": self.width,
-            "height": self.height,
+            "width": self.pair.size[0],
+            "height": self.pair.size[1],
             "model": self.model,
             "timings_ms": {stage: round(spent, 2) for stage, spent in self.timings_ms.items()},
         }
@@ -81,4 +81,4 @@ class Counter:
         count = float(density.sum(dtype=np.float64))
         spent = np.diff([started, decoded, prepared, predicted, perf_counter()]) * 1000
         timings = dict(zip(("decode", "preprocess", "network", "postprocess"), spent.tolist(), strict=True))
-        return CountResult(count, density, *pair.size, warnings, self.name, timings)
+        return CountResult(count, density, pair, warnings, self.name, timings)

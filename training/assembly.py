@@ -26,7 +26,7 @@ def build_method(settings: Settings, selection: Selection, resuming: bool) -> Me
     if settings.crop % model.stride:
         below = settings.crop // model.stride * model.stride
         raise HeatcountError(f"--crop {settings.crop} is not a multiple of the stride, {model.stride}. Use {below}.")
-    model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    model.to(memory_format=torch.channels_last)
     return kind(model, build_loss(settings.loss or "", settings.loss_options), resolve_method_options(settings))
 
 

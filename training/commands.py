@@ -33,6 +33,7 @@ def train(
     crop: Annotated[int | None, Option(help="The side of a training crop.", show_default="256")] = None,
     learning_rate: Annotated[float | None, Option(show_default="the architecture's")] = None,
     loss: Annotated[str | None, Option(help="poisson or bayesian.", show_default="the architecture's")] = None,
+    protocol: Annotated[str | None, Option(help="Of validation: exact or paper.", show_default="exact")] = None,
     seed: Annotated[int | None, Option(show_default="0")] = None,
     device: Annotated[str | None, Option(help="auto, cpu or cuda.", show_default="auto")] = None,
     assignments: Annotated[
@@ -67,6 +68,7 @@ def train(
         "crop": crop,
         "learning_rate": learning_rate,
         "loss": loss,
+        "protocol": protocol,
         "seed": seed,
         "device": device,
     }

@@ -26,7 +26,7 @@ class SampleCache:
             return self._kept[sample]
         original = sample.read()
         pair = original.fitted(self.max_side)
-        points = sample.points() * np.divide(pair.size, original.size) if sample.labeled else np.empty((0, 2))
+        points = sample.known_points() * np.divide(pair.size, original.size)
         size = sum(image.nbytes for image in (pair.rgb, pair.thermal) if image is not None)
         if size <= self.free_bytes:
             self.free_bytes -= size

@@ -142,7 +142,7 @@ class Trainer:
         for group in self.optimizer.param_groups:
             group["lr"] = learning_rate_at(step.number, self.total, self.settings)
         losses = self.losses_of(step)
-        total = sum(losses.values())
+        total = torch.stack(list(losses.values())).sum()
         if not total.isfinite():
             raise HeatcountError(
                 f"The loss is not a number at step {step.number + 1}. Lower --learning-rate, or set precision to 32."

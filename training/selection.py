@@ -33,7 +33,7 @@ def select_data(settings: Settings) -> Selection:
 
     selection = Selection([], [], _validation_sets(settings, datasets[: len(settings.data)]), [], [])
     for source, dataset, split in zip(settings.data + settings.unlabeled, datasets, splits, strict=True):
-        _check_labels(dataset, split.labeled)
+        dataset.check_labels(split.labeled)
         selection.labeled.extend(split.labeled * source.repeat)
         selection.unlabeled.extend(split.unlabeled * source.repeat)
         labeled, unlabeled = ([sample.id for sample in samples] for samples in (split.labeled, split.unlabeled))
@@ -63,22 +63,10 @@ def _validation_sets(settings: Settings, datasets: list[Dataset]) -> dict[str, l
                 f"{', '.join(dataset.splits)}), and test data never chooses a checkpoint. Give a folder of other "
                 "labelled images, or hold some out by training on DATA::holdout=10."
             )
-        for sample in samples:
-            sample.label()
+        dataset.check_labels(samples)
         if samples:
             sets[dataset.name if dataset.name not in sets else f"{dataset.name}-{len(sets) + 1}"] = samples
     return sets
-
-
-def _check_labels(dataset: Dataset, samples: list[Sample]) -> None:
-    labels = [sample.label() for sample in samples]
-    others = sorted({name for label in labels for name in label.other_classes})
-    if others and not any(len(label.points) for label in labels):
-        raise HeatcountError(
-            f"The labelled images of {dataset.source.path} have no box of class "
-            f"{' or '.join(dataset.source.box_classes)}, only: {', '.join(others)}. "
-            f"Name the class that is people, as in {dataset.source.path}::class={others[0]}"
-        )
 
 
 def _check_no_overlap(selection: Selection) -> None:

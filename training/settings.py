@@ -20,13 +20,13 @@ from pydantic import (
 from heatcount.data import DataSource
 from heatcount.errors import HeatcountError, invalid_fields
 from heatcount.files import read_text
+from heatcount.training.methods.method import MethodOptions
 from heatcount.training.recipes import find_recipe
 
 DEFAULT_STEPS = 2000
 # Naming another component makes the options written for the earlier one meaningless.
 _OPTIONS_OF = {
     "arch": ("arch_options", "pretrain_options"),
-    "method": ("method_options",),
     "loss": ("loss_options",),
     "augment": ("augment_options",),
 }
@@ -106,6 +106,10 @@ def merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]
     for name, value in changes.items():
         if name in _OPTIONS_OF and merged.get(name) not in (None, value):
             merged = {key: kept for key, kept in merged.items() if key not in _OPTIONS_OF[name]}
+        if name == "method" and merged.get(name) not in (None, value):
+            # Those that every method has stay, so that `--method supervised` gives a recipe's own baseline.
+            options = merged.get("method_options", {}).items()
+            merged["method_options"] = {key: kept for key, kept in options if key in MethodOptions.model_fields}
         if name in _ALTERNATIVES and value is not None and merged.get(name) != value:
             merged.pop(_ALTERNATIVES[name], None)
     for name, value in changes.items():

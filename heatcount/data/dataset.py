@@ -46,6 +46,17 @@ class Dataset:
         held_out = self.splits["val"] if self.source.holdout else []
         return sorted(self.training() + held_out, key=lambda sample: benchmark_order(sample.id))
 
+    def check_labels(self, samples: list[Sample]) -> None:
+        """Read the labels now, so that a broken one or a wrong class name stops a long job before it starts."""
+        labels = [sample.label() for sample in samples if sample.labeled]
+        others = sorted({name for label in labels for name in label.other_classes})
+        if others and not any(len(label.points) for label in labels):
+            raise HeatcountError(
+                f"The chosen images of {self.source.path} have no box of class "
+                f"{' or '.join(self.source.box_classes)}, only: {', '.join(others)}. "
+                f"Name the class that is people, as in {self.source.path}::class=NAME"
+            )
+
     def default_test_split(self) -> str:
         return next(iter(self.splits)) if len(self.splits) == 1 and "train" not in self.splits else "test"
 

@@ -41,8 +41,17 @@ class Sample:
         """`[people, 2]`: x to the right and y down, in the frame's pixels."""
         return self.label().points
 
+    def known_points(self) -> np.ndarray:
+        """For cropping and drawing, never for counting: an unlabelled sample has none."""
+        return self.points() if self.labeled else np.empty((0, 2))
+
     def without_label(self) -> "Sample":
         return replace(self, label_path=None, parse_label=None)
+
+
+def spread(samples: list[Sample], count: int) -> list[Sample]:
+    """At most `count`, evenly spaced: neighbours in a list are often frames of one scene."""
+    return [samples[index] for index in np.linspace(0, len(samples) - 1, min(count, len(samples))).astype(int)]
 
 
 def benchmark_order(sample_id: str) -> str:

@@ -71,7 +71,7 @@ def useless_image(like: Image, rng: np.random.Generator) -> Image:
     kind, (height, width) = rng.integers(4), like.shape[:2]
     if kind == 0:
         return _add_noise(np.full_like(like, rng.integers(25)), rng.uniform(0, 8), rng)
-    level = rng.choice([255, rng.integers(256)], p=[0.2, 0.8])
+    level = rng.choice([255, int(rng.integers(256))], p=[0.2, 0.8])
     colour = (level + rng.integers(-40, 41, 3) * (rng.random() < 0.3)).clip(0, 255).astype(np.uint8)
     if kind == 1:
         return np.full_like(like, colour)

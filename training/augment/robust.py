@@ -35,7 +35,7 @@ class RobustAugmentation(BaseModel):
     lose_thermal: Chance = 0.2
     """Of a pair in daylight: make the thermal image absent or useless."""
     invent_partner: Chance = 0.4
-    """Of a lone image: add a useless or imitated other one, so that which inputs are present does not betray the set."""
+    """Of a lone image: add a useless or imitated other one, so that an absent input does not betray the set."""
     empty: Chance = 0.015
     """Replace the crop by useless images with nobody in them."""
 

@@ -23,6 +23,8 @@ class PoissonLoss(BaseModel):
     region_weight: NonNegativeFloat = 0.5
     """Of the summed errors over squares of `region` pixels."""
     region: PositiveInt = 64
+    crowd: PositiveFloat | None = 5.0
+    """A crop of n people is divided by √(1 + n/crowd), so that a few packed crops do not drown out sparse ones."""
 
     def __call__(self, density: Tensor, targets: Sequence[Target], stride: int) -> Tensor:
         density = density.float()
@@ -30,12 +32,14 @@ class PoissonLoss(BaseModel):
         error = density - wanted
         deviance = error + torch.xlogy(wanted, wanted) - wanted * (density + _TINY).log()
         regions = nn.functional.avg_pool2d(error, max(1, self.region // stride), ceil_mode=True, divisor_override=1)
-        total = (
-            deviance.sum()
-            + self.count_weight * error.sum((1, 2, 3)).abs().sum()
-            + self.region_weight * regions.abs().sum()
+        losses = (
+            deviance.sum((1, 2, 3))
+            + self.count_weight * error.sum((1, 2, 3)).abs()
+            + self.region_weight * regions.abs().sum((1, 2, 3))
         )
-        return total / len(targets)
+        if self.crowd is not None:
+            losses = losses / (1 + wanted.sum((1, 2, 3)) / self.crowd).sqrt()
+        return losses.mean()
 
     def blurred_points(self, target: Target, shape: torch.Size, stride: int) -> Tensor:
         """Each person's Gaussian is normalised within the map, so that none of it is lost over an edge."""

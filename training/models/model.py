@@ -61,7 +61,7 @@ class CountingModel(nn.Module):
         rows, columns = (_ceil_div(side, self.stride) for side in images.shape[1:3])
         return cells[:, :, :rows, :columns].float()
 
-    def _padded(self, side: int) -> int:
+    def _padded(self, side: int) -> Any:
         multiple = self.network.size_multiple
         return multiple * torch.sym_max(_ceil_div(side, multiple), self.network.min_side // multiple)
 

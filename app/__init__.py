@@ -1,0 +1,1 @@
+"""The `serve` command, which puts the HTTP parts together."""

@@ -1,0 +1,73 @@
+"""Parameters, MACs and FLOPs of a network, from fvcore."""
+
+import copy
+import warnings
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import nn
+from torch.overrides import TorchFunctionMode
+
+from heatcount.training.models.model import CountingModel
+
+# Loading fvcore scripts a loss, which makes PyTorch warn that TorchScript is deprecated.
+with warnings.catch_warnings(action="ignore"):
+    from fvcore.nn import FlopCountAnalysis
+
+    from heatcount.export.operator_costs import FORMULAS, MAC_OPERATORS
+
+
+@dataclass(frozen=True)
+class Cost:
+    parameters: int
+    macs: int
+    """Multiply-accumulates of convolutions, linear layers and matrix products, attention's included."""
+    flops: int
+    """Two for each MAC, plus normalisation, resizing, pooling and element-wise work."""
+
+
+@dataclass(frozen=True)
+class Complexity:
+    total: Cost
+    modules: dict[str, Cost]
+    uncounted: dict[str, int]
+    """Operators without a formula, and how often they ran."""
+
+
+class _TraceableConvolution(TorchFunctionMode):
+    """On the meta device, `conv2d` ends in Python code that the tracer breaks. Call the operator that fvcore counts."""
+
+    def __torch_function__(self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func is not torch.conv2d:
+            return func(*args, **(kwargs or {}))
+        images, weight, bias, stride, padding, dilation, groups = args
+        plain: dict[str, Any] = {"transposed": False, "output_padding": (0, 0), "groups": groups}
+        backend = dict.fromkeys(("benchmark", "deterministic", "cudnn_enabled", "allow_tf32"), False)
+        return torch._convolution(images, weight, bias, stride, padding, dilation, **plain, **backend)
+
+
+def measure(model: CountingModel, size: tuple[int, int] = (640, 480), depth: int = 1) -> Complexity:
+    """For one pair of `size` (width, height), with a breakdown into modules `depth` levels down."""
+    # On the meta device only shapes are computed, so the largest network takes seconds and no memory.
+    model = copy.deepcopy(model).eval().to("meta")
+    images = torch.empty(2, 1, size[1], size[0], 3, device="meta")
+    analysis = FlopCountAnalysis(model.network, model.prepare(*images)).set_op_handle(**FORMULAS)
+    analysis.unsupported_ops_warnings(False).uncalled_modules_warnings(False).tracer_warnings("none")
+    with warnings.catch_warnings(action="ignore"), torch.no_grad(), _TraceableConvolution():
+        counts = analysis.by_module_and_operator()
+    modules = {
+        name: _cost(module, counts[name])
+        for name, module in model.network.named_modules()
+        if name and (name.count(".") == depth - 1 or (name.count(".") < depth and not list(module.children())))
+    }
+    shown = {name: cost for name, cost in modules.items() if cost.parameters or cost.macs}
+    return Complexity(_cost(model.network, counts[""]), shown, dict(analysis.unsupported_ops()))
+
+
+def _cost(module: nn.Module, counts: Counter[str]) -> Cost:
+    macs = int(sum(count for operator, count in counts.items() if operator in MAC_OPERATORS))
+    parameters = sum(parameter.numel() for parameter in module.parameters())
+    return Cost(parameters, macs, macs + int(sum(counts.values())))

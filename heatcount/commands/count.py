@@ -1,0 +1,46 @@
+"""`heatcount count`."""
+
+import io
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+from typer import Option
+
+from heatcount.commands.options import DeviceOption, JsonFlag, ModelOption
+from heatcount.console import notify, print_json, print_text
+from heatcount.counter import Counter
+from heatcount.drawing import draw_overlay
+from heatcount.errors import HeatcountError
+from heatcount.files import write_bytes
+from heatcount.images import encode_image
+
+
+def count(
+    rgb: Annotated[Path | None, Option(help="The visible image.")] = None,
+    thermal: Annotated[Path | None, Option(help="The thermal image of the same view.")] = None,
+    model: ModelOption = None,
+    overlay: Annotated[Path | None, Option(help="Write the density over the frame (.png or .jpg).")] = None,
+    density: Annotated[Path | None, Option(help="Write the density map (.npy).")] = None,
+    device: DeviceOption = "cpu",
+    as_json: JsonFlag = False,
+) -> None:
+    """Count the people in an RGB + thermal pair, or in either image alone."""
+    if rgb is None and thermal is None:
+        raise HeatcountError("There is no image to count. Give --rgb FILE, --thermal FILE or both.")
+    named = [path.resolve() for path in (overlay, density) if path]
+    if len(set(named)) < len(named) or any(path and path.resolve() in named for path in (rgb, thermal)):
+        raise HeatcountError("--overlay and --density would overwrite an input or each other. Choose other names.")
+    result = Counter(model, device=device).count(rgb, thermal)
+    if overlay:
+        write_bytes(overlay, encode_image(draw_overlay(result.pair.frame, result.density), overlay.suffix))
+    if density:
+        content = io.BytesIO()
+        np.save(content, result.density)
+        write_bytes(density, content.getvalue())
+    if as_json:
+        print_json(result.as_json())
+        return
+    for warning in result.warnings:
+        notify(f"Warning: {warning.message}")
+    print_text(f"{result.count:.1f} people")

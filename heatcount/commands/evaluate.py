@@ -1,0 +1,42 @@
+"""`heatcount evaluate`."""
+
+from typing import Annotated
+
+from typer import Option
+
+from heatcount import evaluation
+from heatcount.commands.options import DataArgument, DeviceOption, JsonFlag, ModelOption
+from heatcount.console import notify, print_json, print_table, print_text, tracked
+from heatcount.counter import Counter
+from heatcount.data import open_dataset
+from heatcount.data.synthetic import is_synthetic
+from heatcount.metrics import Protocol
+
+
+def evaluate(
+    data: DataArgument,
+    split: Annotated[str | None, Option(help="train, val or test.", show_default="test, or the only one")] = None,
+    model: ModelOption = None,
+    modality: Annotated[evaluation.ModalityChoice, Option(help="Which images the model gets.")] = "both",
+    protocol: Annotated[Protocol, Option(help="'paper' follows the RGB-T benchmark's arithmetic.")] = "exact",
+    device: DeviceOption = "cpu",
+    as_json: JsonFlag = False,
+) -> None:
+    """Score a model on labelled images: GAME(0–3) and RMSE."""
+    dataset = open_dataset(data)
+    split = split or dataset.default_test_split()
+    samples, counter = dataset.split(split), Counter(model, device=device)
+    dataset.check_labels(samples)
+    result = evaluation.evaluate(counter, tracked(samples, "Counting"), modality=modality, protocol=protocol)
+    if result.unlabeled:
+        notify(f"Left out {result.unlabeled} of {len(samples)} samples, which have no label file.")
+    synthetic = is_synthetic(dataset.source.path)
+    if as_json:
+        print_json(result.as_json() | {"split": split, "model": counter.name, "synthetic": synthetic})
+        return
+    print_text(
+        f"{counter.name} on {dataset.name}{' (synthetic)' if synthetic else ''}, {split}: "
+        f"{len(result.scores)} samples with {result.mean_count:.1f} people on average"
+    )
+    columns = [*(f"GAME({level})" for level in range(len(result.game))), "RMSE"]
+    print_table(columns, [[f"{value:.2f}" for value in (*result.game, result.rmse)]])

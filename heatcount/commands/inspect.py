@@ -1,0 +1,94 @@
+"""`heatcount inspect`."""
+
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Exit, Option
+
+from heatcount.commands.options import DataArgument, JsonFlag
+from heatcount.console import print_json, print_table, print_text, tracked
+from heatcount.data import Dataset, open_dataset
+from heatcount.data.inspection import Problem, dataset_problems, inspect_split
+from heatcount.data.sample import spread
+from heatcount.data.synthetic import is_synthetic
+from heatcount.drawing import draw_points
+from heatcount.errors import HeatcountError
+from heatcount.files import write_bytes
+from heatcount.images import encode_image
+
+_SHOWN_OF_A_KIND = 5
+
+
+def inspect(
+    data: DataArgument,
+    out: Annotated[Path | None, Option(help="Draw the points over both images, into this folder.")] = None,
+    pictures: Annotated[int, Option(min=1, help="How many samples of each split to draw.")] = 6,
+    as_json: JsonFlag = False,
+) -> None:
+    """Report a data set's sizes, counts and problems. Exits with 1 if a file is broken."""
+    dataset = open_dataset(data)
+    reports = {name: inspect_split(tracked(samples, f"Reading {name}")) for name, samples in dataset.splits.items()}
+    problems = dataset_problems(dataset, reports)
+    summary: dict[str, Any] = {
+        "layout": dataset.layout,
+        "synthetic": is_synthetic(dataset.source.path),
+        "splits": {name: report.as_json() for name, report in reports.items()},
+        "problems": [asdict(problem) for problem in problems],
+        "pictures": _draw(dataset, out, pictures) if out else [],
+    }
+    if as_json:
+        print_json(summary)
+    else:
+        print_text(f"{dataset.source.path}: {dataset.layout} layout{', synthetic' if summary['synthetic'] else ''}")
+        _print_splits(summary["splits"])
+        _print_problems(problems)
+        print_text(f"Drew {len(summary['pictures'])} samples into {out}." if out else "--out DIR draws the points.")
+    if any(problem.fatal for problem in problems):
+        raise Exit(1)
+
+
+def _draw(dataset: Dataset, out: Path, pictures: int) -> list[str]:
+    written = []
+    for name, samples in dataset.splits.items():
+        for sample in spread([sample for sample in samples if sample.labeled] or samples, pictures):
+            # A broken file is among the reported problems already.
+            with suppress(HeatcountError):
+                picture = draw_points(sample.read(), sample.known_points())
+                path = out / f"{name}-{sample.id}.png"
+                write_bytes(path, encode_image(picture, path.suffix))
+                written.append(str(path))
+    return written
+
+
+def _print_splits(splits: dict[str, dict[str, Any]]) -> None:
+    def tally(counts: dict[str, int]) -> str:
+        shown = [f"{name} ({count})" if len(counts) > 1 else name for name, count in list(counts.items())[:3]]
+        return ", ".join(shown) + (f", {len(counts) - 3} more" if len(counts) > 3 else "")
+
+    def people(counts: dict[str, float] | None) -> str:
+        return "{min} / {mean:.1f} / {max}".format(**counts) if counts else "-"
+
+    print_table(
+        ("Split", "Samples", "Labelled", "Images", "Sizes", "People (min / mean / max)"),
+        (
+            (name, s["samples"], s["labeled"], tally(s["modalities"]), tally(s["sizes"]), people(s["people"]))
+            for name, s in splits.items()
+        ),
+    )
+    if others := sorted({name for split in splits.values() for name in split["other_classes"]}):
+        print_text(f"Boxes not counted as people: {', '.join(others)}")
+
+
+def _print_problems(problems: list[Problem]) -> None:
+    print_text(f"Problems: {len(problems) or 'none'}")
+    by_kind = defaultdict(list)
+    for problem in sorted(problems, key=lambda problem: not problem.fatal):
+        by_kind[problem.code].append(problem.message)
+    for messages in by_kind.values():
+        for message in messages[:_SHOWN_OF_A_KIND]:
+            print_text(f"  {message}")
+        if len(messages) > _SHOWN_OF_A_KIND:
+            print_text(f"  …and {len(messages) - _SHOWN_OF_A_KIND} more like these; --json lists them all.")

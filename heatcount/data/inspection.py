@@ -1,0 +1,112 @@
+"""What is in a data set, and what is wrong with it. Faults are collected, so one pass shows them all."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from heatcount.data.dataset import Dataset
+from heatcount.data.sample import Sample
+from heatcount.errors import HeatcountError
+from heatcount.input_checks import check_pair
+
+
+@dataclass(frozen=True)
+class Problem:
+    code: str
+    message: str
+    fatal: bool = False
+    """Training or evaluating on this file would stop."""
+
+
+@dataclass
+class SplitReport:
+    samples: int = 0
+    modalities: Counter[str] = field(default_factory=Counter)
+    sizes: Counter[str] = field(default_factory=Counter)
+    counts: list[int] = field(default_factory=list)
+    other_classes: set[str] = field(default_factory=set)
+    problems: list[Problem] = field(default_factory=list)
+
+    def as_json(self) -> dict[str, Any]:
+        people = self.counts and {
+            "total": sum(self.counts),
+            "min": min(self.counts),
+            "mean": float(np.mean(self.counts)),
+            "max": max(self.counts),
+        }
+        return {
+            "samples": self.samples,
+            "labeled": len(self.counts),
+            "modalities": dict(self.modalities.most_common()),
+            "sizes": dict(self.sizes.most_common()),
+            "people": people or None,
+            "other_classes": sorted(self.other_classes),
+        }
+
+
+def inspect_split(samples: Iterable[Sample]) -> SplitReport:
+    report, unlabeled, lone = SplitReport(), [], []
+    for sample in samples:
+        report.samples += 1
+        paired = sample.rgb and sample.thermal
+        report.modalities["both" if paired else "rgb" if sample.rgb else "thermal"] += 1
+        if not paired:
+            lone.append(sample)
+        size = _inspect_images(sample, report)
+        if sample.labeled:
+            _inspect_label(sample, size, report)
+        else:
+            unlabeled.append(sample)
+    # Only where it is the exception: whole sets without labels, or from one camera, are normal.
+    for code, fault, affected in (("unlabeled", "label file", unlabeled), ("unpaired", "partner image", lone)):
+        if len(affected) < report.samples:
+            report.problems += [Problem(code, f"{sample.frame_path} has no {fault}.") for sample in affected]
+    return report
+
+
+def dataset_problems(dataset: Dataset, reports: dict[str, SplitReport]) -> list[Problem]:
+    problems = [problem for report in reports.values() for problem in report.problems]
+    problems += [Problem("orphan_label", f"{path} has no image.") for path in dataset.orphan_labels]
+    first_split: dict[object, str] = {}
+    for split, samples in dataset.splits.items():
+        for sample in samples:
+            if (other := first_split.setdefault(sample.frame_path, split)) != split:
+                problems.append(Problem("shared_image", f"{sample.frame_path} is in both {other} and {split}."))
+    others = sorted({name for report in reports.values() for name in report.other_classes})
+    if others and not any(sum(report.counts) for report in reports.values()):
+        message = f"No box is of class {' or '.join(dataset.source.box_classes)}. Choose from {', '.join(others)}"
+        problems.append(Problem("no_people", f"{message}, as in {dataset.source.path}::class={others[0]}"))
+    return problems
+
+
+def _inspect_images(sample: Sample, report: SplitReport) -> tuple[int, int] | None:
+    try:
+        pair = sample.read()
+    except HeatcountError as error:
+        report.problems.append(Problem("broken_image", str(error), fatal=True))
+        return None
+    report.sizes["{}x{}".format(*pair.size)] += 1
+    report.problems += [Problem(found.code, f"{sample.frame_path}: {found.message}") for found in check_pair(pair)]
+    return pair.size
+
+
+def _inspect_label(sample: Sample, size: tuple[int, int] | None, report: SplitReport) -> None:
+    try:
+        label = sample.label()
+    except HeatcountError as error:
+        report.problems.append(Problem("broken_label", str(error), fatal=True))
+        return
+    points = label.points
+    report.counts.append(len(points))
+    report.other_classes |= label.other_classes
+    notes = [("label_note", note) for note in label.notes]
+    if size and (outside := int(((points < 0) | (points > size)).any(axis=1).sum())):
+        notes.append(("points_outside", f"{outside} of {len(points)} points lie outside the frame"))
+    if repeated := len(points) - len(np.unique(points, axis=0)):
+        notes.append(("repeated_points", f"{repeated} of {len(points)} points repeat another exactly"))
+    if len(points) > 1 and ((points >= 0) & (points <= 1)).all():
+        notes.append(("fractional_points", "every coordinate is within 0…1, but points are read as pixels"))
+    report.problems += [Problem(code, f"{sample.label_path}: {note}.") for code, note in notes]

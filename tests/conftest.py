@@ -1,0 +1,89 @@
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from heatcount.cli import main
+from heatcount.data.synthetic import write_synthetic
+from tests.support import QUICK
+
+settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@dataclass
+class Outcome:
+    code: int
+    out: str
+    err: str
+
+
+class Cli:
+    """The real command line, in this process so that torch loads once. A traceback fails the test by itself."""
+
+    def __init__(self, capsys):
+        self.capsys = capsys
+
+    def run(self, *arguments):
+        self.capsys.readouterr()
+        with pytest.raises(SystemExit) as stopped:
+            main([str(argument) for argument in arguments])
+        return Outcome(stopped.value.code or 0, *self.capsys.readouterr())
+
+    def ok(self, *arguments):
+        outcome = self.run(*arguments)
+        assert outcome.code == 0, outcome.err
+        return outcome
+
+    def json(self, *arguments):
+        return json.loads(self.ok(*arguments, "--json").out)
+
+    def error(self, *arguments):
+        outcome = self.run(*arguments)
+        assert outcome.code != 0
+        assert outcome.out == ""
+        return outcome.err
+
+
+@pytest.fixture
+def cli(capsys):
+    return Cli(capsys)
+
+
+@pytest.fixture(scope="session")
+def synthetic(tmp_path_factory):
+    """Shared between tests: copy it before changing it."""
+    folder = tmp_path_factory.mktemp("data") / "synthetic"
+    write_synthetic(folder, {"train": 20, "val": 3, "test": 4}, (128, 96), max_people=8, seed=0)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def pair_files(synthetic):
+    rgb = sorted((synthetic / "test").glob("*_RGB.jpg"))[0]
+    return rgb, rgb.with_name(rgb.name.replace("_RGB", "_T"))
+
+
+@pytest.fixture(scope="session")
+def trained(synthetic, tmp_path_factory):
+    """The folder of a very short run of `lite`."""
+    out = tmp_path_factory.mktemp("run")
+    with pytest.raises(SystemExit, match="0"):
+        main(["train", str(synthetic), *QUICK, "--steps", "12", "--out", str(out)])
+    return out
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """A function from a data set's name to its folder."""
+
+    def find(name):
+        path = Path(os.environ.get("HEATCOUNT_DATA", ""), name)
+        if not os.environ.get("HEATCOUNT_DATA") or not path.exists():
+            pytest.skip(f"needs real data: set HEATCOUNT_DATA to a folder that holds {name}")
+        return path
+
+    return find

@@ -1,0 +1,83 @@
+import shutil
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+
+from heatcount import Counter
+from heatcount.bundled import BUNDLED_CHECKPOINT, BUNDLED_ONNX
+from heatcount.export.parity import TOLERANCES, compare, parity_batches, synthetic_pairs
+from heatcount.export.tracing import TRACED_SHAPE
+from tests.support import ROOT, noise, write
+
+
+def test_the_file_is_plain_onnx_with_uint8_inputs_of_any_batch_and_size():
+    onnx.checker.check_model(BUNDLED_ONNX, full_check=True)
+    session = onnxruntime.InferenceSession(BUNDLED_ONNX, providers=["CPUExecutionProvider"])
+    assert [(each.name, each.type, each.shape) for each in session.get_inputs()] == [
+        (name, "tensor(uint8)", ["batch", "height", "width", 3]) for name in ("rgb", "thermal")
+    ]
+    images = np.stack([noise(35, 51, seed=seed) for seed in range(3)])
+    density, count = session.run(["density", "count"], {"rgb": images, "thermal": images})
+    assert (density.shape, count.shape, density.dtype, count.dtype) == ((3, 1, 7, 5), (3, 1), np.float32, np.float32)
+    assert count == pytest.approx(density.sum((2, 3)), rel=1e-5)
+
+
+def test_fp32_is_one_file_that_counts_as_the_checkpoint_does(cli, pair_files, tmp_path):
+    report = cli.json("export", "bundled", "--format", "onnx", "--precision", "fp32", "--out", tmp_path / "m.onnx")
+    assert [path.name for path in tmp_path.iterdir()] == ["m.onnx"]
+    assert list(TRACED_SHAPE[:3]) not in report["shapes"]
+    assert {shape[0] for shape in report["shapes"]} == {1, 3}
+    exported, original = Counter(tmp_path / "m.onnx"), Counter(BUNDLED_CHECKPOINT)
+    assert exported.count(*pair_files).count == pytest.approx(original.count(*pair_files).count, rel=1e-4)
+    assert exported.metadata == original.metadata
+    assert str(ROOT).encode() not in (tmp_path / "m.onnx").read_bytes()
+
+
+def test_int8_calibrates_on_training_images_without_their_labels(cli, synthetic, pair_files, tmp_path):
+    data = shutil.copytree(synthetic, tmp_path / "data")
+    for path in (*data.glob("train/*.json"), *data.glob("test/*")):
+        write(path, "broken")
+    report = cli.json("export", "--precision", "int8", "--calibration", data, "--out", tmp_path / "m.onnx")
+    assert report["bytes"] < BUNDLED_CHECKPOINT.stat().st_size / 3
+    assert 0 < report["mean_count_difference"] <= report["allowed_count_difference"]
+    wanted = Counter(BUNDLED_CHECKPOINT).count(*pair_files).count
+    assert Counter(tmp_path / "m.onnx").count(*pair_files).count == pytest.approx(wanted, rel=0.1, abs=0.3)
+
+
+def test_a_failed_check_fails_the_command_and_keeps_the_earlier_file(cli, synthetic, tmp_path):
+    earlier = write(tmp_path / "m.onnx", "earlier")
+    strict = ["--precision", "int8", "--calibration", synthetic, "--calibration-images", "1", "--tolerance", "0"]
+    assert "was not written" in cli.error("export", *strict, "--out", earlier)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda cells: cells * 1.01,
+        lambda cells: cells[..., ::-1],
+        lambda cells: cells[..., 1:],
+        lambda cells: cells * np.nan,
+    ],
+    ids=["scaled", "mirrored", "cropped", "nan"],
+)
+def test_the_check_sees_a_wrong_map(spoil):
+    runtime = Counter().runtime
+
+    class Spoilt:
+        def predict(self, rgb, thermal):
+            return spoil(runtime.predict(rgb, thermal))
+
+    batches = list(parity_batches(synthetic_pairs()))
+    assert compare(runtime, runtime, batches, TOLERANCES["fp32"].scaled_to(0)).passed
+    assert not compare(runtime, Spoilt(), batches, TOLERANCES["fp32"]).passed
+
+
+def test_mistakes_get_one_message(cli, synthetic, tmp_path):
+    out = ["--out", tmp_path / "m.onnx"]
+    assert "--calibration DATA" in cli.error("export", "--precision", "int8", *out)
+    assert "no 'train' split" in cli.error("export", "--precision", "int8", "--calibration", synthetic / "test", *out)
+    assert "is an exported model" in cli.error("export", BUNDLED_ONNX, *out)
+    assert "does not end in .onnx" in cli.error("export", "--out", tmp_path / "m.bin")

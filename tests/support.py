@@ -1,0 +1,102 @@
+"""Miniature data sets with the real ones' folder and file names, and other helpers."""
+
+import io
+import json
+import os
+import re
+import struct
+import subprocess
+import sys
+import time
+import zlib
+from contextlib import contextmanager
+from pathlib import Path
+
+import httpx
+import numpy as np
+from PIL import Image
+from scipy.io import savemat
+
+ROOT = Path(__file__).parent.parent
+COMMAND = [sys.executable, "-m", "heatcount"]
+QUICK = ["--no-pretrained", "--batch-size", "2", "--crop", "64", "--device", "cpu"]
+
+
+def noise(width=64, height=48, channels=3, seed=0):
+    shape = (height, width, channels) if channels > 1 else (height, width)
+    return np.random.default_rng(seed).integers(0, 256, shape, dtype=np.uint8)
+
+
+def png_header(width, height):
+    """A small file that claims a large size."""
+    content, header = io.BytesIO(), b"IHDR" + struct.pack(">II5B", width, height, 8, 2, 0, 0, 0)
+    Image.fromarray(noise()).save(content, "PNG")
+    return content.getvalue()[:12] + header + struct.pack(">I", zlib.crc32(header)) + content.getvalue()[33:]
+
+
+def write(path, text):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(text if isinstance(text, bytes) else text.encode())
+    return path
+
+
+def write_image(path, pixels=None, **options):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(noise() if pixels is None else pixels).save(path, **options)
+    return path
+
+
+def rgbtcc_sample(folder, name, points):
+    write_image(folder / f"{name}_RGB.jpg")
+    write_image(folder / f"{name}_T.jpg", noise(seed=1))
+    if points is not None:
+        write(folder / f"{name}_GT.json", json.dumps({"points": points, "count": len(points)}))
+
+
+def dronergbt_sample(folder, number, points):
+    write_image(folder / "RGB" / f"{number}.jpg")
+    write_image(folder / "Infrared" / f"{number}R.jpg", noise(seed=1))
+    people = "".join(f"<object><name>person</name><point><x>{x}</x><y>{y}</y></point></object>" for x, y in points)
+    write(folder / "GT_" / f"{number}R.xml", f"<annotation>{people}</annotation>")
+
+
+def shanghaitech_sample(folder, number, points, pixels=None, truth="ground_truth"):
+    write_image(folder / "images" / f"IMG_{number}.jpg", pixels)
+    record = np.empty((1, 1), [("location", object), ("number", object)])
+    record[0, 0] = (np.array(points, float).reshape(-1, 2), np.array([[len(points)]]))
+    cell = np.empty((1, 1), object)
+    cell[0, 0] = record
+    (folder / truth).mkdir(exist_ok=True)
+    savemat(folder / truth / f"GT_IMG_{number}.mat", {"image_info": cell})
+
+
+def voc_sample(folder, name, boxes, channels=1):
+    write_image(folder / "JPEGImages" / f"{name}.jpg", noise(channels=channels))
+    corners = "<xmin>{}</xmin><ymin>{}</ymin><xmax>{}</xmax><ymax>{}</ymax>"
+    objects = (f"<object><name>{kind}</name><bndbox>{corners.format(*box)}</bndbox></object>" for kind, *box in boxes)
+    write(folder / "Annotations" / f"{name}.xml", f"<annotation>{''.join(objects)}</annotation>")
+
+
+def wait_for(condition, process, seconds=600):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert process.poll() is None, "the process ended first"
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.01)
+    return result
+
+
+@contextmanager
+def serving(command, log, env=None, cwd=None):
+    """Start a server on a free loopback port and yield a client for it."""
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("HEATCOUNT_")}
+    env = inherited | {"HEATCOUNT_PORT": "0"} | (env or {})
+    with log.open("w") as output:
+        process = subprocess.Popen([*map(str, command)], stdout=output, stderr=output, env=env, cwd=cwd)
+    try:
+        address = wait_for(lambda: re.search(r"http://127\.0\.0\.1:\d+", log.read_text()), process)[0]
+        with httpx.Client(base_url=address, timeout=120, trust_env=False) as client:
+            yield client
+    finally:
+        process.terminate()
+        process.wait(60)

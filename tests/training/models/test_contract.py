@@ -1,0 +1,119 @@
+"""What every architecture in the registry must do, at its full width."""
+
+import numpy as np
+import pytest
+import torch
+
+from heatcount import Counter
+from heatcount.export.onnx_export import export_onnx
+from heatcount.training.batches import Images, LabeledBatch, Step, Target
+from heatcount.training.checkpoint import load_checkpoint, save_checkpoint
+from heatcount.training.losses import build_loss
+from heatcount.training.methods.registry import METHODS, method_class
+from heatcount.training.models.model import build_model
+from heatcount.training.models.registry import ARCHITECTURES
+from tests.support import QUICK, noise
+
+
+def images(height, width, batch=2):
+    generator = torch.Generator().manual_seed(height)
+    return Images(*torch.randint(256, (2, batch, height, width, 3), dtype=torch.uint8, generator=generator))
+
+
+def target(*points):
+    return Target(torch.tensor(points).float().reshape(-1, 2), torch.ones(len(points)), 480)
+
+
+def rescale_to_unit_output(conv, _, output):
+    spread = output.std((0, 2, 3)).mean()
+    if output[0, 0].numel() > 1 and spread > 0:
+        conv.weight /= spread
+        return output / spread
+
+
+@pytest.fixture(scope="module", params=ARCHITECTURES)
+def model(request):
+    """With what training would give it: signals that reach the output, running statistics, and no gain at zero."""
+    torch.manual_seed(0)
+    model = build_model(request.param)
+    with torch.no_grad():
+        for name, parameter in model.named_parameters():
+            if not parameter.any() and not name.endswith("bias"):
+                parameter.fill_(0.1)
+        convs = [module for module in model.modules() if isinstance(module, torch.nn.Conv2d)]
+        hooks = [conv.register_forward_hook(rescale_to_unit_output) for conv in convs]
+        model(*images(64, 64))
+        for hook in hooks:
+            hook.remove()
+        for norm in (module for module in model.modules() if isinstance(module, torch.nn.BatchNorm2d)):
+            norm.reset_running_stats()
+            norm.momentum = None
+        model(*images(64, 64))
+    return model.eval()
+
+
+@pytest.fixture(scope="module")
+def checkpoint(model, tmp_path_factory):
+    path = tmp_path_factory.mktemp("contract") / "model.safetensors"
+    save_checkpoint(model, path)
+    yield path
+    path.unlink()
+
+
+@pytest.mark.parametrize(("height", "width"), [(67, 35), (33, 81), (5, 3)])
+@torch.no_grad()
+def test_any_size_and_each_sample_of_a_batch_by_itself(model, height, width):
+    rgb, thermal = images(height, width)
+    density = model(rgb, thermal)
+    assert density.shape == (2, 1, -(-height // model.stride), -(-width // model.stride))
+    assert density.isfinite().all()
+    assert torch.allclose(density[1:], model(rgb[1:], thermal[1:]), atol=1e-3 * density.abs().max().item())
+
+
+@pytest.mark.parametrize("people", [True, False], ids=["people", "nobody"])
+def test_every_parameter_gets_a_finite_gradient(model, people):
+    kind = method_class("mean-teacher")
+    method = kind(model, build_loss(model.network.training_defaults["loss"], {}), kind.Options())
+    before = {name: buffer.clone() for name, buffer in model.named_buffers()}
+    targets = [target((10, 12), (40, 30)) if people else target(), target()]
+    try:
+        sum(method.train()(Step(0, 0, LabeledBatch(images(48, 48), targets), images(32, 32))).values()).backward()
+        gradients = {name: parameter.grad for name, parameter in model.named_parameters()}
+        assert [name for name, gradient in gradients.items() if gradient is None or not gradient.isfinite().all()] == []
+        assert sum(bool(gradient.any()) for gradient in gradients.values()) > 0.8 * len(gradients)
+    finally:
+        model.eval().zero_grad()
+        model.load_state_dict(before, strict=False)
+
+
+@torch.no_grad()
+def test_a_checkpoint_rebuilds_from_its_path_alone(model, checkpoint):
+    rebuilt = load_checkpoint(checkpoint)
+    assert rebuilt.metadata == model.metadata
+    assert torch.equal(rebuilt(*images(48, 64)), model(*images(48, 64)))
+
+
+def test_onnx_agrees_with_pytorch_on_outputs_that_depend_on_both_images(checkpoint, tmp_path):
+    report = export_onnx(checkpoint, tmp_path / "model.onnx")
+    assert report["mean_count_difference"] <= 0.001 * abs(report["mean_count"])
+    exported, original = Counter(tmp_path / "model.onnx"), Counter(checkpoint)
+    first, second, third = (noise(45, 70, seed=seed) for seed in range(3))
+    wanted = original.count(first, second).density
+    error = np.abs(exported.count(first, second).density - wanted).max()
+    assert error < 1e-3 * np.abs(wanted).max()
+    for changed in ((third, second), (first, third)):
+        assert np.abs(exported.count(*changed).density - wanted).max() > 20 * error
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("arch", ARCHITECTURES)
+def test_the_command_line_trains_it_and_counts_through_onnx(cli, synthetic, pair_files, tmp_path, arch, method):
+    options = ["--arch", arch, "--method", method, "--labeled", "25%", "--steps", "3"]
+    model = cli.json("train", synthetic, *QUICK, *options, "--out", tmp_path / "run")["model"]
+    count = ["count", "--rgb", pair_files[0], "--thermal", pair_files[1], "--model"]
+    wanted = cli.json(*count, model)["count"]
+    assert wanted != 0
+    if method == "supervised":
+        cli.ok("export", model, "--out", tmp_path / "model.onnx")
+        assert cli.json(*count, tmp_path / "model.onnx")["count"] == pytest.approx(wanted, rel=1e-3)

@@ -1,0 +1,2 @@
+extends: benchmark
+arch: bl

@@ -1,0 +1,3 @@
+extends: benchmark
+arch: defnet
+batch_size: 2
