@@ -14,6 +14,13 @@ settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if (mark := item.get_closest_marker("slow_except")) and item.callspec.id not in mark.args:
+            item.add_marker("slow")
+
+
 @dataclass
 class Outcome:
     code: int

@@ -114,7 +114,7 @@ def merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]
             merged.pop(_ALTERNATIVES[name], None)
     for name, value in changes.items():
         both_mappings = isinstance(value, dict) and isinstance(merged.get(name), dict)
-        merged[name] = merged[name] | value if both_mappings else value
+        merged[name] = merge(merged[name], value) if both_mappings else value
     return merged
 
 
@@ -158,10 +158,11 @@ class _UniqueKeysLoader(yaml.SafeLoader):
     """PyYAML lets a repeated key silently replace the first."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        keys = [key.value for key, _ in node.value]
+        seen = []
         for key, _ in node.value:
-            if keys.count(key.value) > 1:
+            if key.value in seen:
                 raise yaml.MarkedYAMLError(problem=f"'{key.value}' is set twice", problem_mark=key.start_mark)
+            seen.append(key.value)
         return super().construct_mapping(node, deep)
 
 

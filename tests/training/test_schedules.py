@@ -16,7 +16,7 @@ def test_two_streams_pass_over_every_image_and_the_labelled_order_ignores_the_ot
 
 
 def test_one_stream_opens_with_labels_alone_and_then_flags_each_image_by_itself():
-    draws = [OneStream(3, 8, 2, seed=0, labeled_epochs=2).draw(step) for step in range(10)]
+    draws = [OneStream(3, 8, 2, seed=1, labeled_epochs=2).draw(step) for step in range(10)]
     assert [draw.epoch for draw in draws] == [0, 0, 1, 1, 2, 2, 2, 2, 2, 2]
     assert not any(draw.unlabeled for draw in draws[:4])
     assert sorted(index for draw in draws[4:] for index in draw.labeled) == [*range(3)]

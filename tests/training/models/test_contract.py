@@ -5,9 +5,8 @@ import pytest
 import torch
 
 from heatcount import Counter
-from heatcount.export.onnx_export import export_onnx
 from heatcount.training.batches import Images, LabeledBatch, Step, Target
-from heatcount.training.checkpoint import load_checkpoint, save_checkpoint
+from heatcount.training.checkpoint import load_checkpoint, read_metadata, save_checkpoint
 from heatcount.training.losses import build_loss
 from heatcount.training.methods.registry import METHODS, method_class
 from heatcount.training.models.model import build_model
@@ -93,10 +92,14 @@ def test_a_checkpoint_rebuilds_from_its_path_alone(model, checkpoint):
     assert torch.equal(rebuilt(*images(48, 64)), model(*images(48, 64)))
 
 
-def test_onnx_agrees_with_pytorch_on_outputs_that_depend_on_both_images(checkpoint, tmp_path):
-    report = export_onnx(checkpoint, tmp_path / "model.onnx")
-    assert report["mean_count_difference"] <= 0.001 * abs(report["mean_count"])
-    exported, original = Counter(tmp_path / "model.onnx"), Counter(checkpoint)
+@pytest.mark.slow_except("lite", "bl")
+def test_it_trains_on_and_counts_through_onnx_with_outputs_that_depend_on_both_images(
+    checkpoint, cli, synthetic, tmp_path
+):
+    cli.ok("train", synthetic, "--init", checkpoint, *QUICK, "--steps", "2", "--out", tmp_path)
+    report = cli.json("export", tmp_path, "--out", tmp_path / "model.onnx")
+    assert report["mean_count_difference"] < 0.001 * abs(report["mean_count"])
+    exported, original = Counter(tmp_path / "model.onnx"), Counter(tmp_path)
     first, second, third = (noise(45, 70, seed=seed) for seed in range(3))
     wanted = original.count(first, second).density
     error = np.abs(exported.count(first, second).density - wanted).max()
@@ -108,12 +111,11 @@ def test_onnx_agrees_with_pytorch_on_outputs_that_depend_on_both_images(checkpoi
 @pytest.mark.slow
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("arch", ARCHITECTURES)
-def test_the_command_line_trains_it_and_counts_through_onnx(cli, synthetic, pair_files, tmp_path, arch, method):
-    options = ["--arch", arch, "--method", method, "--labeled", "25%", "--steps", "3"]
-    model = cli.json("train", synthetic, *QUICK, *options, "--out", tmp_path / "run")["model"]
-    count = ["count", "--rgb", pair_files[0], "--thermal", pair_files[1], "--model"]
-    wanted = cli.json(*count, model)["count"]
-    assert wanted != 0
-    if method == "supervised":
-        cli.ok("export", model, "--out", tmp_path / "model.onnx")
-        assert cli.json(*count, tmp_path / "model.onnx")["count"] == pytest.approx(wanted, rel=1e-3)
+def test_the_command_line_trains_it_from_the_start(cli, synthetic, pair_files, tmp_path, arch, method):
+    recipe = [] if arch == "lite" else ["--config", f"benchmark-{arch}"]
+    if arch == "bm":
+        recipe += ["--set", "pretrain_options.epochs=null"]
+    options = [*recipe, "--method", method, "--labeled", "25%", "--steps", "3"]
+    cli.ok("train", synthetic, *QUICK, *options, "--out", tmp_path)
+    assert read_metadata(tmp_path).architecture == arch
+    assert cli.json("count", "--rgb", pair_files[0], "--thermal", pair_files[1], "--model", tmp_path)["count"] != 0
