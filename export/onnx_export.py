@@ -62,6 +62,8 @@ def export_onnx(
                 f"({parity.allowed_count_difference:.4g} allowed), and its map by {parity.mean_misplaced:.4g}. "
                 f"{fix} or raise --tolerance."
             )
+    if parity.mean_count == 0:
+        notify("Warning: the model counts nobody in the checked images, so the check shows little. Add --calibration.")
     return {
         "path": str(out),
         "format": "onnx",

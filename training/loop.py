@@ -211,6 +211,7 @@ class Trainer:
         training = settings | {
             "heatcount": heatcount.__version__,
             "init": self.settings.init and Path(self.settings.init).name,
+            "init_training": self.method.kept.metadata.training or None,
             "datasets": datasets,
             "steps": self.total,
             "step": self.record.step,

@@ -141,6 +141,7 @@ def test_init_starts_from_the_bundled_weights(cli, synthetic, tmp_path):
     cli.ok("train", synthetic, "--init", "bundled", *options, "--out", tmp_path)
     bundled = load_file(BUNDLED_CHECKPOINT)["logit.weight"]
     assert torch.allclose(load_file(tmp_path / "model.safetensors")["logit.weight"], bundled, atol=1e-6)
+    assert read_metadata(tmp_path).training["init_training"] == read_metadata("bundled").training
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,8 @@
 
 from torch import Tensor, nn
 
+_BIAS_BEFORE_NORM = 0.25
+
 
 def conv(inputs: int, outputs: int, kernel: int, *, dilation: int = 1, stride: int = 1, bias: bool = True) -> nn.Conv2d:
     return nn.Conv2d(inputs, outputs, kernel, stride, dilation * (kernel // 2), dilation, bias=bias)
@@ -16,6 +18,19 @@ def conv_norm_relu(
 ) -> nn.Sequential:
     layer = conv(inputs, outputs, kernel, dilation=dilation, stride=stride, bias=bias)
     return nn.Sequential(layer, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
+
+
+def one_channel_norm_relu(inputs: int, kernel: int, *, stride: int = 1) -> nn.Sequential:
+    """Training cancels its bias. Until the running statistics do too, a negative one would blank the whole density."""
+    layers = conv_norm_relu(inputs, 1, kernel, stride=stride, bias=True)
+    nn.init.constant_(layers.get_parameter("0.bias"), _BIAS_BEFORE_NORM)
+    return layers
+
+
+def softplus_output(inputs: int, initial_logit: float) -> nn.Sequential:
+    layers = nn.Sequential(conv(inputs, 1, 1), nn.Softplus())
+    nn.init.constant_(layers.get_parameter("0.bias"), initial_logit)
+    return layers
 
 
 def regression_head(inputs: int, hidden: int = 256) -> nn.Sequential:

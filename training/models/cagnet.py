@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from heatcount.training.models.backbones import BackboneWeights
-from heatcount.training.models.blocks import conv, conv_norm_relu, conv_relu, enlarge_aligned
+from heatcount.training.models.blocks import conv, conv_relu, enlarge_aligned, one_channel_norm_relu
 from heatcount.training.models.cagnet_fusion import Enhancement, Fusion
 from heatcount.training.models.network import Network, NetworkOptions
 from heatcount.training.models.vgg import VggTrunk
@@ -102,7 +102,7 @@ class Cagnet(Network):
         super().__init__()
         self.encoder, self.decoder = Encoder(options, weights), Decoder()
         if options.output == "batch-norm":
-            self.head = nn.Sequential(*(conv_norm_relu(1, 1, 3, stride=2, bias=True) for _ in range(3)))
+            self.head = nn.Sequential(*(one_channel_norm_relu(1, 3, stride=2) for _ in range(3)))
         else:
             self.head = nn.Sequential(nn.AvgPool2d(self.stride), nn.Softplus())
             assert self.decoder.out.bias is not None

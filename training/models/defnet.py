@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from heatcount.training.models.backbones import BackboneWeights
-from heatcount.training.models.blocks import conv, conv_norm_relu, conv_relu
+from heatcount.training.models.blocks import conv, conv_norm_relu, conv_relu, one_channel_norm_relu, softplus_output
 from heatcount.training.models.defnet_fusion import DenseFusion, DilatedModulation
 from heatcount.training.models.network import Network, NetworkOptions
 from heatcount.training.models.vgg import VggTrunk
@@ -91,16 +91,9 @@ class Defnet(Network):
             conv_norm_relu(len(_STRIDES) * _NARROW, 64, 3, stride=2, bias=True),
             conv_norm_relu(64, 32, 3, stride=2, bias=True),
             conv_norm_relu(32, 16, 1, bias=True),
-            conv_norm_relu(16, 1, 1, bias=True) if options.output == "batch-norm" else _softplus_output(16),
+            one_channel_norm_relu(16, 1) if options.output == "batch-norm" else softplus_output(16, _INITIAL_LOGIT),
         )
 
     def forward(self, rgb: Tensor, thermal: Tensor) -> Tensor:
         decoded = self.top_down(self.rgb_trunk(rgb)[::-1], self.thermal_trunk(thermal)[::-1])
         return self.head(self.aggregation(decoded))
-
-
-def _softplus_output(channels: int) -> nn.Sequential:
-    logit = conv(channels, 1, 1)
-    assert logit.bias is not None
-    nn.init.constant_(logit.bias, _INITIAL_LOGIT)
-    return nn.Sequential(logit, nn.Softplus())

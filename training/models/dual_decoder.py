@@ -16,7 +16,12 @@ biased_conv_norm_relu = partial(conv_norm_relu, bias=True)
 
 
 def encoder(backbone: str, weights: BackboneWeights) -> VggTrunk:
-    return VggTrunk(backbone, weights, pool=partial(nn.MaxPool2d, 3, stride=2, padding=1))
+    return VggTrunk(backbone, weights, pool=_overlapping_pool)
+
+
+def _overlapping_pool() -> nn.Module:
+    """Equal to a padding of 1 on even sides after a ReLU. For that, an exported graph would miscalculate the size."""
+    return nn.Sequential(nn.ZeroPad2d((1, 0, 1, 0)), nn.MaxPool2d(3, stride=2))
 
 
 def init_small_kernels(*modules: nn.Module) -> None:

@@ -11,11 +11,10 @@ from torch import Tensor, nn
 
 from heatcount.errors import HeatcountError
 from heatcount.training.models.backbones import BackboneWeights, create_backbone
-from heatcount.training.models.blocks import conv, conv_norm_relu, enlarge_aligned
+from heatcount.training.models.blocks import conv_norm_relu, enlarge_aligned, one_channel_norm_relu, softplus_output
 from heatcount.training.models.mc3net_fusion import DifferenceGate, ProductFusion, ReverseAttention
 from heatcount.training.models.network import Network, NetworkOptions
 
-_BIAS_BEFORE_NORM = 0.25
 # About a dozen people in a 640×480 frame.
 _INITIAL_LOGIT = -6.0
 
@@ -82,11 +81,5 @@ def _with_six_channels(first_stage: nn.Module) -> nn.Module:
 
 def _head(widths: list[int], output: str) -> nn.Sequential:
     hidden = [conv_norm_relu(inputs, outputs, 1, bias=True) for inputs, outputs in pairwise(widths)]
-    last = conv(widths[-1], 1, 1)
-    assert last.bias is not None
-    if output == "softplus":
-        nn.init.constant_(last.bias, _INITIAL_LOGIT)
-        return nn.Sequential(*hidden, last, nn.Softplus())
-    # Training cancels this bias. Until the running statistics do too, a negative one would blank the whole density.
-    nn.init.constant_(last.bias, _BIAS_BEFORE_NORM)
-    return nn.Sequential(*hidden, last, nn.BatchNorm2d(1), nn.ReLU(inplace=True))
+    last = softplus_output(widths[-1], _INITIAL_LOGIT) if output == "softplus" else one_channel_norm_relu(widths[-1], 1)
+    return nn.Sequential(*hidden, *last)

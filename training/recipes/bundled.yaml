@@ -1,4 +1,5 @@
-# The model that ships in the package. HEATCOUNT_DATA is the folder that holds the three data sets.
+# The first stage of the model that ships in the package; bundled-finish is the second.
+# HEATCOUNT_DATA is the folder that holds the three data sets.
 data:
   - {path: $HEATCOUNT_DATA/shanghaitech/part_B_final, holdout: 10, repeat: 4}
   - {path: $HEATCOUNT_DATA/hit-uav, repeat: 2}

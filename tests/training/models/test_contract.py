@@ -32,7 +32,7 @@ def rescale_to_unit_output(conv, _, output):
 
 @pytest.fixture(scope="module", params=ARCHITECTURES)
 def model(request):
-    """With what training would give it: signals that reach the output, running statistics, and no gain at zero."""
+    """As training would leave it: signals reach the output, statistics are fitted, and no gain or ReLU is shut."""
     torch.manual_seed(0)
     model = build_model(request.param)
     with torch.no_grad():
@@ -47,6 +47,8 @@ def model(request):
         for norm in (module for module in model.modules() if isinstance(module, torch.nn.BatchNorm2d)):
             norm.reset_running_stats()
             norm.momentum = None
+            if norm.num_features == 1:
+                norm.bias.fill_(3)
         model(*images(64, 64))
     return model.eval()
 

@@ -38,4 +38,5 @@ def test_density_is_the_magnitude_of_each_cells_mean_logit():
 def test_encoder_pools_overlap():
     with torch.device("meta"):
         pool = encoder("vgg16", False).pool
-    assert pool(torch.tensor([[[[0.0, 9.0, 1.0, 2.0]]]])).flatten().tolist() == [9, 9]
+    features = torch.randn(2, 3, 6, 8).relu()
+    assert torch.equal(pool(features), nn.functional.max_pool2d(features, 3, stride=2, padding=1))

@@ -1,0 +1,10 @@
+# The second stage of the bundled model: give the run folder of the first as --init.
+# Crops centred on people teach quickly, but also teach that people are common, and backgrounds get counted.
+# This stage places most crops at random and weighs count errors more.
+extends: bundled
+augment_options: {on_person: 0.15, invent_partner: 0.25}
+loss_options: {count_weight: 1, region_weight: 2}
+steps: 1600
+learning_rate: 7.0e-4
+seed: 1
+validate_every: 400
