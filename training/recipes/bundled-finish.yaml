@@ -7,4 +7,5 @@ loss_options: {count_weight: 1, region_weight: 2}
 steps: 1600
 learning_rate: 7.0e-4
 seed: 1
-validate_every: 400
+validate_every: 200
+validate_from: 0.7
