@@ -104,7 +104,7 @@ def _find_listings(source: DataSource) -> dict[str, Listing]:
     inside = f" Give one of the folders in it: {', '.join(child.name for child in children[:8])}." if children else ""
     raise HeatcountError(
         f"{folder} holds no data set in a layout that heatcount reads "
-        f"(RGBT-CC, DroneRGBT, ShanghaiTech, Pascal VOC, or a folder of images).{inside}"
+        f"(RGBT-CC, DroneRGBT, ShanghaiTech, UCF-QNRF, Pascal VOC, or a folder of images).{inside}"
     )
 
 

@@ -43,15 +43,23 @@ def parse_npy_points(path: Path) -> Label:
 
 
 def parse_shanghaitech(path: Path) -> Label:
+    return Label(_as_points(_matlab_variable(path, "image_info")[0, 0][0, 0][0]))
+
+
+def parse_ucf_qnrf(path: Path) -> Label:
+    return Label(_as_points(_matlab_variable(path, "annPoints")))
+
+
+def _matlab_variable(path: Path, name: str) -> np.ndarray:
     from scipy.io.matlab import MatReadError, loadmat
 
     try:
         record = loadmat(path)
     except (MatReadError, NotImplementedError, zlib.error) as error:
         raise ValueError(error) from error
-    if "image_info" not in record:
-        raise ValueError("it has no image_info")
-    return Label(_as_points(record["image_info"][0, 0][0, 0][0]))
+    if name not in record:
+        raise ValueError(f"it has no {name}")
+    return record[name]
 
 
 def parse_dronergbt(path: Path) -> Label:

@@ -102,6 +102,17 @@ def _read_shanghaitech(folder: Path, source: DataSource) -> Listing | None:
     return listing
 
 
+def _read_ucf_qnrf(folder: Path, source: DataSource) -> Listing | None:
+    """img_0007.jpg beside img_0007_ann.mat."""
+    found = {stem[:-4]: path for stem, path in files_by_stem(folder, {".mat"}).items() if stem.lower().endswith("_ann")}
+    if not found:
+        return None
+    listing = Listing("ucf-qnrf")
+    (listing.thermal if source.lone == "thermal" else listing.rgb).update(files_by_stem(folder))
+    listing.add_labels(found, labels.parse_ucf_qnrf)
+    return listing
+
+
 def _read_modality_folders(folder: Path, source: DataSource) -> Listing | None:
     """DroneRGBT (RGB/7.jpg, Infrared/7R.jpg, GT_/7R.xml), and any pair of folders like it."""
     rgb_folder = find_subfolder(folder, "rgb", "visible")
@@ -143,7 +154,7 @@ def _read_flat(folder: Path, source: DataSource) -> Listing | None:
     return listing if listing.ids() else None
 
 
-_READERS = (_read_voc, _read_modality_folders, _read_shanghaitech, _read_flat)
+_READERS = (_read_voc, _read_modality_folders, _read_shanghaitech, _read_ucf_qnrf, _read_flat)
 
 
 def list_folder(folder: Path, source: DataSource) -> Listing | None:

@@ -5,7 +5,16 @@ import numpy as np
 import pytest
 
 from heatcount import HeatcountError, open_dataset
-from tests.support import dronergbt_sample, noise, rgbtcc_sample, shanghaitech_sample, voc_sample, write, write_image
+from tests.support import (
+    dronergbt_sample,
+    noise,
+    rgbtcc_sample,
+    shanghaitech_sample,
+    ucf_qnrf_sample,
+    voc_sample,
+    write,
+    write_image,
+)
 
 
 def points_by_id(source, split):
@@ -49,6 +58,18 @@ def test_shanghaitech_is_visible_even_in_greyscale(tmp_path, truth):
     assert points_by_id(tmp_path, "train") == {"IMG_1": [[1.5, 2], [3, 4]]}
     assert points_by_id(tmp_path, "test") == {"IMG_1": []}
     assert modalities(tmp_path, "train") == {"IMG_1": ("IMG_1.jpg", None)}
+
+
+def test_ucf_qnrf(tmp_path):
+    ucf_qnrf_sample(tmp_path / "Train", 1, [[1.5, 2], [3, 4]], noise(channels=1))
+    write_image(tmp_path / "Train" / "img_0002.jpg", noise(channels=1))
+    ucf_qnrf_sample(tmp_path / "Test", 1, [], noise(channels=1))
+    assert points_by_id(tmp_path, "train") == {"img_0001": [[1.5, 2], [3, 4]], "img_0002": None}
+    assert points_by_id(tmp_path, "test") == {"img_0001": []}
+    assert modalities(tmp_path, "test") == {"img_0001": ("img_0001.jpg", None)}
+    write(tmp_path / "Test" / "img_0001_ann.mat", "broken")
+    with pytest.raises(HeatcountError, match=r"img_0001_ann\.mat is a broken label file"):
+        points_by_id(tmp_path, "test")
 
 
 def test_voc_defaults_and_their_overrides(tmp_path):
