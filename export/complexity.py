@@ -4,7 +4,7 @@ import copy
 import warnings
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from typing import Any
 
 import torch
@@ -45,7 +45,7 @@ class _TraceableConvolution(TorchFunctionMode):
             return func(*args, **(kwargs or {}))
         images, weight, bias, stride, padding, dilation, groups = args
         plain: dict[str, Any] = {"transposed": False, "output_padding": (0, 0), "groups": groups}
-        backend = dict.fromkeys(("benchmark", "deterministic", "cudnn_enabled", "allow_tf32"), False)
+        backend: dict[str, Any] = dict.fromkeys(("benchmark", "deterministic", "cudnn_enabled", "allow_tf32"), False)
         return torch._convolution(images, weight, bias, stride, padding, dilation, **plain, **backend)
 
 
@@ -64,7 +64,11 @@ def measure(model: CountingModel, size: tuple[int, int] = (640, 480), depth: int
         if name and (name.count(".") == depth - 1 or (name.count(".") < depth and not list(module.children())))
     }
     shown = {name: cost for name, cost in modules.items() if cost.parameters or cost.macs}
-    return Complexity(_cost(model.network, counts[""]), shown, dict(analysis.unsupported_ops()))
+    total = _cost(model.network, counts[""])
+    rest = Cost(*(whole - sum(parts) for whole, *parts in zip(*map(astuple, [total, *shown.values()]), strict=True)))
+    if rest.parameters or rest.macs:
+        shown["(between them)"] = rest
+    return Complexity(total, shown, dict(analysis.unsupported_ops()))
 
 
 def _cost(module: nn.Module, counts: Counter[str]) -> Cost:

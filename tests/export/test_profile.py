@@ -16,13 +16,18 @@ RELEASED = {
     "midd": (52_427_652 - 771, 536.74),
     "cgfnet": (69_922_249 - 771, 1073.41),
     "misfnet": (82_450_113, 1015),
+    "irast": (25_530_951, 215),
+    "dacount": (49_845_378, 257),
+    "mtcp": (25_562_636, 215),
+    "p3net": (74_231_936, 246),
 }
 
 
 def test_every_network_has_the_size_of_its_released_code(cli):
     reports = {report["architecture"]: report for report in cli.json("profile", "--all")["architectures"]}
     assert not any(report["uncounted"] for report in reports.values())
-    lite = reports.pop("lite")
+    lite, gpnet = reports.pop("lite"), reports.pop("gpnet")
+    assert gpnet["parameters"] == 8_645_889 + 8_543_296 + 2 * 1024 * 1025
     assert lite["parameters"] == 2_899_521
     assert lite["macs"] <= 10e9
     assert {name: report["parameters"] for name, report in reports.items()} == {n: s[0] for n, s in RELEASED.items()}
