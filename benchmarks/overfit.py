@@ -3,7 +3,7 @@
 python benchmarks/overfit.py [ARCHITECTURE...]
 """
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 import torch
@@ -11,8 +11,9 @@ import typer
 from torch import Tensor, nn
 
 from heatcount.data.synthetic import synthetic_scene
-from heatcount.training.batches import Crop, LabeledBatch, stack_labeled
+from heatcount.training.batches import Crop, LabeledBatch, Step, stack_labeled
 from heatcount.training.losses import build_loss
+from heatcount.training.methods.supervised import Supervised
 from heatcount.training.models.model import CountingModel, build_model
 from heatcount.training.models.registry import ARCHITECTURES
 
@@ -21,7 +22,8 @@ SIDE = 48
 # A tenth of the error of the best constant guess.
 GOAL = 0.1 * float(np.abs(np.array(PEOPLE) - np.median(PEOPLE)).mean())
 RATE, LITE_RATE = 1e-4, 2e-3
-# The one-channel batch norm that ends some networks sets the density's scale alone, and has to move by about 1.
+# The one-channel batch norm that ends some networks sets the density's scale, which has to move by about 1.
+# Its shift keeps the usual rate: moved as fast, it takes whole crops below the ReLU for good.
 OUTPUT_NORM_RATE = 2e-2
 WARMUP_STEPS = 10
 
@@ -34,10 +36,11 @@ def make_crops() -> LabeledBatch:
 
 def make_optimizer(model: CountingModel) -> torch.optim.Optimizer:
     norms = [module for module in model.modules() if isinstance(module, nn.BatchNorm2d) and module.num_features == 1]
-    scales = list(norms[-1].parameters()) if norms else []
+    scales = [norm.weight for norm in norms[-1:]]
     others = [parameter for parameter in model.parameters() if not any(parameter is scale for scale in scales)]
     rate = LITE_RATE if model.metadata.architecture == "lite" else RATE
-    return torch.optim.Adam([{"params": others}, {"params": scales, "lr": OUTPUT_NORM_RATE}], rate, fused=True)
+    groups: list[dict[str, Any]] = [{"params": others}, {"params": scales, "lr": OUTPUT_NORM_RATE}]
+    return torch.optim.Adam(groups, rate, fused=True)
 
 
 def count_error(density: Tensor) -> float:
@@ -48,17 +51,18 @@ def overfit(architecture: str, most_steps: int) -> tuple[list[float], list[float
     """The count error and the loss at each step, in training mode, until the error is under the goal."""
     torch.manual_seed(0)
     model, crops = build_model(architecture), make_crops()
-    loss_of, optimizer = build_loss(model.network.training_defaults["loss"], {}), make_optimizer(model)
+    method = Supervised(model, build_loss(model.network.training_defaults["loss"], {}), Supervised.Options())
+    optimizer = make_optimizer(model)
     schedule = torch.optim.lr_scheduler.LambdaLR(
         optimizer, lambda step: min(1, (step + 1) / WARMUP_STEPS) * (1 - step / most_steps) ** 2
     )
     errors, losses = list[float](), list[float]()
     while len(errors) < most_steps and (not errors or errors[-1] > GOAL):
-        density, own_losses = model.forward_with_losses(*crops.images)
-        loss = loss_of(density, crops.targets, model.stride)
-        errors.append(count_error(density))
+        with torch.no_grad():
+            errors.append(count_error(model(*crops.images)))
+        loss = torch.stack(list(method(Step(len(losses), 0, crops, None)).values())).sum()
         losses.append(loss.item())
-        (loss + sum(own_losses.values())).backward()
+        loss.backward()
         nn.utils.clip_grad_norm_(model.parameters(), 10)
         optimizer.step()
         optimizer.zero_grad()

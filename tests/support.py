@@ -17,9 +17,17 @@ import numpy as np
 from PIL import Image
 from scipy.io import savemat
 
+from heatcount.training.methods.registry import method_class
+
 ROOT = Path(__file__).parent.parent
 COMMAND = [sys.executable, "-m", "heatcount"]
 QUICK = ["--no-pretrained", "--batch-size", "2", "--crop", "64", "--device", "cpu"]
+
+
+def small_network_for(method):
+    arch = method_class(method).architecture or "lite"
+    narrow = ["--set", "arch_options.width=32"] if arch in ("irast", "mtcp") else []
+    return ["--method", method, "--arch", arch, "--backbone", "resnet18", *narrow]
 
 
 def noise(width=64, height=48, channels=3, seed=0):
@@ -68,6 +76,11 @@ def shanghaitech_sample(folder, number, points, pixels=None, truth="ground_truth
     cell[0, 0] = record
     (folder / truth).mkdir(exist_ok=True)
     savemat(folder / truth / f"GT_IMG_{number}.mat", {"image_info": cell})
+
+
+def ucf_qnrf_sample(folder, number, points, pixels=None):
+    write_image(folder / f"img_{number:04}.jpg", pixels)
+    savemat(folder / f"img_{number:04}_ann.mat", {"annPoints": np.array(points, np.float32).reshape(-1, 2)})
 
 
 def voc_sample(folder, name, boxes, channels=1):

@@ -3,6 +3,7 @@
 import torch
 
 from heatcount.errors import HeatcountError
+from heatcount.training import replicas
 from heatcount.training.augment import build_augmentation
 from heatcount.training.checkpoint import load_checkpoint
 from heatcount.training.loading import SampleCache, Steps
@@ -16,7 +17,7 @@ from heatcount.training.settings import Settings
 
 
 def build_method(settings: Settings, selection: Selection, resuming: bool) -> Method:
-    kind = method_class(settings.method)
+    kind = method_class(settings.method or "")
     if kind.uses_unlabeled and not selection.unlabeled:
         raise HeatcountError(
             f"{settings.method} needs unlabelled images, and every image is labelled. "
@@ -31,7 +32,8 @@ def build_method(settings: Settings, selection: Selection, resuming: bool) -> Me
 
 
 def build_steps(settings: Settings, selection: Selection, method: Method, workers: int) -> Steps:
-    schedule = method.schedule(len(selection.labeled), len(selection.unlabeled), settings.batch_size, settings.seed)
+    batch_size = settings.batch_size * replicas.count()
+    schedule = method.schedule(len(selection.labeled), len(selection.unlabeled), batch_size, settings.seed)
     max_side = method.student.metadata.preprocessing.max_side
     cache = SampleCache(max_side, settings.cache_mb * 2**20 // max(workers, 1))
     augment = build_augmentation(settings.augment, settings.augment_options)

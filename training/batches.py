@@ -9,6 +9,9 @@ from torch import Tensor
 
 from heatcount.images import Image
 
+Box = tuple[int, int, int, int]
+"""Left, top, width and height, in pixels."""
+
 
 class Crop(NamedTuple):
     rgb: Image
@@ -46,6 +49,8 @@ class Step(NamedTuple):
     epoch: int
     labeled: LabeledBatch | None
     unlabeled: Images | None
+    progress: float = 1.0
+    """The share of the run's stage that has passed when this step ends."""
 
 
 def stack_images(crops: Sequence[Crop]) -> Images:

@@ -8,6 +8,7 @@ from typer import Argument, Option
 from heatcount.commands.options import JsonFlag
 from heatcount.console import print_json, print_text
 from heatcount.errors import needs_extra
+from heatcount.training.benchmark.shipped import shipped_grids
 from heatcount.training.methods.registry import METHODS
 from heatcount.training.models.registry import ARCHITECTURES
 from heatcount.training.recipes import shipped_recipes
@@ -22,17 +23,19 @@ def train(
     pretrained: Annotated[bool | None, Option(help="Download ImageNet weights.", show_default="pretrained")] = None,
     backbone_weights: Annotated[Path | None, Option(help="A local file of the backbone's timm weights.")] = None,
     init: Annotated[str | None, Option(help="Start from this checkpoint, run folder or 'bundled'.")] = None,
-    method: Annotated[str | None, Option(help="The training method.", show_default="supervised")] = None,
+    method: Annotated[
+        str | None, Option(help="The training method.", show_default="by the network and the data")
+    ] = None,
     labeled: Annotated[str | None, Option(help="The share of labels to use, like 10%.", show_default="100%")] = None,
     labeled_list: Annotated[Path | None, Option(help="A file naming the labelled images, one on a line.")] = None,
     unlabeled: Annotated[list[str] | None, Option(help="A folder of more images; its labels are not read.")] = None,
     val: Annotated[list[str] | None, Option(help="Choose the checkpoint on this data.")] = None,
     steps: Annotated[int | None, Option(help="Updates to make.", show_default="2000")] = None,
     epochs: Annotated[int | None, Option(help="The length in epochs, in place of --steps.")] = None,
-    batch_size: Annotated[int | None, Option(help="Crops in each stream of a step.", show_default="8")] = None,
+    batch_size: Annotated[int | None, Option(help="Crops for each stream and process.", show_default="8")] = None,
     crop: Annotated[int | None, Option(help="The side of a training crop.", show_default="256")] = None,
     learning_rate: Annotated[float | None, Option(show_default="the architecture's")] = None,
-    loss: Annotated[str | None, Option(help="poisson or bayesian.", show_default="the architecture's")] = None,
+    loss: Annotated[str | None, Option(help="poisson, bayesian or l2.", show_default="the architecture's")] = None,
     protocol: Annotated[str | None, Option(help="Of validation: exact or paper.", show_default="exact")] = None,
     seed: Annotated[int | None, Option(show_default="0")] = None,
     device: Annotated[str | None, Option(help="auto, cpu or cuda.", show_default="auto")] = None,
@@ -47,7 +50,7 @@ def train(
 ) -> None:
     """Train a counter from all of the labels, or from a few and unlabelled images."""
     with needs_extra("train", "Training"):
-        from heatcount.training import loop, settings
+        from heatcount.training import loop, replicas, settings
         from heatcount.training.run_folder import RunFolder
 
     flags: dict[str, Any] = {
@@ -78,6 +81,8 @@ def train(
     given = settings.merge(given, settings.parse_assignments(assignments or []))
     values = settings.merge(RunFolder(out).saved_settings() if resume else {}, given)
     summary = loop.train(settings.validate_settings(values), out, resume)
+    if not replicas.is_first():
+        return
     if as_json:
         print_json(summary)
     elif summary["best"]:
@@ -87,8 +92,13 @@ def train(
 
 
 def list_choices(as_json: JsonFlag = False) -> None:
-    """List the architectures, training methods and shipped recipes."""
-    choices = {"architectures": list(ARCHITECTURES), "methods": list(METHODS), "recipes": list(shipped_recipes())}
+    """List the architectures, training methods, and shipped recipes and grids."""
+    choices = {
+        "architectures": list(ARCHITECTURES),
+        "methods": list(METHODS),
+        "recipes": list(shipped_recipes()),
+        "grids": list(shipped_grids()),
+    }
     if as_json:
         print_json(choices)
     else:

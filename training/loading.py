@@ -8,9 +8,14 @@ from torch.utils.data import Dataset
 from heatcount.data import Sample
 from heatcount.errors import HeatcountError
 from heatcount.pairs import Pair
+from heatcount.training import replicas
 from heatcount.training.augment import Augmentation
-from heatcount.training.batches import Crop, Step, stack_images, stack_labeled
+from heatcount.training.augment.pixels import cut_window
+from heatcount.training.batches import Box, Crop, Step, stack_images, stack_labeled
 from heatcount.training.schedules import Schedule
+
+# MTCP's epoch has each labelled image four times, and its hard region once.
+_HARD_SHARE = 0.2
 
 
 class SampleCache:
@@ -49,11 +54,20 @@ class Steps(Dataset[Step | HeatcountError]):
     ) -> None:
         self.streams, self.schedule, self.augment = (labeled, unlabeled), schedule, augment
         self.cache, self.crop, self.seed = cache, crop, seed
+        self.rank, self.processes = replicas.rank(), replicas.count()
+        self.hard_regions: list[Box | None] = []
 
     def __getitem__(self, number: int) -> Step | HeatcountError:
         draw = self.schedule.draw(number)
+        slots = [
+            (stream, slot, index)
+            for stream, indices in enumerate((draw.labeled, draw.unlabeled))
+            for slot, index in enumerate(indices)
+        ]
+        # An epoch's last batch can be too short for every process to get a crop of its own.
+        own = slots[self.rank :: self.processes] or [slots[self.rank % len(slots)]]
         try:
-            labeled, unlabeled = self._crops(number, 0, draw.labeled), self._crops(number, 1, draw.unlabeled)
+            labeled, unlabeled = ([self._crop(number, *slot) for slot in own if slot[0] == stream] for stream in (0, 1))
         except HeatcountError as error:
             # Raised in a worker process, it would reach the user wrapped in a traceback.
             return HeatcountError(str(error))
@@ -64,12 +78,15 @@ class Steps(Dataset[Step | HeatcountError]):
             stack_images(unlabeled) if unlabeled else None,
         )
 
-    def _crops(self, number: int, stream: int, indices: list[int]) -> list[Crop]:
-        return [
-            self.augment(
-                *self.cache.load(self.streams[stream][index]),
-                self.crop,
-                np.random.default_rng([self.seed, stream, number, slot + 1]),
-            )
-            for slot, index in enumerate(indices)
-        ]
+    def _crop(self, number: int, stream: int, slot: int, index: int) -> Crop:
+        rng = np.random.default_rng([self.seed, stream, number, slot + 1])
+        pair, points = self.cache.load(self.streams[stream][index])
+        if stream == 0 and self.hard_regions and (box := self.hard_regions[index]) and rng.random() < _HARD_SHARE:
+            pair, points = _cut(pair, points, box)
+        return self.augment(pair, points, self.crop, rng)
+
+
+def _cut(pair: Pair, points: np.ndarray, box: Box) -> tuple[Pair, np.ndarray]:
+    points = points - box[:2]
+    images = (None if image is None else cut_window(image, *box) for image in (pair.rgb, pair.thermal))
+    return Pair(*images), points[((points >= 0) & (points < box[2:])).all(axis=1)]

@@ -3,8 +3,9 @@
 import logging
 import os
 import time
-from collections import defaultdict
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -15,20 +16,21 @@ from torch.utils.data import DataLoader
 from torch.utils.tensorboard import SummaryWriter
 
 import heatcount
-from heatcount.console import notify, progress_bar
-from heatcount.counter import Counter
+from heatcount.console import progress_bar
 from heatcount.errors import HeatcountError
-from heatcount.evaluation import evaluate
+from heatcount.training import replicas
 from heatcount.training.assembly import build_method, build_steps
 from heatcount.training.batches import Step
 from heatcount.training.checkpoint import save_checkpoint
 from heatcount.training.optimization import build_optimizer, learning_rate_at
 from heatcount.training.pretraining import StageContext, build_pretraining
-from heatcount.training.resolve import resolve_settings
+from heatcount.training.resolve import check_settings, resolve_settings
 from heatcount.training.run_folder import RunFolder
-from heatcount.training.runtime import TorchRuntime, resolve_device
+from heatcount.training.run_log import RunLog
+from heatcount.training.runtime import resolve_device
 from heatcount.training.selection import Selection, select_data
 from heatcount.training.settings import Settings
+from heatcount.training.validation import validate
 
 _LOG_EVERY = 10
 _VALIDATIONS = 10
@@ -37,87 +39,92 @@ _GPU_WORKERS = 8
 logging.getLogger("lightning_fabric").setLevel(logging.WARNING)
 
 
-@dataclass
-class Record:
-    """The run so far, as `metrics.json` shows it."""
-
-    step: int = 0
-    seconds: float = 0.0
-    best: dict[str, Any] | None = None
-    validation: list[dict[str, Any]] = field(default_factory=list)
-    losses: list[dict[str, float]] = field(default_factory=list)
-
-
 def train(settings: Settings, out: Path, resume: bool = False) -> dict[str, Any]:
     """Train into the folder `out` and return a summary. With `resume`, continue whatever run is there."""
-    settings = resolve_settings(settings)
+    check_settings(settings)
     selection, folder = select_data(settings), RunFolder(out)
+    settings = resolve_settings(settings, has_unlabeled=bool(selection.unlabeled))
     folder.check_usable(settings, selection.record, resume)
-    trainer = Trainer(settings, selection, folder, resuming=resume and folder.state.exists())
-    with folder.claimed():
-        folder.describe(settings, selection.record)
+    with replicas.launched(resolve_device(settings.device), settings.precision) as fabric, ExitStack() as held:
+        trainer = Trainer(settings, selection, folder, fabric, resuming=resume and folder.state.exists())
+        if replicas.is_first():
+            held.enter_context(folder.claimed())
+            folder.describe(settings, selection.record)
         trainer.run()
     return {
         "model": str(folder.model),
-        "steps": trainer.record.step,
-        "seconds": trainer.record.seconds,
+        "method": settings.method,
+        "steps": trainer.log.record.step,
+        "seconds": trainer.log.record.seconds,
         "labeled": sum(len(dataset["labeled"]) for dataset in selection.record),
         "unlabeled": sum(len(dataset["unlabeled"]) for dataset in selection.record),
-        "best": trainer.record.best,
+        "best": trainer.log.record.best,
     }
 
 
 class Trainer:
-    def __init__(self, settings: Settings, selection: Selection, folder: RunFolder, resuming: bool) -> None:
-        self.settings, self.selection, self.folder = settings, selection, folder
-        device = resolve_device(settings.device)
-        self.fabric = Fabric(accelerator=device, devices=1, precision=settings.precision)
+    def __init__(
+        self, settings: Settings, selection: Selection, folder: RunFolder, fabric: Fabric, resuming: bool
+    ) -> None:
+        self.settings, self.selection, self.folder, self.fabric = settings, selection, folder, fabric
         self.workers = settings.workers or 0
-        if settings.workers is None and device == "cuda":
+        if settings.workers is None and fabric.device.type == "cuda":
             self.workers = min(_GPU_WORKERS, os.cpu_count() or 1)
         torch.manual_seed(settings.seed)
         self.method = build_method(settings, selection, resuming)
         self.steps = build_steps(settings, selection, self.method, self.workers)
         self.total = settings.steps or self.steps.schedule.steps_in(settings.epochs or 0)
-        self.losses_of, self.optimizer = self.fabric.setup(self.method, build_optimizer(self.method, settings))
-        self.scaler = getattr(self.fabric.strategy.precision, "scaler", None)
-        self.record = Record()
-        self.recent_losses: dict[str, list[float]] = defaultdict(list)
+        self.stages = self.method.stages(self.total)
+        self.losses_of, self.optimizer = fabric.setup(self.method, build_optimizer(self.method, settings))
+        self.scaler = getattr(fabric.strategy.precision, "scaler", None)
+        self.log = RunLog()
 
     def run(self) -> None:
         self._restore()
+        record = self.log.record
         for note in self.selection.notes:
-            notify(note)
-        if self.record.step == 0 and not self.settings.init:
+            self.log.say(note)
+        if record.step == 0 and not self.settings.init:
             self._pretrain()
-        remaining = range(self.record.step, self.total)
-        loader = DataLoader(
-            self.steps,
-            batch_size=None,
-            sampler=remaining,
-            num_workers=self.workers,
-            pin_memory=self.fabric.device.type == "cuda",
-        )
-        started = time.monotonic() - self.record.seconds
+        started = time.monotonic() - record.seconds
         self.method.train()
-        with (
-            SummaryWriter(self.folder.tensorboard, purge_step=self.record.step + 1) as log,
-            progress_bar("Training", self.total, self.record.step) as advance,
-        ):
-            for step in loader:
+        with ExitStack() as shown:
+            advance = None
+            if replicas.is_first():
+                self.log.board = shown.enter_context(SummaryWriter(self.folder.tensorboard, purge_step=record.step + 1))
+                advance = shown.enter_context(
+                    progress_bar(f"Training ({self.settings.method})", self.total, record.step)
+                )
+            for step, stage in self._remaining_steps():
+                loss = self._update(self.fabric.to_device(step), stage)
+                record.step = done = step.number + 1
+                if done % max(_LOG_EVERY, self.total // 2000) == 0 or done == self.total:
+                    self.log.average_recent_steps(self.optimizer.param_groups[0]["lr"])
+                validating = bool(self.selection.validation) and (done == stage.stop or self._validation_due(step))
+                if validating:
+                    self._validate()
+                if replicas.is_first() and (validating or done % self.settings.save_every == 0 or done == self.total):
+                    record.seconds = time.monotonic() - started
+                    self._save()
+                if advance:
+                    advance(f"loss {loss:.3g}")
+
+    def _remaining_steps(self) -> Iterator[tuple[Step, range]]:
+        for stage in self.stages:
+            if self.log.record.step == stage.start > 0:
+                self.method.next_stage(self.steps.cache.load(sample)[0] for sample in self.selection.labeled)
+                self.optimizer.state.clear()
+            self.steps.hard_regions = self.method.hard_regions
+            for step in DataLoader(
+                self.steps,
+                batch_size=None,
+                sampler=range(self.log.record.step, stage.stop),
+                num_workers=self.workers,
+                pin_memory=self.fabric.device.type == "cuda",
+            ):
                 if isinstance(step, HeatcountError):
                     raise step
-                loss = self._update(self.fabric.to_device(step))
-                self.record.step = done = step.number + 1
-                if done % max(_LOG_EVERY, self.total // 2000) == 0 or done == self.total:
-                    self._log_losses(log)
-                validated = self._validation_due(step)
-                if validated:
-                    self._validate(log)
-                if validated or done % self.settings.save_every == 0 or done == self.total:
-                    self.record.seconds = time.monotonic() - started
-                    self._save(log)
-                advance(f"loss {loss:.3g}")
+                yield step._replace(progress=(step.number + 1 - stage.start) / len(stage)), stage
 
     def _pretrain(self) -> None:
         settings = self.settings
@@ -133,14 +140,17 @@ class Trainer:
                 cache_mb=settings.cache_mb,
                 save_every=settings.save_every,
             )
-            stage.run(self.method.student, context)
+            if replicas.is_first():
+                stage.run(self.method.student, context)
+            replicas.copy_from_first(self.method.student)
             self.method.teacher.load_state_dict(self.method.student.state_dict())
 
-    def _update(self, step: Step) -> float:
+    def _update(self, step: Step, stage: range) -> float:
         # Seeding each step spares saving generator states: dropout and views repeat exactly after a resume.
-        torch.manual_seed(int(np.random.SeedSequence([self.settings.seed, step.number]).generate_state(1)[0]))
+        seeds = np.random.SeedSequence([self.settings.seed, step.number]).generate_state(replicas.count())
+        torch.manual_seed(int(seeds[replicas.rank()]))
         for group in self.optimizer.param_groups:
-            group["lr"] = learning_rate_at(step.number, self.total, self.settings)
+            group["lr"] = learning_rate_at(step.number - stage.start, len(stage), self.settings)
         losses = self.losses_of(step)
         total = torch.stack(list(losses.values())).sum()
         if not total.isfinite():
@@ -154,51 +164,30 @@ class Trainer:
             )
         self.optimizer.step()
         self.optimizer.zero_grad()
-        self.method.after_update(step.number)
-        for name, loss in losses.items():
-            self.recent_losses[name].append(loss.item())
+        replicas.share_statistics(self.method.student)
+        self.method.after_update(step.number - stage.start)
+        self.log.add_step({name: loss.item() for name, loss in losses.items()} | self.method.observations)
         return total.item()
-
-    def _log_losses(self, log: SummaryWriter) -> None:
-        means = {name: float(np.mean(values)) for name, values in self.recent_losses.items()}
-        self.recent_losses.clear()
-        self.record.losses.append({"step": self.record.step} | means)
-        for name, mean in means.items():
-            log.add_scalar(f"loss/{name}", mean, self.record.step)
-        log.add_scalar("learning_rate", self.optimizer.param_groups[0]["lr"], self.record.step)
 
     def _validation_due(self, step: Step) -> bool:
         done, settings = step.number + 1, self.settings
-        if not self.selection.validation or done == self.total:
-            return bool(self.selection.validation)
         if settings.epochs and not settings.validate_every:
             epoch_ends = self.steps.schedule.draw(done).epoch != step.epoch
             return epoch_ends and step.epoch >= settings.validate_from * settings.epochs
         every = settings.validate_every or max(_LOG_EVERY, self.total // _VALIDATIONS)
         return done % every == 0 and done >= settings.validate_from * self.total
 
-    def _validate(self, log: SummaryWriter) -> None:
-        counter = Counter(TorchRuntime(self.method.kept.eval()))
-        results = {
-            name: evaluate(counter, samples, protocol=self.settings.protocol)
-            for name, samples in self.selection.validation.items()
-        }
+    def _validate(self) -> None:
+        result = validate(self.method.kept, self.selection.validation, self.settings.protocol)
         self.method.train()
-        # Relative to each set's crowd, so that a dense set does not outvote a sparse one.
-        score = float(np.mean([result.game[0] / max(result.mean_count, 1) for result in results.values()]))
-        entry = {"step": self.record.step, "score": score, "sets": {n: r.as_json() for n, r in results.items()}}
-        self.record.validation.append(entry)
-        for name, result in results.items():
-            log.add_scalar(f"{name}/game0", result.game[0], self.record.step)
-            log.add_scalar(f"{name}/rmse", result.rmse, self.record.step)
-        errors = ", ".join(f"{name} {result.game[0]:.2f}" for name, result in results.items())
-        notify(f"Step {self.record.step}: validation GAME(0) {errors}")
-        if self.record.best is None or score < self.record.best["score"]:
-            self.record.best = entry
+        self.method.after_validation(result["score"])
+        if self.log.add_validation(result):
             self._save_model()
 
     def _save_model(self) -> None:
         """Names and counts go into the file; paths, which belong to one machine, do not."""
+        if not replicas.is_first():
+            return
         settings = self.settings.model_dump(
             mode="json",
             include={"method", "method_options", "loss", "loss_options", "augment", "labeled", "batch_size", "crop"}
@@ -214,35 +203,44 @@ class Trainer:
             "init_training": self.method.kept.metadata.training or None,
             "datasets": datasets,
             "steps": self.total,
-            "step": self.record.step,
-            "validation": self.record.best and self.record.best["sets"],
+            "processes": replicas.count(),
+            "step": self.log.record.step,
+            "validation": self.log.record.best and self.log.record.best["sets"],
         }
         model = self.method.kept
         save_checkpoint(model, self.folder.model, model.metadata.model_copy(update={"training": training}))
 
-    def _save(self, log: SummaryWriter) -> None:
+    def _save(self) -> None:
         """The state goes last: killed before it, the run repeats these steps and writes the same files again."""
         if not self.selection.validation:
             self._save_model()
-        self.folder.save_metrics(asdict(self.record))
-        log.flush()
+        self.folder.save_metrics(asdict(self.log.record))
+        if self.log.board:
+            self.log.board.flush()
         self.folder.save_state(
             {
                 "method": self.method.state_dict(),
                 "optimizer": self.optimizer.state_dict(),
                 "scaler": self.scaler and self.scaler.state_dict(),
-                "record": asdict(self.record),
-                "recent_losses": dict(self.recent_losses),
+                "processes": replicas.count(),
             }
+            | self.log.state()
         )
 
     def _restore(self) -> None:
-        if (state := self.folder.load_state()) is None:
+        state = self.folder.load_state()
+        if len(set(replicas.gather(state and state["record"]["step"]))) > 1:
+            raise HeatcountError(f"The machines see different runs in {self.folder.path}. Put it on a shared disk.")
+        if state is None:
             return
+        if (processes := state.get("processes", 1)) != replicas.count():
+            raise HeatcountError(
+                f"{self.folder.path} was started with {processes} processes, not {replicas.count()}, which sets its "
+                f"batches. Resume with as many, or start a new run with --init {self.folder.model}."
+            )
         self.method.load_state_dict(state["method"])
         self.optimizer.load_state_dict(state["optimizer"])
         if self.scaler and state["scaler"]:
             self.scaler.load_state_dict(state["scaler"])
-        self.record = Record(**state["record"])
-        self.recent_losses.update(state["recent_losses"])
-        notify(f"Resuming after step {self.record.step} of {self.total}.")
+        self.log.restore(state)
+        self.log.say(f"Resuming after step {self.log.record.step} of {self.total}.")

@@ -18,5 +18,9 @@ def build_optimizer(module: nn.Module, settings: Settings) -> optim.Optimizer:
 def learning_rate_at(step: int, total_steps: int, settings: Settings) -> float:
     assert settings.learning_rate is not None
     rising = min(1.0, (step + 1) / (settings.warmup * total_steps + 1))
-    falling = (1 + math.cos(math.pi * step / total_steps)) / 2 if settings.lr_schedule == "cosine" else 1.0
+    falling = {
+        "cosine": (1 + math.cos(math.pi * step / total_steps)) / 2,
+        "constant": 1.0,
+        "halving": 0.5 ** (step // (settings.halve_every * total_steps)),
+    }[settings.lr_schedule]
     return settings.learning_rate * rising * falling

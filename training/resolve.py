@@ -10,9 +10,9 @@ from heatcount.metadata import DEFAULT_MAX_SIDE
 from heatcount.splits import parse_ratio
 from heatcount.training.augment import build_augmentation
 from heatcount.training.checkpoint import read_metadata
-from heatcount.training.losses import build_loss
+from heatcount.training.losses import LOSSES, build_loss
 from heatcount.training.methods.method import MethodOptions
-from heatcount.training.methods.registry import method_class
+from heatcount.training.methods.registry import METHODS, method_class
 from heatcount.training.models.model import resolve_options
 from heatcount.training.models.registry import network_class
 from heatcount.training.pretraining import build_pretraining
@@ -23,17 +23,23 @@ from heatcount.training.settings import DEFAULT_STEPS, Settings, validate_settin
 _FINE_TUNING_RATE = 0.2
 
 
-def resolve_settings(settings: Settings) -> Settings:
-    """The result says everything, so a later release with other defaults resumes the same run."""
+def check_settings(settings: Settings) -> None:
     if not settings.data:
         raise HeatcountError("There is no data to train on. Give a data set's folder: heatcount train DATA --out DIR.")
     if settings.labeled_list and parse_ratio(settings.labeled) != 1:
         raise HeatcountError("--labeled and --labeled-list both choose the labelled images. Give one of them.")
     if settings.steps and settings.epochs:
         raise HeatcountError("Both steps and epochs set the length of the run. Give one of them.")
-    values = settings.model_dump() | _resolve_model(settings)
-    defaults = network_class(values["arch"]).training_defaults
-    values["loss"] = settings.loss or defaults["loss"]
+
+
+def resolve_settings(settings: Settings, has_unlabeled: bool = False) -> Settings:
+    """The result says everything, so a later release with other defaults resumes the same run."""
+    model = _resolve_model(settings)
+    defaults = network_class(model["arch"]).training_defaults
+    default_method = defaults.get("method", "masked-teacher") if has_unlabeled else "supervised"
+    settings = settings.model_copy(update={"method": settings.method or default_method})
+    values: dict[str, Any] = settings.model_dump() | model | {"loss": settings.loss or defaults["loss"]}
+    _check_pairing(values["arch"], values["method"], values["loss"])
     default_rate = defaults["learning_rate"] * (_FINE_TUNING_RATE if settings.init else 1)
     stage = build_pretraining(values["arch"], settings.pretrain_options)
     values |= {
@@ -54,9 +60,27 @@ def resolve_settings(settings: Settings) -> Settings:
 
 def resolve_method_options(settings: Settings) -> MethodOptions:
     try:
-        return method_class(settings.method).Options.model_validate(settings.method_options)
+        return method_class(settings.method or "").Options.model_validate(settings.method_options)
     except ValidationError as error:
         raise invalid_fields(f"Options of the method {settings.method}", error) from error
+
+
+def methods_for(architecture: str) -> list[str]:
+    return [name for name in METHODS if method_class(name).architecture in (None, architecture)]
+
+
+def _check_pairing(architecture: str, method: str, loss: str) -> None:
+    needed, own_loss = method_class(method).architecture, network_class(architecture).training_defaults["loss"]
+    if needed not in (None, architecture):
+        raise HeatcountError(
+            f"The method {method} cannot train {architecture}. Use --arch {needed}, "
+            f"or a method that can: {', '.join(methods_for(architecture))}."
+        )
+    if needed and loss != own_loss:
+        raise HeatcountError(f"The method {method} builds on the {own_loss} loss, not on {loss}. Leave out --loss.")
+    usable = [name for name, kind in LOSSES.items() if getattr(kind, "architecture", architecture) == architecture]
+    if loss in LOSSES and loss not in usable:
+        raise HeatcountError(f"The {loss} loss cannot train {architecture}. Choose from: {', '.join(usable)}.")
 
 
 def _resolve_model(settings: Settings) -> dict[str, Any]:

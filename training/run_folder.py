@@ -62,7 +62,7 @@ class RunFolder:
             if self.model.exists() and not self.settings.exists():
                 raise HeatcountError(f"{self.path} holds a model but no run to resume. Change --out.")
             return
-        before, now = _identity(validate_settings(self.saved_settings())), _identity(settings)
+        before, now = identity(validate_settings(self.saved_settings())), identity(settings)
         changes = [f"{name} was {before[name]}, not {now[name]}" for name in now if before[name] != now[name]]
         if changes:
             raise HeatcountError(
@@ -95,7 +95,7 @@ class RunFolder:
         write_json(self.metrics, {"format_version": RUN_FORMAT_VERSION} | metrics)
 
 
-def _identity(settings: Settings) -> dict[str, Any]:
+def identity(settings: Settings) -> dict[str, Any]:
     """The settings that decide the result. Data may move; the saved split shows whether it is still the same."""
     values = settings.model_dump(
         mode="json", exclude={*MACHINE_SETTINGS, "labeled", "labeled_list", "backbone_weights"}

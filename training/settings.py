@@ -39,7 +39,7 @@ class TrainingSource(DataSource):
 
 
 class Settings(BaseModel):
-    """None means "chosen from the architecture, the `init` model or the device"; docs/training.md lists them all."""
+    """None means "chosen from the architecture, the data, the `init` model or the device"."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
@@ -57,7 +57,7 @@ class Settings(BaseModel):
     init: str | None = None
     max_side: PositiveInt | None = None
 
-    method: str = "supervised"
+    method: str | None = None
     method_options: dict[str, Any] = {}
     loss: str | None = None
     loss_options: dict[str, Any] = {}
@@ -72,7 +72,8 @@ class Settings(BaseModel):
     optimizer: Literal["adamw", "adam"] = "adamw"
     learning_rate: PositiveFloat | None = None
     weight_decay: NonNegativeFloat = 1e-2
-    lr_schedule: Literal["cosine", "constant"] = "cosine"
+    lr_schedule: Literal["cosine", "constant", "halving"] = "cosine"
+    halve_every: float = Field(0.25, gt=0, le=1)
     warmup: float = Field(0.03, ge=0, lt=1)
     clip_norm: PositiveFloat | None = 100.0
     precision: Literal["32", "bf16-mixed", "16-mixed"] | None = None
@@ -130,7 +131,7 @@ def read_recipe(name: str | Path, _including: tuple[Path, ...] = ()) -> dict[str
     path = find_recipe(name, _including[-1].parent if _including else Path())
     if path.resolve() in _including:
         raise HeatcountError(f"{path} extends itself. Remove the circle of `extends` lines.")
-    values = _parse_yaml(read_text(path), str(path)) or {}
+    values = parse_yaml(read_text(path), str(path)) or {}
     if not isinstance(values, dict):
         raise HeatcountError(f"{path} is not a recipe. Write one `name: value` on a line.")
     # A run's saved settings are a recipe too.
@@ -149,7 +150,7 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
         if not equals:
             raise HeatcountError(f"--set {assignment} has no value. Write it like --set learning_rate=1e-4.")
         group, dot, option = name.partition(".")
-        value = _parse_yaml(text, f"--set {assignment}")
+        value = parse_yaml(text, f"--set {assignment}")
         values = merge(values, {group: {option: value} if dot else value})
     return values
 
@@ -166,7 +167,7 @@ class _UniqueKeysLoader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
-def _parse_yaml(text: str, origin: str) -> Any:
+def parse_yaml(text: str, origin: str) -> Any:
     try:
         return yaml.load(text, _UniqueKeysLoader)
     except yaml.MarkedYAMLError as error:

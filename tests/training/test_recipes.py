@@ -2,13 +2,13 @@ import pytest
 import yaml
 
 from heatcount import HeatcountError
-from heatcount.training.models.registry import ARCHITECTURES
+from heatcount.training.optimization import learning_rate_at
 from heatcount.training.recipes import shipped_recipes
 from heatcount.training.resolve import resolve_settings
 from heatcount.training.settings import merge, read_recipe, validate_settings
 from tests.support import QUICK, write
 
-BENCHMARKED = [name for name in ARCHITECTURES if name != "lite"]
+BENCHMARKED = ["bl", "iadm", "defnet", "mc3net", "cagnet", "bm", "midd", "cgfnet", "misfnet"]
 
 
 def resolved(recipe, **flags):
@@ -54,6 +54,18 @@ def test_reproduction_recipes_have_the_released_settings(arch):
     assert (settings.epochs, settings.learning_rate, settings.weight_decay) == (400, 5e-6, 1e-4)
     assert (settings.loss, settings.protocol, settings.method) == ("bayesian", "paper", "mean-teacher")
     assert settings.method_options.items() >= {"schedule": "released", "keep": "student", "decay": 0.999}.items()
+
+
+@pytest.mark.parametrize("arch", ["irast", "dacount", "mtcp", "p3net"])
+def test_recipes_of_the_gated_networks_share_the_encoder_and_keep_the_student(arch):
+    settings = resolved(f"benchmark-{arch}")
+    assert (settings.method, settings.loss, settings.protocol) == (arch, arch, "paper")
+    assert (settings.arch_options["shared_encoder"], settings.method_options["keep"]) == (True, "student")
+
+
+def test_the_rate_can_halve_at_equal_intervals():
+    settings = resolved("benchmark-irast")
+    assert [learning_rate_at(step, 120, settings) for step in (0, 29, 30, 119)] == [1e-6, 1e-6, 5e-7, 1.25e-7]
 
 
 def test_the_labels_only_row_of_a_recipe_still_keeps_the_student():

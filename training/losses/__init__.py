@@ -1,4 +1,4 @@
-"""Supervised losses by name: each maps a density, the crops' targets and the stride to a mean over the batch."""
+"""Supervised losses by name: a `Loss`, which needs only the density, or one network's `NetworkLoss`."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -9,11 +9,24 @@ from torch import Tensor
 from heatcount.errors import invalid_fields, unknown_choice
 from heatcount.training.batches import Target
 from heatcount.training.losses.bayesian import BayesianLoss
+from heatcount.training.losses.dacount import DacountLoss
+from heatcount.training.losses.irast import IrastLoss
+from heatcount.training.losses.l2 import L2Loss
+from heatcount.training.losses.mtcp import MtcpLoss
+from heatcount.training.losses.p3net import P3netLoss
 from heatcount.training.losses.poisson import PoissonLoss
 
 Loss = Callable[[Tensor, Sequence[Target], int], Tensor]
 
-LOSSES: dict[str, type[BaseModel]] = {"bayesian": BayesianLoss, "poisson": PoissonLoss}
+LOSSES: dict[str, type[BaseModel]] = {
+    "bayesian": BayesianLoss,
+    "poisson": PoissonLoss,
+    "l2": L2Loss,
+    "irast": IrastLoss,
+    "dacount": DacountLoss,
+    "mtcp": MtcpLoss,
+    "p3net": P3netLoss,
+}
 
 
 def build_loss(name: str, options: Mapping[str, Any]) -> Any:

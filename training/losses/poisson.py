@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, NonNegativeFloat, PositiveFloat, Pos
 from torch import Tensor, nn
 
 from heatcount.training.batches import Target
-from heatcount.training.losses.grid import squared_offsets
+from heatcount.training.losses.grid import spread_points
 
 _TINY = 1e-10
 
@@ -27,8 +27,9 @@ class PoissonLoss(BaseModel):
     """A crop of n people is divided by √(1 + n/crowd), so that a few packed crops do not drown out sparse ones."""
 
     def __call__(self, density: Tensor, targets: Sequence[Target], stride: int) -> Tensor:
-        density = density.float()
-        wanted = torch.stack([self.blurred_points(target, density.shape[2:], stride) for target in targets])[:, None]
+        return self.compare(density.float(), spread_points(targets, density.shape[2:], stride, self.sigma), stride)
+
+    def compare(self, density: Tensor, wanted: Tensor, stride: int) -> Tensor:
         error = density - wanted
         deviance = error + torch.xlogy(wanted, wanted) - wanted * (density + _TINY).log()
         regions = nn.functional.avg_pool2d(error, max(1, self.region // stride), ceil_mode=True, divisor_override=1)
@@ -40,11 +41,3 @@ class PoissonLoss(BaseModel):
         if self.crowd is not None:
             losses = losses / (1 + wanted.sum((1, 2, 3)) / self.crowd).sqrt()
         return losses.mean()
-
-    def blurred_points(self, target: Target, shape: torch.Size, stride: int) -> Tensor:
-        """Each person's Gaussian is normalised within the map, so that none of it is lost over an edge."""
-        rows, columns = (
-            (-offsets / (2 * self.sigma**2)).softmax(1) for offsets in squared_offsets(target.points, shape, stride)
-        )
-        with torch.autocast(rows.device.type, enabled=False):
-            return (rows * target.weights[:, None]).T @ columns

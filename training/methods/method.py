@@ -1,16 +1,19 @@
 """What every training method provides, and the averaged copy of the model that they all keep."""
 
 import copy
+from collections.abc import Iterable
 from typing import Any, ClassVar, Literal, Self
 
 import torch
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt
 from torch import Tensor, nn
 
-from heatcount.training.batches import LabeledBatch, Step
+from heatcount.pairs import Pair
+from heatcount.training.batches import Box, Step
 from heatcount.training.losses import Loss
+from heatcount.training.losses.network_loss import NetworkLoss
 from heatcount.training.models.model import CountingModel
-from heatcount.training.schedules import Schedule, TwoStreams
+from heatcount.training.schedules import OneStream, Schedule, TwoStreams
 
 
 class MethodOptions(BaseModel):
@@ -23,39 +26,74 @@ class MethodOptions(BaseModel):
     """Average over at most about a tenth of the steps so far, so that the random start is soon forgotten."""
 
 
+class ScheduleOptions(MethodOptions):
+    """Of the methods whose code the RGB-T benchmark has released."""
+
+    schedule: Literal["paper", "released"] = "paper"
+    """`paper` has a labelled and an unlabelled batch in each step; `released` has one stream of all images."""
+    labeled_epochs: NonNegativeInt = 10
+    """`released` opens with this many epochs of labelled images alone."""
+
+
 class Method(nn.Module):
     """Turns a step's batches into named losses, which the loop adds up. Its `state_dict` is saved for resuming."""
 
     Options: ClassVar[type[Any]] = MethodOptions
     uses_unlabeled: ClassVar[bool] = False
+    architecture: ClassVar[str | None] = None
+    """The one network that it can use, which then keeps its own loss."""
 
-    def __init__(self, model: CountingModel, loss: Loss, options: MethodOptions) -> None:
+    def __init__(self, model: CountingModel, loss: Loss | NetworkLoss, options: MethodOptions) -> None:
         super().__init__()
         self.student, self.loss, self.options = model, loss, options
-        self.teacher = copy.deepcopy(model).requires_grad_(False).eval()
+        self.teacher = frozen_copy(model)
+        self.observations: dict[str, float] = {}
+        """Figures of the last step that are logged, but are no losses."""
+        self.hard_regions: list[Box | None] = []
+        """For each labelled image, any part of it that should be cropped more often."""
 
     def forward(self, step: Step) -> dict[str, Tensor]:
         raise NotImplementedError
 
     def schedule(self, labeled: int, unlabeled: int, batch_size: int, seed: int) -> Schedule:
+        if isinstance(self.options, ScheduleOptions) and self.options.schedule == "released":
+            return OneStream(labeled, unlabeled, batch_size, seed, self.options.labeled_epochs)
         return TwoStreams(labeled, unlabeled if self.uses_unlabeled else 0, batch_size, seed)
+
+    def stages(self, steps: int) -> list[range]:
+        """The run's steps in parts, each with a new optimiser and its own learning-rate curve."""
+        return [range(steps)]
+
+    def next_stage(self, labeled: Iterable[Pair]) -> None:
+        """Called before every stage but the first."""
+
+    def after_validation(self, score: float) -> None:
+        """Called with the score of `kept`. Lower is better."""
 
     @property
     def kept(self) -> CountingModel:
         return self.teacher if self.options.keep == "teacher" else self.student
 
     def train(self, mode: bool = True) -> Self:
-        super().train(mode)
-        self.teacher.eval()
+        """Only the student ever trains."""
+        super().train(False)
+        self.student.train(mode)
         return self
 
-    def supervised_losses(self, batch: LabeledBatch) -> dict[str, Tensor]:
-        density, own_losses = self.student.forward_with_losses(*batch.images)
-        return {"supervised": self.loss(density, batch.targets, self.student.stride)} | own_losses
+    def supervised_losses(self, step: Step) -> dict[str, Tensor]:
+        if step.labeled is None:
+            return {}
+        if isinstance(self.loss, NetworkLoss):
+            return self.loss.labeled(self.student, step.labeled, step.progress)
+        density, own_losses = self.student.forward_with_losses(*step.labeled.images)
+        return {"supervised": self.loss(density, step.labeled.targets, self.student.stride)} | own_losses
 
     @torch.no_grad()
     def after_update(self, step: int) -> None:
-        """Move the teacher's weights and normalisation statistics towards the student's; counters are copied."""
+        """Move the teacher's weights and normalisation statistics towards the student's; counters are copied.
+
+        `step` counts from the start of the stage.
+        """
         decay = self.options.decay
         if self.options.decay_warmup:
             decay = min(decay, step / (step + 9))
@@ -65,3 +103,7 @@ class Method(nn.Module):
                 averaged.lerp_(students[name], 1 - decay)
             else:
                 averaged.copy_(students[name])
+
+
+def frozen_copy(model: CountingModel) -> CountingModel:
+    return copy.deepcopy(model).requires_grad_(False).eval()

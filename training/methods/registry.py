@@ -11,6 +11,13 @@ if TYPE_CHECKING:
 METHODS = {
     "supervised": "supervised:Supervised",
     "mean-teacher": "mean_teacher:MeanTeacher",
+    "masked-teacher": "masked_teacher:MaskedTeacher",
+    "irast": "irast:IrastMethod",
+    "dacount": "dacount:DacountMethod",
+    "mtcp": "mtcp:MtcpMethod",
+    "p3net": "p3net:P3netMethod",
+    "gp": "gp:GpMethod",
+    "ranking": "ranking:Ranking",
 }
 
 

@@ -8,5 +8,4 @@ from heatcount.training.methods.method import Method
 
 class Supervised(Method):
     def forward(self, step: Step) -> dict[str, Tensor]:
-        assert step.labeled is not None
-        return self.supervised_losses(step.labeled)
+        return self.supervised_losses(step)

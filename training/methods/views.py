@@ -1,9 +1,11 @@
 """Random views of a batch for consistency training: colour jitter, flip and blur."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torchvision.transforms.v2 import ColorJitter, GaussianBlur
 
 from heatcount.training.batches import Images
@@ -33,3 +35,16 @@ def random_view(images: Images) -> View:
         varied = torch.where(flipped.view(-1, 1, 1, 1), varied.flip(3), varied)
         views.append((255 * varied).permute(0, 2, 3, 1).contiguous())
     return View(Images(*views), flipped)
+
+
+@contextmanager
+def statistics_kept(model: nn.Module) -> Iterator[None]:
+    """Keep a view that no camera gives out of the running statistics that the model will count with."""
+    norms = [layer for layer in model.modules() if isinstance(layer, nn.BatchNorm2d) and layer.track_running_stats]
+    for norm in norms:
+        norm.track_running_stats = False
+    try:
+        yield
+    finally:
+        for norm in norms:
+            norm.track_running_stats = True

@@ -48,6 +48,9 @@ class CountingModel(nn.Module):
         density, losses = self.network.forward_with_losses(*self.prepare(rgb, thermal))
         return self.unpad(density, rgb), losses
 
+    def outputs(self, rgb: Tensor, thermal: Tensor) -> Any:
+        return self.network.outputs(*self.prepare(rgb, thermal))
+
     def prepare(self, rgb: Tensor, thermal: Tensor) -> tuple[Tensor, Tensor]:
         """Normalise, and pad right and below with the mean, which is what a convolution sees past any edge."""
         height, width = rgb.shape[1:3]
@@ -59,7 +62,7 @@ class CountingModel(nn.Module):
 
     def unpad(self, cells: Tensor, images: Tensor) -> Tensor:
         rows, columns = (_ceil_div(side, self.stride) for side in images.shape[1:3])
-        return cells[:, :, :rows, :columns].float()
+        return cells[..., :rows, :columns].float()
 
     def _padded(self, side: int) -> Any:
         multiple = self.network.size_multiple

@@ -37,11 +37,15 @@ class Network(nn.Module):
     """…and to at least this, itself such a multiple."""
     normalization: ClassVar[Normalization] = BENCHMARK_NORMALIZATION
     training_defaults: ClassVar[dict[str, Any]] = {"loss": "bayesian", "learning_rate": 1e-5}
-    """Settings that suit this network, used where neither a recipe nor a flag gives them."""
+    """Settings that suit this network, used where nothing else gives them; `method` is for unlabelled images."""
     pretraining: ClassVar[str | None] = None
     """`module:Class` of a `Pretraining` stage."""
 
     def forward(self, rgb: Tensor, thermal: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def outputs(self, rgb: Tensor, thermal: Tensor) -> Any:
+        """What the network's own loss and method need, such as the maps of heads that only train."""
         raise NotImplementedError
 
     def forward_with_losses(self, rgb: Tensor, thermal: Tensor) -> tuple[Tensor, dict[str, Tensor]]:

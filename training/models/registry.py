@@ -19,6 +19,11 @@ ARCHITECTURES = {
     "midd": "midd:Midd",
     "cgfnet": "cgfnet:Cgfnet",
     "misfnet": "misfnet:Misfnet",
+    "irast": "irast:Irast",
+    "dacount": "dacount:Dacount",
+    "mtcp": "mtcp:Mtcp",
+    "p3net": "p3net:P3net",
+    "gpnet": "gpnet:Gpnet",
 }
 
 

@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from heatcount.training.batches import Target
-from heatcount.training.losses import LOSSES, build_loss
+from heatcount.training.losses import build_loss
+from heatcount.training.losses.grid import spread_points
 
 WORKED = Target(torch.tensor([[10.0, 12.0], [40.0, 30.0]]), torch.tensor([1.0, 0.75]), 480)
 FLAT = torch.full((1, 1, 8, 8), 0.05)
@@ -53,13 +54,13 @@ def test_poisson_loss_of_one_person_in_one_cell():
 
 def test_poisson_targets_lose_nobody_at_an_edge_and_are_the_minimum():
     loss, target = build_loss("poisson", {}), target_of([(0, 0), (63.9, 12), (64, 32)])
-    wanted = loss.blurred_points(target, torch.Size((4, 8)), 8)
+    wanted = spread_points([target], torch.Size((4, 8)), 8, loss.sigma)[0, 0]
     assert wanted.sum().item() == pytest.approx(3)
     assert wanted[1].argmax() == 7
     assert loss(wanted[None, None], [target], 8).item() == pytest.approx(0, abs=1e-5)
 
 
-@pytest.mark.parametrize("name", LOSSES)
+@pytest.mark.parametrize("name", ["bayesian", "poisson", "l2"])
 def test_losses_stay_exact_and_finite_under_mixed_precision(name):
     loss, targets = build_loss(name, {}), [target_of([(4, 4), (203.3, 190.1)]), target_of([])]
     density = torch.rand(2, 1, 28, 28).bfloat16().index_fill(2, torch.tensor(0), 0).requires_grad_()

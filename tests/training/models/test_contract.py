@@ -8,9 +8,9 @@ from heatcount import Counter
 from heatcount.training.batches import Images, LabeledBatch, Step, Target
 from heatcount.training.checkpoint import load_checkpoint, read_metadata, save_checkpoint
 from heatcount.training.losses import build_loss
-from heatcount.training.methods.registry import METHODS, method_class
+from heatcount.training.methods.registry import method_class
 from heatcount.training.models.model import build_model
-from heatcount.training.models.registry import ARCHITECTURES
+from heatcount.training.models.registry import ARCHITECTURES, network_class
 from tests.support import QUICK, noise
 
 
@@ -21,6 +21,10 @@ def images(height, width, batch=2):
 
 def target(*points):
     return Target(torch.tensor(points).float().reshape(-1, 2), torch.ones(len(points)), 480)
+
+
+def own_method(arch):
+    return network_class(arch).training_defaults.get("method", "mean-teacher")
 
 
 def rescale_to_unit_output(conv, _, output):
@@ -38,7 +42,7 @@ def model(request):
     with torch.no_grad():
         for name, parameter in model.named_parameters():
             if not parameter.any() and not name.endswith("bias"):
-                parameter.fill_(0.1)
+                parameter.normal_() if ".tokens." in name else parameter.fill_(0.1)
         convs = [module for module in model.modules() if isinstance(module, torch.nn.Conv2d)]
         hooks = [conv.register_forward_hook(rescale_to_unit_output) for conv in convs]
         model(*images(64, 64))
@@ -49,6 +53,9 @@ def model(request):
             norm.momentum = None
             if norm.num_features == 1:
                 norm.bias.fill_(3)
+        if request.param == "dacount":
+            model.network.mask[-1].bias.fill_(2)
+            model.network.density[-1].bias.fill_(3)
         model(*images(64, 64))
     return model.eval()
 
@@ -73,12 +80,12 @@ def test_any_size_and_each_sample_of_a_batch_by_itself(model, height, width):
 
 @pytest.mark.parametrize("people", [True, False], ids=["people", "nobody"])
 def test_every_parameter_gets_a_finite_gradient(model, people):
-    kind = method_class("mean-teacher")
+    kind = method_class(own_method(model.metadata.architecture))
     method = kind(model, build_loss(model.network.training_defaults["loss"], {}), kind.Options())
     before = {name: buffer.clone() for name, buffer in model.named_buffers()}
     targets = [target((10, 12), (40, 30)) if people else target(), target()]
     try:
-        sum(method.train()(Step(0, 0, LabeledBatch(images(48, 48), targets), images(32, 32))).values()).backward()
+        sum(method.train()(Step(0, 0, LabeledBatch(images(48, 48), targets), images(48, 48))).values()).backward()
         gradients = {name: parameter.grad for name, parameter in model.named_parameters()}
         assert [name for name, gradient in gradients.items() if gradient is None or not gradient.isfinite().all()] == []
         assert sum(bool(gradient.any()) for gradient in gradients.values()) > 0.8 * len(gradients)
@@ -111,10 +118,11 @@ def test_it_trains_on_and_counts_through_onnx_with_outputs_that_depend_on_both_i
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("semi_supervised", [False, True])
 @pytest.mark.parametrize("arch", ARCHITECTURES)
-def test_the_command_line_trains_it_from_the_start(cli, synthetic, pair_files, tmp_path, arch, method):
-    recipe = [] if arch == "lite" else ["--config", f"benchmark-{arch}"]
+def test_the_command_line_trains_it_from_the_start(cli, synthetic, pair_files, tmp_path, arch, semi_supervised):
+    method = own_method(arch) if semi_supervised else "supervised"
+    recipe = ["--arch", arch] if arch in ("lite", "gpnet") else ["--config", f"benchmark-{arch}"]
     if arch == "bm":
         recipe += ["--set", "pretrain_options.epochs=null"]
     options = [*recipe, "--method", method, "--labeled", "25%", "--steps", "3"]

@@ -1,0 +1,58 @@
+"""A model's GAME(0) on labelled pairs when a camera is lost or the thermal palette changes.
+
+python benchmarks/robustness.py DATA [--split val] [--model M]
+"""
+
+from collections.abc import Callable
+
+import cv2
+import numpy as np
+import typer
+
+from heatcount import Counter, open_dataset
+from heatcount.images import Image
+from heatcount.pairs import Pair
+
+Change = Callable[[Image], Image | None]
+
+
+def unchanged(image: Image) -> Image:
+    return image
+
+
+def noise(image: Image) -> Image:
+    return np.random.default_rng(0).normal(128, 40, image.shape).clip(0, 255).astype(np.uint8)
+
+
+def inferno(image: Image) -> Image:
+    return np.asarray(cv2.applyColorMap(image, cv2.COLORMAP_INFERNO)[..., ::-1], np.uint8)
+
+
+CONDITIONS: dict[str, tuple[Change, Change]] = {
+    "as stored": (unchanged, unchanged),
+    "thermal black-hot": (unchanged, np.invert),
+    "thermal false colour": (unchanged, inferno),
+    "thermal absent": (unchanged, lambda _: None),
+    "thermal noise": (unchanged, noise),
+    "rgb absent": (lambda _: None, unchanged),
+    "rgb dark": (lambda image: image // 16, unchanged),
+    "rgb noise": (noise, unchanged),
+}
+
+
+def main(data: str, split: str = "val", model: str | None = None) -> None:
+    counter = Counter(model)
+    labeled = [(sample.read(), len(sample.points())) for sample in open_dataset(data).split(split) if sample.labeled]
+    for name, changes in CONDITIONS.items():
+        errors = []
+        for pair, people in labeled:
+            stored = zip(changes, (pair.rgb, pair.thermal), strict=True)
+            rgb, thermal = (None if image is None else change(image) for change, image in stored)
+            if rgb is not None or thermal is not None:
+                errors.append(abs(counter.count_pair(Pair(rgb, thermal)).count - people))
+        if errors:
+            print(f"{name:22}{np.mean(errors):.2f}")
+
+
+if __name__ == "__main__":
+    typer.run(main)

@@ -1,0 +1,73 @@
+"""What every method in the registry must do, on a small network."""
+
+import json
+import shutil
+
+import pytest
+import yaml
+
+from heatcount.training.methods.registry import METHODS
+from heatcount.training.run_folder import RunFolder
+from tests.support import QUICK, small_network_for, write
+
+
+@pytest.mark.parametrize("method", [name for name in METHODS if name not in ("supervised", "mean-teacher")])
+def test_it_resumes_exactly_and_never_reads_a_hidden_label(cli, synthetic, tmp_path, monkeypatch, method):
+    options = [*QUICK, *small_network_for(method), "--labeled", "25%", "--steps", "6", "--set", "save_every=3"]
+    cli.ok("train", synthetic, *options, "--out", tmp_path / "whole")
+    spoilt = shutil.copytree(synthetic, tmp_path / "synthetic")
+    for name in cli.json("split", spoilt, "--labeled", "25%")["unlabeled"]:
+        write(spoilt / "train" / f"{name}_GT.json", "broken")
+    save = RunFolder.save_state
+
+    def save_and_stop(folder, state):
+        save(folder, state)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(RunFolder, "save_state", save_and_stop)
+    broken = [spoilt, *options, "--out", tmp_path / "broken", "--resume"]
+    assert any(cli.run("train", *broken).code == 0 for _ in range(6))
+    runs = [tmp_path / "whole", tmp_path / "broken"]
+    assert len({(run / "model.safetensors").read_bytes() for run in runs}) == 1
+    whole, resumed = (json.loads((run / "metrics.json").read_text()) | {"seconds": 0} for run in runs)
+    assert whole == resumed
+    assert len(whole["losses"][0]) > 2
+
+
+@pytest.mark.slow_except("masked-teacher")
+@pytest.mark.parametrize("method", METHODS)
+def test_it_trains_in_mixed_precision(cli, synthetic, tmp_path, method):
+    options = [*QUICK, *small_network_for(method), "--labeled", "25%", "--steps", "3", "--set", "precision=bf16-mixed"]
+    assert cli.json("train", synthetic, *options, "--out", tmp_path)["best"]["score"] >= 0
+
+
+@pytest.mark.parametrize(
+    ("options", "method"),
+    [
+        ([], "supervised"),
+        (["--labeled", "25%"], "masked-teacher"),
+        (["--unlabeled", "DATA"], "masked-teacher"),
+        (["--unlabeled", "DATA", "--arch", "gpnet", "--backbone", "resnet18"], "gp"),
+    ],
+)
+def test_the_default_method_follows_the_data_and_the_network(cli, synthetic, tmp_path, options, method):
+    options = [synthetic if option == "DATA" else option for option in options]
+    cli.ok("train", synthetic, *QUICK, *options, "--steps", "1", "--out", tmp_path)
+    assert yaml.safe_load((tmp_path / "settings.yaml").read_text())["method"] == method
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (
+            ["--method", "gp"],
+            "Use --arch gpnet, or a method that can: supervised, mean-teacher, masked-teacher, ranking.",
+        ),
+        (["--method", "irast", "--arch", "mtcp"], "masked-teacher, mtcp, ranking."),
+        (["--method", "irast", "--arch", "irast", "--loss", "poisson"], "Leave out --loss"),
+        (["--loss", "p3net"], "Choose from: bayesian, poisson, l2."),
+        (["--arch", "mtcp", "--backbone", "resnet18", "--steps", "2"], "too few for 3 rounds"),
+    ],
+)
+def test_what_does_not_go_together_is_refused_with_the_choices(cli, synthetic, tmp_path, options, message):
+    assert message in cli.error("train", synthetic, *QUICK, "--labeled", "25%", *options, "--out", tmp_path)

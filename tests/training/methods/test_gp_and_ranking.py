@@ -1,0 +1,59 @@
+import pytest
+import torch
+
+from heatcount.training.batches import Images, LabeledBatch, Step, Target
+from heatcount.training.losses import build_loss
+from heatcount.training.methods.gp import GpMethod, GpOptions, posterior, pseudo_label_loss
+from heatcount.training.methods.ranking import excess_over_enclosing, nested_sides, nested_squares
+from heatcount.training.models.model import build_model
+
+
+def test_the_posterior_and_its_loss_as_worked_by_hand():
+    latents, maps = torch.tensor([[1, 0], [-1, 0], [0.6, 0.8]]), torch.tensor([[1, 0], [9, 9], [0.5, 2]])
+    query = torch.tensor([[4.0, 3]], requires_grad=True)
+    guess = posterior(query, latents, maps, neighbours=2)
+    assert guess.mean[0].tolist() == pytest.approx([0.479121, 0.791209], abs=1e-6)
+    assert guess.variance.item() == pytest.approx(1.395165, abs=1e-6)
+    assert pseudo_label_loss(torch.tensor([[0.7, 1]]), guess).item() == pytest.approx(0.550867, abs=1e-6)
+    assert guess.variance.requires_grad and not guess.mean.requires_grad
+
+
+def test_one_identical_neighbour_gives_half_its_map():
+    latent, known = torch.tensor([[1.0, 2]]), torch.tensor([[2.0, 4]])
+    assert pseudo_label_loss(known, posterior(latent, latent, known, 16)).item() == pytest.approx(1.896177)
+
+
+def test_gp_remembers_the_latest_labelled_crops_and_waits_for_its_warmup():
+    torch.manual_seed(0)
+    method = GpMethod(build_model("gpnet", {"backbone": "resnet18"}), build_loss("l2", {}), GpOptions(memory=3)).train()
+    images = Images(*torch.randint(256, (2, 2, 32, 32, 3)))
+
+    def step(progress, *people):
+        targets = [Target(torch.full((count, 2), 9.0), torch.ones(count), 32) for count in people]
+        return method(Step(0, 0, LabeledBatch(images, targets), images, progress))
+
+    assert list(step(0.2, 1, 2)) == ["supervised"]
+    losses = step(0.3, 3, 4)
+    assert method.maps.sum(1).tolist() == pytest.approx([2, 3, 4])
+    assert method.latents.shape == (3, 64 * 4 * 4)
+    density, latent = method.student.outputs(*images)
+    unweighted = pseudo_label_loss(density.flatten(1), posterior(latent.flatten(1), method.latents, method.maps, 16))
+    assert losses["gaussian_process"].item() == pytest.approx(0.6 * unweighted.item())
+
+
+def test_ranking_penalises_only_pairs_out_of_order():
+    excess = excess_over_enclosing(torch.tensor([[10, 12, 7, 7.5, 3], [9, 9, 4, 2, 0]]))
+    assert excess.mean(1).tolist() == [0.25, 0]
+    assert nested_sides(640, 480, 300, 250) == pytest.approx([460, 345, 258.75, 194.06, 145.55], abs=0.01)
+
+
+def test_nested_squares_share_a_centre_and_cut_both_images_alike():
+    torch.manual_seed(0)
+    ramp = torch.arange(200)[None, None, :, None].expand(3, 200, 200, 3)
+    rgb, thermal = nested_squares(Images(ramp, 255 - ramp))
+    assert rgb.shape == (15, 200, 200, 3)
+    assert torch.allclose(rgb, 255 - thermal, atol=1e-3)
+    left, right = (rgb[:, 0, column, 0].view(3, 5) for column in (0, -1))
+    sides, centres = right - left + 1, (left + right) / 2
+    assert torch.allclose(sides[:, 1:], 0.75 * sides[:, :-1], atol=1.5)
+    assert torch.allclose(centres, centres[:, :1], atol=1.5)

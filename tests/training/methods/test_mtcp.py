@@ -1,0 +1,54 @@
+import numpy as np
+import torch
+
+from heatcount.data import open_dataset
+from heatcount.training.batches import Crop
+from heatcount.training.loading import SampleCache, Steps
+from heatcount.training.losses import build_loss
+from heatcount.training.methods.mtcp import MtcpMethod, MtcpOptions, least_certain_region
+from heatcount.training.models.model import build_model
+from heatcount.training.schedules import TwoStreams
+
+
+def test_a_round_starts_anew_and_is_labelled_by_the_best_model_of_the_last():
+    model = build_model("mtcp", {"backbone": "resnet18", "width": 16})
+    method = MtcpMethod(model, build_loss("mtcp", {}), MtcpOptions(keep="student"))
+    name = "network.density.1.bias"
+    assert method.stages(10) == [range(3), range(3, 6), range(6, 10)]
+    for bias, score in ((1, 0.5), (2, 0.3), (3, 0.4)):
+        method.student.get_parameter(name).data.fill_(bias)
+        method.after_validation(score)
+    method.next_stage([])
+    assert [each.get_parameter(name).item() for each in (method.labeller, method.student, method.teacher)] == [2, 0, 0]
+    method.student.get_parameter(name).data.fill_(4)
+    method.next_stage([])
+    assert method.labeller.get_parameter(name) == 4, "without validation, the round's last model"
+    assert not method.train().labeller.training
+
+
+def test_the_hard_region_is_the_largest_patch_of_doubt_inside_the_margin():
+    confidence = np.ones((40, 50))
+    confidence[:10] = 0
+    assert least_certain_region(confidence, 8) is None
+    confidence[12:14, 12:14] = 0
+    assert least_certain_region(confidence, 8) is None
+    confidence[20:24, 20:25] = confidence[24, 25] = 0.6
+    assert least_certain_region(confidence, 8) == (160, 160, 48, 40)
+    assert least_certain_region(np.zeros((20, 20)), 8) is None
+
+
+def test_a_fifth_of_an_images_crops_come_from_its_hard_region(synthetic):
+    sample = max(open_dataset(synthetic).training(), key=lambda sample: len(sample.points()))
+    pair, points, seen = sample.read(), sample.points(), []
+
+    def record(pair, points, side, rng):
+        seen.append((pair, points))
+        return Crop(*np.zeros((2, 1, 1, 3), np.uint8), points, np.ones(len(points)), 1)
+
+    steps = Steps([sample], [], TwoStreams(1, 0, 200, 0), record, SampleCache(2048, 2**20), 32, 0)
+    steps.hard_regions = [(32, 16, 64, 56)]
+    assert isinstance(steps[0].labeled.images.rgb, torch.Tensor)
+    hard = [(part, inside) for part, inside in seen if part.size == (64, 56)]
+    assert 25 < len(hard) < 55
+    assert np.array_equal(hard[0][0].thermal, pair.thermal[16:72, 32:96])
+    assert hard[0][1].tolist() == [[x - 32, y - 16] for x, y in points if 32 <= x < 96 and 16 <= y < 72] != []

@@ -1,0 +1,75 @@
+"""What a cell leaves in its folder, beside the files of its training run."""
+
+import io
+import json
+import zipfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from heatcount.errors import HeatcountError
+from heatcount.files import read_text, write_bytes, write_json
+from heatcount.metadata import check_format_version
+from heatcount.training.benchmark.grid import Cell
+from heatcount.training.run_folder import identity
+
+RESULT_FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class CellFolder:
+    cell: Cell
+    root: Path
+
+    @property
+    def path(self) -> Path:
+        return self.root / self.cell.name
+
+    def read(self) -> dict[str, Any] | None:
+        """None until training has ended. `scores` then has an entry for each split that was scored."""
+        path = self.path / "result.json"
+        if not path.exists():
+            return None
+        try:
+            result = json.loads(read_text(path))
+            check_format_version(result["format_version"], RESULT_FORMAT_VERSION, path)
+            before, now = result["settings"], self._settings()
+        except (ValueError, KeyError, TypeError) as error:
+            raise HeatcountError(f"{path} is damaged. Remove its folder to run the cell again.") from error
+        if changed := [name for name in before if before[name] != now.get(name)]:
+            raise HeatcountError(
+                f"{self.path} was run with another {', '.join(changed)}. Restore that, or change --out."
+            )
+        return result
+
+    def scores(self, split: str) -> dict[str, Any] | None:
+        result = self.read()
+        return result and result["scores"].get(split)
+
+    def write(self, training: dict[str, Any] | None, scores: dict[str, Any]) -> None:
+        result = {"settings": self._settings(), "training": training, "scores": scores}
+        write_json(self.path / "result.json", {"format_version": RESULT_FORMAT_VERSION} | result)
+
+    def write_examples(self, split: str, arrays: dict[str, Any]) -> None:
+        content = io.BytesIO()
+        np.savez_compressed(content, **arrays)
+        write_bytes(self.path / f"examples-{split}.npz", content.getvalue())
+
+    def read_examples(self, split: str) -> dict[str, np.ndarray]:
+        path = self.path / f"examples-{split}.npz"
+        try:
+            with np.load(path) as arrays:
+                return dict(arrays)
+        except (ValueError, EOFError, zipfile.BadZipFile) as error:
+            raise HeatcountError(f"{path} is damaged. Remove it to score the cell again.") from error
+
+    def is_finished(self, split: str) -> bool:
+        return self.scores(split) is not None and (self.path / f"examples-{split}.npz").exists()
+
+    def _settings(self) -> dict[str, Any]:
+        settings = self.cell.settings
+        if self.cell.model:
+            return {"model": self.cell.model, "protocol": settings.protocol, "data": identity(settings)["data"]}
+        return identity(settings) | {"model": None}

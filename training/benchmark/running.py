@@ -1,0 +1,89 @@
+"""Training and scoring a grid's cells."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from heatcount.console import notify, tracked
+from heatcount.counter import Counter
+from heatcount.data import Sample, open_dataset
+from heatcount.data.sample import spread
+from heatcount.errors import HeatcountError
+from heatcount.evaluation import evaluate
+from heatcount.images import resize
+from heatcount.training.benchmark.results import CellFolder
+from heatcount.training.loop import train
+from heatcount.training.resolve import resolve_settings
+from heatcount.training.run_folder import RunFolder
+from heatcount.training.runtime import resolve_device
+
+_EXAMPLES = 4
+_THUMBNAIL_WIDTH = 320
+
+
+def run_cells(folders: Sequence[CellFolder], split: str) -> dict[str, str]:
+    """Finish what is unfinished, and return the errors by cell. One cell's failure does not stop the others."""
+    waiting = [folder for folder in folders if not folder.is_finished(split)]
+    scored = _check_before_starting(waiting, split)
+    failures = {}
+    for number, folder in enumerate(waiting, 1):
+        notify(f"Cell {number} of {len(waiting)}: {folder.cell.name}")
+        try:
+            _finish(folder, scored[folder.cell.dataset], split)
+        except (HeatcountError, torch.OutOfMemoryError) as error:
+            failures[folder.cell.name] = str(error)
+            notify(f"{folder.cell.name} failed: {error}")
+    return failures
+
+
+def _check_before_starting(folders: Sequence[CellFolder], split: str) -> dict[str, list[Sample]]:
+    """A mistake in the last row should not wait for days of training. Returns each data set's samples to score."""
+    scored = {}
+    for cell in (folder.cell for folder in folders):
+        try:
+            resolve_settings(cell.settings, has_unlabeled=cell.labeled != "100%")
+        except HeatcountError as error:
+            raise HeatcountError(f"Row {cell.row}: {error}") from error
+        if cell.dataset not in scored:
+            source = cell.settings.data[0]
+            if not source.path.is_dir():
+                raise HeatcountError(f"{source.path} is not a folder. Give --data {cell.dataset}=FOLDER.")
+            dataset = open_dataset(source)
+            scored[cell.dataset] = [sample for sample in dataset.split(split) if sample.labeled]
+            if not scored[cell.dataset]:
+                raise HeatcountError(
+                    f"The {split} split of {source.path} has no label files, so nothing can be scored."
+                )
+            dataset.check_labels(scored[cell.dataset])
+            if left_out := len(dataset.split(split)) - len(scored[cell.dataset]):
+                notify(f"{cell.dataset}: {left_out} {split} images have no label file, and are left out.")
+    return scored
+
+
+def _finish(folder: CellFolder, samples: list[Sample], split: str) -> None:
+    cell, run = folder.cell, RunFolder(folder.path)
+    result: dict[str, Any] = folder.read() or {"training": None, "scores": {}}
+    if not cell.model and result["training"] is None:
+        result["training"] = train(cell.settings, folder.path, resume=True) | {"model": run.model.name}
+        folder.write(result["training"], {})
+    # Gigabytes for each cell, and of no use once it has trained.
+    for state in (run.state, run.pretraining_state):
+        state.unlink(missing_ok=True)
+    counter = Counter(cell.model or run.model, device=resolve_device(cell.settings.device))
+    scores = evaluate(counter, tracked(samples, "Counting"), protocol=cell.settings.protocol).as_json()
+    folder.write_examples(split, _examples(counter, samples))
+    folder.write(result["training"], result["scores"] | {split: scores})
+
+
+def _examples(counter: Counter, samples: list[Sample]) -> dict[str, Any]:
+    """From the emptiest image to the fullest. Kept with the cell, so that reports need neither data nor model."""
+    chosen = spread(sorted(samples, key=lambda sample: len(sample.points())), _EXAMPLES)
+    arrays: dict[str, Any] = {"ids": [sample.id for sample in chosen]}
+    for index, sample in enumerate(chosen):
+        pair = sample.read()
+        height = max(1, round(_THUMBNAIL_WIDTH * pair.size[1] / pair.size[0]))
+        arrays[f"image{index}"] = resize(pair.frame, _THUMBNAIL_WIDTH, height)
+        arrays[f"points{index}"] = sample.points() / pair.size
+        arrays[f"density{index}"] = counter.count_pair(pair).density
+    return arrays

@@ -1,0 +1,19 @@
+"""Supervised losses that need more of a network than its density."""
+
+from typing import ClassVar
+
+from pydantic import BaseModel, ConfigDict
+from torch import Tensor
+
+from heatcount.training.batches import LabeledBatch
+from heatcount.training.models.model import CountingModel
+
+
+class NetworkLoss(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    architecture: ClassVar[str]
+
+    def labeled(self, model: CountingModel, batch: LabeledBatch, progress: float) -> dict[str, Tensor]:
+        """Weighted terms by name. `progress` is the share of the stage that has passed."""
+        raise NotImplementedError

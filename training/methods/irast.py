@@ -1,0 +1,18 @@
+"""IRAST (Liu et al., ECCV 2020): unlabelled crops train the surrogate heads on their own consistent answers."""
+
+from torch import Tensor
+
+from heatcount.training.batches import Step
+from heatcount.training.losses.irast import IrastLoss
+from heatcount.training.methods.method import Method
+
+
+class IrastMethod(Method):
+    uses_unlabeled = True
+    architecture = "irast"
+    loss: IrastLoss
+
+    def forward(self, step: Step) -> dict[str, Tensor]:
+        assert step.unlabeled is not None
+        self_training = self.loss.unlabeled(self.student.outputs(*step.unlabeled).above)
+        return self.supervised_losses(step) | {"self_training": self_training}

@@ -1,0 +1,76 @@
+"""Our recipe, after MRC-Crowd (Qian et al., TCSVT 2024): the student sees less than its teacher, and must agree."""
+
+from typing import Annotated, Literal
+
+import torch
+from pydantic import Field, NonNegativeFloat, PositiveInt
+from torch import Tensor
+
+from heatcount.training.batches import Images, Step
+from heatcount.training.losses.grid import crop_sum
+from heatcount.training.losses.poisson import PoissonLoss
+from heatcount.training.methods.method import Method, MethodOptions
+from heatcount.training.methods.views import random_view, statistics_kept
+
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class MaskedTeacherOptions(MethodOptions):
+    weight: NonNegativeFloat = 1.0
+    ramp: tuple[Share, Share] = (0.2, 0.4)
+    """The weight rises from zero between these shares of the run."""
+    hidden: Share = 0.15
+    block: PositiveInt = 16
+    """The student's view has the share `hidden` of such squares blanked, in both images."""
+    cells: Literal["all", "hidden"] = "all"
+    """Where the two maps are compared."""
+    drop_modality: Share = 0.0
+    """How often the student loses one image of a pair."""
+
+
+class MaskedTeacher(Method):
+    Options = MaskedTeacherOptions
+    uses_unlabeled = True
+    options: MaskedTeacherOptions
+
+    def forward(self, step: Step) -> dict[str, Tensor]:
+        assert step.unlabeled is not None
+        losses, (start, end) = self.supervised_losses(step), self.options.ramp
+        if step.progress > start:
+            risen = 1 if step.progress >= end else (step.progress - start) / (end - start)
+            losses["consistency"] = self.options.weight * risen * self._consistency(step.unlabeled)
+        return losses
+
+    def _consistency(self, images: Images) -> Tensor:
+        view, stride = random_view(images), self.student.stride
+        hidden = self._hidden_pixels(images.rgb)
+        with statistics_kept(self.student):
+            density = view.unflip(self.student(*self.obscure(view.images, hidden)))
+        wanted = self.teacher(*images)
+        if self.options.cells == "hidden":
+            compared = view.unflip(hidden[:, None, ::stride, ::stride])
+            density, wanted = density * compared, wanted * compared
+        if isinstance(self.loss, PoissonLoss):
+            return self.loss.compare(density, wanted, stride)
+        return crop_sum((density - wanted).abs())
+
+    def _hidden_pixels(self, like: Tensor) -> Tensor:
+        (batch, side), block = like.shape[:2], self.options.block
+        blocks = torch.rand(batch, side // block + 1, side // block + 1) < self.options.hidden
+        index = torch.arange(side) // block
+        return blocks[:, index][:, :, index].to(like.device)
+
+    def obscure(self, images: Images, hidden: Tensor) -> Images:
+        """Blocks take the colour that normalises to zero. An absent image stays black, and a lone one stays."""
+        present = torch.stack([batch.flatten(1).any(1) for batch in images])
+        dropping = (torch.rand(len(hidden)) < self.options.drop_modality) & (
+            torch.randint(2, (len(hidden),)) == torch.arange(2)[:, None]
+        )
+        shown = present & ~(dropping.to(hidden.device) & present.all(0))
+        greys = (self.student.normalize_rgb.mean.flatten(), self.student.normalize_thermal.mean.flatten())
+        return Images(
+            *(
+                torch.where(hidden[..., None], grey, batch) * kept[:, None, None, None]
+                for batch, grey, kept in zip(images, greys, shown, strict=True)
+            )
+        )

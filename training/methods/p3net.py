@@ -1,0 +1,21 @@
+"""P3Net (Lin et al., TPAMI 2025): on unlabelled crops, the two branches should expect the same density."""
+
+from torch import Tensor
+
+from heatcount.training.batches import Step
+from heatcount.training.losses.p3net import P3netLoss, probabilities
+from heatcount.training.methods.method import Method, ScheduleOptions
+
+
+class P3netMethod(Method):
+    Options = ScheduleOptions
+    uses_unlabeled = True
+    architecture = "p3net"
+    loss: P3netLoss
+
+    def forward(self, step: Step) -> dict[str, Tensor]:
+        losses = self.supervised_losses(step)
+        if step.unlabeled is not None:
+            values = self.student.network.get_buffer("values")
+            losses["consistency"] = self.loss.unlabeled(probabilities(self.student, step.unlabeled), values)
+        return losses

@@ -1,0 +1,58 @@
+"""Ranking (Liu et al., CVPR 2018): a square cannot hold more people than a square around it."""
+
+import math
+
+import torch
+from pydantic import NonNegativeFloat
+from torch import Tensor
+from torchvision.transforms.v2.functional import resized_crop
+
+from heatcount.training.batches import Images, Step
+from heatcount.training.methods.method import Method, MethodOptions
+from heatcount.training.methods.views import statistics_kept
+
+_SQUARES = 5
+_SHRINK = 0.75
+_ANCHOR_AREA = 1 / 8
+
+
+class RankingOptions(MethodOptions):
+    weight: NonNegativeFloat = 1.0
+
+
+class Ranking(Method):
+    Options = RankingOptions
+    uses_unlabeled = True
+    options: RankingOptions
+
+    def forward(self, step: Step) -> dict[str, Tensor]:
+        assert step.unlabeled is not None
+        # A fifth of the crops, five times each: a batch about as large as the labelled one.
+        chosen = Images(*(images[::_SQUARES] for images in step.unlabeled))
+        with statistics_kept(self.student):
+            counts = self.student(*nested_squares(chosen)).sum((1, 2, 3)).view(-1, _SQUARES)
+        excess = excess_over_enclosing(counts)
+        self.observations = {"violated_pairs": (excess > 0).float().mean().item()}
+        return self.supervised_losses(step) | {"ranking": self.options.weight * excess.mean()}
+
+
+def excess_over_enclosing(counts: Tensor) -> Tensor:
+    """From `[images, squares]` counts, largest square first, to `[images, pairs]`."""
+    outer, inner = torch.triu_indices(counts.shape[1], counts.shape[1], 1)
+    return (counts[:, inner] - counts[:, outer]).relu()
+
+
+def nested_sides(width: int, height: int, x: float, y: float) -> list[float]:
+    largest = 2 * min(x, y, width - x, height - y)
+    return [largest * _SHRINK**level for level in range(_SQUARES)]
+
+
+def nested_squares(images: Images) -> Images:
+    """Each is enlarged to the crop's size: read from one map, the counts would always be in order."""
+    side, squares = images.rgb.shape[1], []
+    for pair in torch.stack(images, 1).permute(0, 1, 4, 2, 3).float():
+        x, y = (side * (0.5 + (torch.rand(2) - 0.5) * math.sqrt(_ANCHOR_AREA))).tolist()
+        for length in nested_sides(side, side, x, y):
+            top, left = int(y - length / 2), int(x - length / 2)
+            squares.append(resized_crop(pair, top, left, int(length), int(length), [side, side]))
+    return Images(*torch.stack(squares, 1).permute(0, 1, 3, 4, 2).contiguous())

@@ -1,0 +1,60 @@
+"""DACount (Lin et al., ACM MM 2022): a mask picks foreground cells, a transformer refines them, and a head counts."""
+
+from typing import Any, ClassVar, NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from heatcount.training.models.backbones import BackboneWeights
+from heatcount.training.models.blocks import regression_head
+from heatcount.training.models.density_levels import COARSE_BORDERS
+from heatcount.training.models.gated_encoder import IMAGENET_NORMALIZATION, GatedEncoder, GatedOptions
+from heatcount.training.models.network import Network
+
+# Finite, so that an image without foreground gives no NaN.
+_IGNORED = -1e4
+
+
+class DacountOptions(GatedOptions):
+    backbone: str = "vgg19"
+
+
+class DacountOutputs(NamedTuple):
+    density: Tensor
+    mask: Tensor
+    features: Tensor
+    """The fused map, before the transformer."""
+    agents: Tensor
+    """`[level, channel]`: a learned vector for each foreground density level."""
+
+
+class Dacount(Network):
+    Options = DacountOptions
+    stride = 16
+    normalization = IMAGENET_NORMALIZATION
+    training_defaults: ClassVar[dict[str, Any]] = {"loss": "dacount", "learning_rate": 1e-5, "method": "dacount"}
+
+    def __init__(self, options: DacountOptions, weights: BackboneWeights) -> None:
+        super().__init__()
+        self.encoder = GatedEncoder(options.backbone, weights, self.stride, options.shared_encoder)
+        width = self.encoder.channels
+        self.mask, self.density = regression_head(width, width // 2), regression_head(width, width // 2)
+        self.transformer = nn.TransformerDecoder(nn.TransformerDecoderLayer(width, 2, 2 * width, batch_first=True), 2)
+        self.agents = nn.Parameter(torch.randn(len(COARSE_BORDERS), width))
+
+    def forward(self, rgb: Tensor, thermal: Tensor) -> Tensor:
+        return self.outputs(rgb, thermal).density
+
+    def outputs(self, rgb: Tensor, thermal: Tensor) -> DacountOutputs:
+        features = self.encoder(rgb, thermal)
+        mask = self.mask(features).float().sigmoid()
+        foreground = mask > 0.5
+        density = self.density(self.refine(features, foreground)).relu().float() * foreground
+        return DacountOutputs(density, mask, features.float(), self.agents)
+
+    def refine(self, features: Tensor, foreground: Tensor) -> Tensor:
+        """Equals sending only foreground cells through the transformer, but has fixed shapes and takes batches."""
+        cells = features.flatten(2).transpose(1, 2)
+        ignored = torch.where(foreground.flatten(1), 0.0, _IGNORED)
+        refined = self.transformer(cells, cells, tgt_key_padding_mask=ignored)
+        return torch.where(foreground, refined.transpose(1, 2).reshape(features.shape), features)

@@ -1,0 +1,38 @@
+"""CSRNet's dilated layers, which IRAST, MTCP and two of GP's encoders share."""
+
+from itertools import pairwise
+from math import sqrt
+
+from pydantic import Field
+from torch import nn
+
+from heatcount.training.models.blocks import conv, conv_relu
+from heatcount.training.models.gated_encoder import GatedOptions
+
+FULL_WIDTH = 512
+
+
+class DilatedOptions(GatedOptions):
+    backbone: str = "vgg16"
+    width: int = Field(FULL_WIDTH, ge=8, multiple_of=8)
+    """Of the first dilated layers; the later ones scale with it."""
+
+
+def dilated_layers(*widths: int) -> nn.Sequential:
+    return nn.Sequential(*(conv_relu(inputs, outputs, 3, dilation=2) for inputs, outputs in pairwise(widths)))
+
+
+def dilated_trunk(inputs: int, width: int) -> nn.Sequential:
+    return dilated_layers(inputs, width, width, width, width // 2)
+
+
+def dilated_head(width: int, outputs: int) -> nn.Sequential:
+    return nn.Sequential(dilated_layers(width // 2, width // 4, width // 8), conv(width // 8, outputs, 1))
+
+
+def small_normal_init(*modules: nn.Module, width: int = FULL_WIDTH) -> None:
+    """N(0, 0.01²) and zero biases. Narrower layers get larger weights, so that signals fade no faster."""
+    for layer in nn.ModuleList(modules).modules():
+        if isinstance(layer, nn.Conv2d) and layer.bias is not None:
+            nn.init.normal_(layer.weight, std=0.01 * sqrt(FULL_WIDTH / width))
+            nn.init.zeros_(layer.bias)

@@ -1,0 +1,42 @@
+"""IRAST (Liu et al., ECCV 2020): CSRNet, with three more heads that each ask whether the density passes a threshold."""
+
+from typing import Any, ClassVar, NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from heatcount.training.models.backbones import BackboneWeights
+from heatcount.training.models.dilated import DilatedOptions, dilated_head, dilated_trunk, small_normal_init
+from heatcount.training.models.gated_encoder import IMAGENET_NORMALIZATION, GatedEncoder
+from heatcount.training.models.network import Network
+
+_TASKS = 3
+
+
+class IrastOutputs(NamedTuple):
+    density: Tensor
+    above: Tensor
+    """`[batch, task, rows, columns]`: the log-odds that the density is above each task's threshold."""
+
+
+class Irast(Network):
+    Options = DilatedOptions
+    size_multiple = 8
+    normalization = IMAGENET_NORMALIZATION
+    training_defaults: ClassVar[dict[str, Any]] = {"loss": "irast", "learning_rate": 1e-5, "method": "irast"}
+
+    def __init__(self, options: DilatedOptions, weights: BackboneWeights) -> None:
+        super().__init__()
+        self.encoder = GatedEncoder(options.backbone, weights, self.stride, options.shared_encoder)
+        self.trunk = dilated_trunk(self.encoder.channels, options.width)
+        self.density = dilated_head(options.width, 1)
+        self.surrogates = nn.ModuleList(dilated_head(options.width, 2) for _ in range(_TASKS))
+        small_normal_init(self.trunk, self.density, self.surrogates, width=options.width)
+
+    def forward(self, rgb: Tensor, thermal: Tensor) -> Tensor:
+        return self.density(self.trunk(self.encoder(rgb, thermal))).relu()
+
+    def outputs(self, rgb: Tensor, thermal: Tensor) -> IrastOutputs:
+        features = self.trunk(self.encoder(rgb, thermal))
+        above = torch.cat([head(features).float().diff(dim=1) for head in self.surrogates], 1)
+        return IrastOutputs(self.density(features).relu().float(), above)

@@ -1,0 +1,35 @@
+"""Scoring a model during its run, to choose the checkpoint."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from heatcount.counter import Counter
+from heatcount.data import Sample
+from heatcount.evaluation import Evaluation, evaluate
+from heatcount.metrics import Protocol
+from heatcount.training import replicas
+from heatcount.training.models.model import CountingModel
+from heatcount.training.runtime import TorchRuntime
+
+
+def validate(model: CountingModel, sets: Mapping[str, list[Sample]], protocol: Protocol) -> dict[str, Any]:
+    """Each set's errors, and one `score` for them all. Leaves the model in evaluation mode."""
+    counter = Counter(TorchRuntime(model.eval()))
+    results = {name: _evaluate_together(counter, samples, protocol) for name, samples in sets.items()}
+    # Relative to each set's crowd, so that a dense set does not outvote a sparse one.
+    score = float(np.mean([result.game[0] / max(result.mean_count, 1) for result in results.values()]))
+    return {"score": score, "sets": {name: result.as_json() for name, result in results.items()}}
+
+
+def _evaluate_together(counter: Counter, samples: list[Sample], protocol: Protocol) -> Evaluation:
+    """The processes divide the images among them, with no padding, so each is counted once."""
+    own = samples[replicas.rank() :: replicas.count()]
+    parts = [part for part in replicas.gather(evaluate(counter, own, protocol=protocol) if own else None) if part]
+    return replace(
+        parts[0],
+        ids=[name for part in parts for name in part.ids],
+        scores=[score for part in parts for score in part.scores],
+    )
