@@ -9,9 +9,10 @@ method: supervised
 method_options: {decay: 0.995}
 loss: poisson
 augment_options: {on_person: 0.6}
-steps: 3200
+steps: 7000
 batch_size: 8
 crop: 224
 learning_rate: 2.0e-3
 weight_decay: 0.05
-validate_every: 1600
+validate_every: 3500
+precision: bf16-mixed  # on a CPU without AVX-512 BF16, 32 is faster
