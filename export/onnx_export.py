@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import onnx
+from onnxruntime.capi.onnxruntime_pybind11_state import Fail, InvalidArgument, RuntimeException
 
 from heatcount.console import notify, tracked
 from heatcount.data import DataSource, Sample, open_dataset
@@ -54,7 +55,13 @@ def export_onnx(
             graph = quantize(graph, (sample.read().fitted(max_side) for sample in tracked(calibrating, "Calibrating")))
         onnx.save(with_metadata(graph, model.metadata.model_copy(update={"precision": precision})), candidate)
         pairs = [sample.read().fitted(max_side) for sample in checking] or synthetic_pairs()
-        parity = compare(TorchRuntime(model), OnnxRuntime(candidate), parity_batches(pairs), allowed)
+        try:
+            parity = compare(TorchRuntime(model), OnnxRuntime(candidate), parity_batches(pairs), allowed)
+        except (Fail, InvalidArgument, RuntimeException) as error:
+            raise HeatcountError(
+                f"{out} was not written: the graph of {model.metadata.options} does not run at other sizes than the "
+                f"traced one. Count with its checkpoint, or train another network. ({error})"
+            ) from error
         if not parity.passed:
             fix = "Calibrate on more or other images, export in fp32," if precision == "int8" else "Check the weights,"
             raise HeatcountError(

@@ -9,6 +9,8 @@ from heatcount import Counter
 from heatcount.bundled import BUNDLED_CHECKPOINT, BUNDLED_ONNX
 from heatcount.export.parity import TOLERANCES, compare, parity_batches, synthetic_pairs
 from heatcount.export.tracing import TRACED_SHAPE
+from heatcount.training.checkpoint import save_checkpoint
+from heatcount.training.models.model import build_model
 from tests.support import ROOT, noise, write
 
 
@@ -51,6 +53,13 @@ def test_a_failed_check_fails_the_command_and_keeps_the_earlier_file(cli, synthe
     strict = ["--precision", "int8", "--calibration", synthetic, "--calibration-images", "1", "--tolerance", "0"]
     assert "was not written" in cli.error("export", *strict, "--out", earlier)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
+
+
+@pytest.mark.slow
+def test_a_graph_that_is_tied_to_one_size_is_refused(cli, tmp_path):
+    save_checkpoint(build_model("gpnet", {"backbone": "sfcn", "shared_encoder": True}), tmp_path / "m.safetensors")
+    assert "other sizes" in cli.error("export", tmp_path / "m.safetensors", "--out", tmp_path / "m.onnx")
+    assert not (tmp_path / "m.onnx").exists()
 
 
 @pytest.mark.parametrize(
