@@ -5,6 +5,7 @@ from PIL import Image as Pillow
 from pydantic import BaseModel, ConfigDict, Field
 from scipy.spatial import KDTree
 
+from heatcount.images import Image
 from heatcount.pairs import Pair
 from heatcount.training.augment.pixels import cut_window, luma, mirror, three_channels
 from heatcount.training.batches import Crop
@@ -22,23 +23,33 @@ class BenchmarkAugmentation(BaseModel):
     """A person is kept if this much of a square around them, as wide as their spacing, lies in the crop."""
 
     def __call__(self, pair: Pair, points: np.ndarray, side: int, rng: np.random.Generator) -> Crop:
-        images, spacing = list(pair.filled()), neighbour_distances(points)
-        if rng.random() < _GREY_CHANCE:
-            images = [three_channels(luma(image)) for image in images]
-        scale, (width, height) = rng.uniform(*_SCALES), pair.size
-        if int(min(width, height) * scale) >= side:
-            width, height = int(width * scale), int(height * scale)
-            resample = Pillow.Resampling.BICUBIC
-            images = [np.asarray(Pillow.fromarray(image).resize((width, height), resample)) for image in images]
-            points, spacing = points * scale, spacing * scale
+        grey, scale = rng.random() < _GREY_CHANCE, rng.uniform(*_SCALES)
+        if int(min(pair.size) * scale) < side:
+            scale = 1
+        width, height = (int(length * scale) for length in pair.size)
         left, top = (int(rng.integers(max(length - side, 0) + 1)) for length in (width, height))
-        images = [cut_window(image, left, top, side, side) for image in images]
+        images = [
+            np.zeros((side, side, 3), np.uint8)
+            if image is None
+            else resized_window(three_channels(luma(image)) if grey else image, (width, height), left, top, side)
+            for image in (pair.rgb, pair.thermal)
+        ]
+        points, spacing = points * scale, neighbour_distances(points) * scale
         points = points - (left, top)
         weights = share_inside(points, spacing, side, self.largest_square)
         points, weights = points[weights >= self.least_weight], weights[weights >= self.least_weight]
         if rng.random() < 0.5:
             images, points = [mirror(image) for image in images], points * (-1, 1) + (side, 0)
         return Crop(images[0], images[1], points, weights, min(width, height))
+
+
+def resized_window(image: Image, size: tuple[int, int], left: int, top: int, side: int) -> Image:
+    """A square of the image as it is at `size`. Resizing all of it would take longer than a small network's step."""
+    if size == (image.shape[1], image.shape[0]):
+        return cut_window(image, left, top, side, side)
+    x0, x1 = (x * image.shape[1] / size[0] for x in (left, left + side))
+    y0, y1 = (y * image.shape[0] / size[1] for y in (top, top + side))
+    return np.asarray(Pillow.fromarray(image).resize((side, side), Pillow.Resampling.BICUBIC, box=(x0, y0, x1, y1)))
 
 
 def neighbour_distances(points: np.ndarray) -> np.ndarray:

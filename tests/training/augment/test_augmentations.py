@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
+from PIL import Image
 
 from heatcount.pairs import Pair
 from heatcount.training.augment import build_augmentation
-from heatcount.training.augment.benchmark import neighbour_distances, share_inside
+from heatcount.training.augment.benchmark import neighbour_distances, resized_window, share_inside
 
 GEOMETRY_ONLY = dict.fromkeys(
     ("misalignment", "black_hot", "false_colour", "lose_rgb", "lose_thermal", "invent_partner", "empty"), 0
@@ -67,3 +68,10 @@ def test_benchmark_weights_are_the_share_of_a_square_inside_the_crop():
     assert share_inside(points, np.array([20, 20, 20, 1, 500]), 224) == pytest.approx([1, 0.75, 0.25, 0.75, 19 / 40])
     assert neighbour_distances(np.array([[0.0, 0], [3, 4], [6, 8], [9, 12], [90, 120]]))[0] == 10
     assert neighbour_distances(np.zeros((1, 2))) == [np.inf]
+
+
+@pytest.mark.parametrize(("size", "left", "top"), [((75, 60), 0, 0), ((75, 60), 43, 28), ((123, 98), 50, 66)])
+def test_a_resized_window_is_that_part_of_the_resized_image(size, left, top):
+    image = np.random.default_rng(0).integers(0, 256, (80, 100, 3), np.uint8)
+    whole = np.asarray(Image.fromarray(image).resize(size, Image.Resampling.BICUBIC)).astype(int)
+    assert np.abs(resized_window(image, size, left, top, 32) - whole[top : top + 32, left : left + 32]).max() <= 1
