@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 import torch
 from lightning_fabric import Fabric
+from lightning_fabric.plugins import MixedPrecision
 from lightning_fabric.strategies import DDPStrategy
 from torch import Tensor, distributed, nn
 
@@ -30,16 +31,26 @@ def is_first() -> bool:
     return rank() == 0
 
 
+class _MixedWithExactLabels(MixedPrecision):
+    def convert_input(self, data: Any) -> Any:
+        """Fabric would round the labels too: bfloat16 has only every second coordinate past 256."""
+        return data
+
+
 @contextmanager
 def launched(device: str, precision: Any) -> Iterator[Fabric]:
+    # Float16 needs a GPU's gradient scaler.
+    plugin = (
+        None if precision == "32" else _MixedWithExactLabels("bf16-mixed" if device == "cpu" else precision, device)
+    )
     if count() == 1:
-        yield Fabric(accelerator=device, devices=1, precision=precision)
+        yield Fabric(accelerator=device, devices=1, plugins=plugin)
         return
     local = int(os.environ["LOCAL_WORLD_SIZE"])
     # Some heads get no gradient in some steps.
     strategy = DDPStrategy(find_unused_parameters=True, broadcast_buffers=False, timeout=_LONGEST_WAIT)
     machines = count() // local
-    fabric = Fabric(accelerator=device, strategy=strategy, devices=local, num_nodes=machines, precision=precision)
+    fabric = Fabric(accelerator=device, strategy=strategy, devices=local, num_nodes=machines, plugins=plugin)
     fabric.launch()
     yield fabric
     fabric.barrier()
