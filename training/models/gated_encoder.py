@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from heatcount.errors import HeatcountError
 from heatcount.metadata import Normalization
 from heatcount.training.models.backbones import BackboneWeights, create_backbone
-from heatcount.training.models.fusion import GatedFusion
+from heatcount.training.models.fusion import GatedFusion, encode_batch
 from heatcount.training.models.network import NetworkOptions
 from heatcount.training.models.vgg import VggTrunk
 
@@ -33,10 +33,14 @@ class GatedEncoder(nn.Module):
 
     def forward(self, rgb: Tensor, thermal: Tensor) -> Tensor:
         if self.thermal is not None:
-            return self.fusion(self.rgb(rgb)[-1], self.thermal(thermal)[-1])
+            return self.fusion(_last_map(self.rgb, rgb), _last_map(self.thermal, thermal))
         # One batch, so that normalisation layers see in training the mixture that their running statistics hold.
         both = self.rgb(torch.cat([rgb, thermal]))[-1]
         return self.fusion(both[: rgb.shape[0]], both[rgb.shape[0] :])
+
+
+def _last_map(trunk: nn.Module, images: Tensor) -> Tensor:
+    return encode_batch(lambda batch: trunk(batch)[-1], images)
 
 
 def _cut_vgg(name: str, weights: BackboneWeights, stride: int) -> tuple[nn.Module, int]:

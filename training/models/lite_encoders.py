@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from heatcount.errors import HeatcountError
 from heatcount.training.models.backbones import BackboneWeights, create_backbone
-from heatcount.training.models.fusion import GatedFusion
+from heatcount.training.models.fusion import GatedFusion, encode_batch
 
 _PROBE_SIDE = 64
 
@@ -30,7 +30,7 @@ class EarlyFusion(nn.Module):
         self.channels = channels[8], channels[16]
 
     def forward(self, rgb: Tensor, thermal: Tensor) -> tuple[Tensor, Tensor]:
-        fine = self.to_fine(self.fusion(self.rgb_stem(rgb), self.thermal_stem(thermal)))
+        fine = self.to_fine(self.fusion(encode_batch(self.rgb_stem, rgb), encode_batch(self.thermal_stem, thermal)))
         return fine, self.to_coarse(fine)
 
 
