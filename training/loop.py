@@ -22,7 +22,7 @@ from heatcount.training import replicas
 from heatcount.training.assembly import build_method, build_steps
 from heatcount.training.batches import Step
 from heatcount.training.checkpoint import save_checkpoint
-from heatcount.training.optimization import build_optimizer, learning_rate_at
+from heatcount.training.optimization import build_optimizer, freeze_norms, learning_rate_at
 from heatcount.training.pretraining import StageContext, build_pretraining
 from heatcount.training.resolve import check_settings, resolve_settings
 from heatcount.training.run_folder import RunFolder
@@ -151,6 +151,8 @@ class Trainer:
         torch.manual_seed(int(seeds[replicas.rank()]))
         for group in self.optimizer.param_groups:
             group["lr"] = learning_rate_at(step.number - stage.start, len(stage), self.settings)
+        assert self.settings.freeze_norm_from is not None
+        freeze_norms(self.method.student, step.progress > self.settings.freeze_norm_from)
         losses = self.losses_of(step)
         total = torch.stack(list(losses.values())).sum()
         if not total.isfinite():

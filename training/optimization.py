@@ -1,4 +1,4 @@
-"""The optimiser and its learning rate, which is a function of the step alone."""
+"""The optimiser, and what changes over a run as a function of the step alone."""
 
 import math
 
@@ -24,3 +24,10 @@ def learning_rate_at(step: int, total_steps: int, settings: Settings) -> float:
         "halving": 0.5 ** (step // (settings.halve_every * total_steps)),
     }[settings.lr_schedule]
     return settings.learning_rate * rising * falling
+
+
+def freeze_norms(model: nn.Module, frozen: bool) -> None:
+    """One packed crop shifts a small batch's statistics, so a model trained on them to the end miscounts crowds."""
+    for layer in model.modules():
+        if isinstance(layer, nn.BatchNorm2d):
+            layer.train(not frozen)

@@ -41,10 +41,12 @@ def resolve_settings(settings: Settings, has_unlabeled: bool = False) -> Setting
     values: dict[str, Any] = settings.model_dump() | model | {"loss": settings.loss or defaults["loss"]}
     _check_pairing(values["arch"], values["method"], values["loss"])
     default_rate = defaults["learning_rate"] * (_FINE_TUNING_RATE if settings.init else 1)
+    freeze_from = settings.freeze_norm_from
     stage = build_pretraining(values["arch"], settings.pretrain_options)
     values |= {
         "pretrain_options": stage.model_dump(mode="json") if stage else {},
         "learning_rate": settings.learning_rate or default_rate,
+        "freeze_norm_from": defaults.get("freeze_norm_from", 1) if freeze_from is None else freeze_from,
         "steps": settings.steps or (None if settings.epochs else DEFAULT_STEPS),
         "precision": settings.precision or _default_precision(resolve_device(settings.device)),
         "method_options": resolve_method_options(settings).model_dump(mode="json"),

@@ -76,6 +76,8 @@ class Settings(BaseModel):
     halve_every: float = Field(0.25, gt=0, le=1)
     warmup: float = Field(0.03, ge=0, lt=1)
     clip_norm: PositiveFloat | None = 100.0
+    freeze_norm_from: float | None = Field(None, ge=0, le=1)
+    """The share of the run after which batch norms use their running statistics, as they will when counting."""
     precision: Literal["32", "bf16-mixed", "16-mixed"] | None = None
 
     protocol: Literal["exact", "paper"] = "exact"

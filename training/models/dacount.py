@@ -36,7 +36,7 @@ class Dacount(Network):
 
     def __init__(self, options: DacountOptions, weights: BackboneWeights) -> None:
         super().__init__()
-        self.encoder = GatedEncoder(options.backbone, weights, self.stride, options.shared_encoder)
+        self.encoder = GatedEncoder(options.backbone, weights, self.stride, options)
         width = self.encoder.channels
         self.mask, self.density = regression_head(width, width // 2), regression_head(width, width // 2)
         self.transformer = nn.TransformerDecoder(nn.TransformerDecoderLayer(width, 2, 2 * width, batch_first=True), 2)

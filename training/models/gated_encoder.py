@@ -20,18 +20,22 @@ IMAGENET_NORMALIZATION = Normalization(rgb_mean=_MEAN, rgb_std=_STD, thermal_mea
 class GatedOptions(NetworkOptions):
     shared_encoder: bool = False
     """The paper has an encoder for each image. Its released code has one for both."""
+    visible_only: bool = False
+    """The original network, for data with no thermal images: one encoder and no fusion."""
 
 
 class GatedEncoder(nn.Module):
     """Two images in, one map of `channels` at `stride` (8 or 16) out."""
 
-    def __init__(self, backbone: str, weights: BackboneWeights, stride: int, shared: bool) -> None:
+    def __init__(self, backbone: str, weights: BackboneWeights, stride: int, options: GatedOptions) -> None:
         super().__init__()
         self.rgb, self.channels = (_cut_vgg if backbone.startswith("vgg") else _cut_timm)(backbone, weights, stride)
-        self.thermal = None if shared else copy.deepcopy(self.rgb)
-        self.fusion = GatedFusion(self.channels)
+        self.thermal = None if options.shared_encoder or options.visible_only else copy.deepcopy(self.rgb)
+        self.fusion = None if options.visible_only else GatedFusion(self.channels)
 
     def forward(self, rgb: Tensor, thermal: Tensor) -> Tensor:
+        if self.fusion is None:
+            return _last_map(self.rgb, rgb)
         if self.thermal is not None:
             return self.fusion(_last_map(self.rgb, rgb), _last_map(self.thermal, thermal))
         # One batch, so that normalisation layers see in training the mixture that their running statistics hold.

@@ -51,7 +51,7 @@ class Gpnet(Network):
     def __init__(self, options: GpnetOptions, weights: BackboneWeights) -> None:
         super().__init__()
         name = options.backbone
-        self.encoder = GatedEncoder(_DILATED_ON.get(name, name), weights, self.stride, options.shared_encoder)
+        self.encoder = GatedEncoder(_DILATED_ON.get(name, name), weights, self.stride, options)
         widths = [self.encoder.channels, *((512, 512, 512, 256, 128, 64) if name in _DILATED_ON else ())]
         self.reduce = nn.Sequential(dilated_layers(*widths), conv(widths[-1], _LATENT, 1))
         sweeps: list[nn.Module] = [SpatialSweep(_LATENT, axis) for axis in (2, 3) if name == "sfcn"]

@@ -27,7 +27,7 @@ class Irast(Network):
 
     def __init__(self, options: DilatedOptions, weights: BackboneWeights) -> None:
         super().__init__()
-        self.encoder = GatedEncoder(options.backbone, weights, self.stride, options.shared_encoder)
+        self.encoder = GatedEncoder(options.backbone, weights, self.stride, options)
         self.trunk = dilated_trunk(self.encoder.channels, options.width)
         self.density = dilated_head(options.width, 1)
         self.surrogates = nn.ModuleList(dilated_head(options.width, 2) for _ in range(_TASKS))

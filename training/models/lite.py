@@ -26,7 +26,7 @@ class LiteOptions(NetworkOptions):
 class Lite(Network):
     Options = LiteOptions
     normalization = Normalization(rgb_mean=_MEAN, rgb_std=_STD, thermal_mean=_MEAN, thermal_std=_STD)
-    training_defaults: ClassVar[dict[str, Any]] = {"loss": "poisson", "learning_rate": 1e-3}
+    training_defaults: ClassVar[dict[str, Any]] = {"loss": "poisson", "learning_rate": 1e-3, "freeze_norm_from": 0.5}
 
     def __init__(self, options: LiteOptions, weights: BackboneWeights) -> None:
         super().__init__()

@@ -24,7 +24,7 @@ class P3net(Network):
 
     def __init__(self, options: P3netOptions, weights: BackboneWeights) -> None:
         super().__init__()
-        self.encoder = GatedEncoder(options.backbone, weights, self.size_multiple, options.shared_encoder)
+        self.encoder = GatedEncoder(options.backbone, weights, self.size_multiple, options)
         self.register_buffer("values", torch.tensor([FINE_VALUES, COARSE_VALUES]), persistent=False)
         width = self.encoder.channels
         self.tokens = nn.ParameterList(torch.zeros(len(FINE_VALUES), width) for _ in range(2))

@@ -5,7 +5,8 @@ extends: bundled
 augment_options: {on_person: 0.15, invent_partner: 0.25}
 loss_options: {count_weight: 1, region_weight: 2}
 steps: 3500
-learning_rate: 7.0e-4
+learning_rate: 5.0e-4
+freeze_norm_from: 0
 seed: 1
 validate_every: 350
 validate_from: 0.7

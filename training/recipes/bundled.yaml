@@ -14,5 +14,6 @@ batch_size: 8
 crop: 224
 learning_rate: 2.0e-3
 weight_decay: 0.05
+freeze_norm_from: 1
 validate_every: 3500
 precision: bf16-mixed  # on a CPU without AVX-512 BF16, 32 is faster

@@ -7,8 +7,7 @@ from heatcount.training.models.model import build_model
 
 
 def parameters(arch, **options):
-    network = build_model(arch, options | {"shared_encoder": True}).network
-    return sum(map(torch.numel, network.parameters())) - sum(map(torch.numel, network.encoder.fusion.parameters()))
+    return sum(map(torch.numel, build_model(arch, options | {"visible_only": True}).parameters()))
 
 
 @pytest.mark.parametrize(
@@ -25,7 +24,7 @@ def parameters(arch, **options):
         ("gpnet", "sfcn", 38_600_961),
     ],
 )
-def test_with_one_encoder_and_no_gates_it_is_the_rgb_network(arch, backbone, published):
+def test_visible_only_it_is_the_rgb_network(arch, backbone, published):
     assert parameters(arch, backbone=backbone) == published
 
 

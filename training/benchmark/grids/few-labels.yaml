@@ -4,6 +4,7 @@ datasets:
   ShanghaiTech-B: {path: $HEATCOUNT_DATA/shanghaitech/part_B_final, holdout: 10}
 labeled: [5%]
 seeds: [0, 1, 2]
+settings: {learning_rate: 5.0e-4, loss_options: {crowd: null}}
 rows:
   supervised: {config: small, method: supervised}
   masked-teacher: {config: small, method: masked-teacher, baseline: supervised}

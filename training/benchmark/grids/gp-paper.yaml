@@ -6,6 +6,7 @@ datasets:
   UCF-QNRF: {path: $HEATCOUNT_DATA/UCF-QNRF_ECCV18, holdout: 10}
 labeled: [5%]
 seeds: [0, 1, 2, 3, 4]
+settings: {arch_options: {visible_only: true}}
 rows:
   Labels only: {config: gp, method: supervised}
   Ranking: {config: gp, method: ranking, baseline: Labels only}

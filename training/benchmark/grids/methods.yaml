@@ -3,21 +3,21 @@ datasets:
   ShanghaiTech-B: {path: $HEATCOUNT_DATA/shanghaitech/part_B_final, holdout: 10}
 labeled: [5%]
 rows:
-  lite: {config: small, method: supervised}
-  mean-teacher: {config: small, method: mean-teacher, baseline: lite}
+  lite: &lite {config: small, learning_rate: 5.0e-4, loss_options: {crowd: null}, method: supervised}
+  mean-teacher: {<<: *lite, method: mean-teacher, baseline: lite}
   gpnet network: &gpnet
-    {config: small, arch: gpnet, arch_options: {backbone: resnet18}, learning_rate: 1.0e-4, method: supervised}
+    config: small
+    arch: gpnet
+    arch_options: &resnet {backbone: resnet18, visible_only: true}
+    learning_rate: 2.0e-4
+    method: supervised
   gp: {<<: *gpnet, method: gp, baseline: gpnet network}
   ranking: {<<: *gpnet, method: ranking, baseline: gpnet network}
-  irast network: &irast
-    {config: small, arch: irast, arch_options: {backbone: resnet18, width: 128}, learning_rate: 1.0e-4, method: supervised}
+  irast network: &irast {<<: *gpnet, arch: irast, arch_options: {<<: *resnet, width: 128}}
   irast: {<<: *irast, method: irast, baseline: irast network}
-  dacount network: &dacount
-    {config: small, arch: dacount, arch_options: {backbone: resnet18}, learning_rate: 1.0e-4, method: supervised}
-  dacount: {<<: *dacount, method: dacount, baseline: dacount network}
-  mtcp network: &mtcp
-    {config: small, arch: mtcp, arch_options: {backbone: resnet18, width: 128}, learning_rate: 1.0e-4, method: supervised}
-  mtcp: {<<: *mtcp, method: mtcp, baseline: mtcp network}
-  p3net network: &p3net
-    {config: small, arch: p3net, arch_options: {backbone: resnet18}, learning_rate: 1.0e-4, method: supervised}
-  p3net: {<<: *p3net, method: p3net, baseline: p3net network}
+  dacount network: {<<: *gpnet, arch: dacount}
+  dacount: {<<: *gpnet, arch: dacount, method: dacount, baseline: dacount network}
+  mtcp network: {<<: *irast, arch: mtcp}
+  mtcp: {<<: *irast, arch: mtcp, method: mtcp, baseline: mtcp network}
+  p3net network: {<<: *gpnet, arch: p3net}
+  p3net: {<<: *gpnet, arch: p3net, method: p3net, baseline: p3net network}
