@@ -1,6 +1,6 @@
 # The second stage of the bundled model: give the run folder of the first as --init.
 # Crops centred on people teach quickly, but also teach that people are common, and backgrounds get counted.
-# This stage places most crops at random and weighs count errors more.
+# This stage places most crops at random, weighs count errors more, and trains with the statistics that it counts with.
 extends: bundled
 augment_options: {on_person: 0.15, invent_partner: 0.25}
 loss_options: {count_weight: 1, region_weight: 2}
