@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 import torch
 from pydantic import Field, NonNegativeFloat, PositiveInt
 from torch import Tensor
+from torch.nn.functional import avg_pool2d, max_pool2d
 
 from heatcount.training.batches import Images, Step
 from heatcount.training.losses.grid import crop_sum
@@ -19,13 +20,21 @@ class MaskedTeacherOptions(MethodOptions):
     weight: NonNegativeFloat = 1.0
     ramp: tuple[Share, Share] = (0.2, 0.4)
     """The weight rises from zero between these shares of the run."""
-    hidden: Share = 0.15
-    block: PositiveInt = 16
+    hidden: Share = 0.3
+    block: PositiveInt = 32
     """The student's view has the share `hidden` of such squares blanked, in both images."""
     cells: Literal["all", "hidden"] = "all"
     """Where the two maps are compared."""
+    floor: NonNegativeFloat = 0.35
+    """Under the Poisson loss, the teacher's map is cleared wherever no 3×3 cells nearby hold this many people."""
     drop_modality: Share = 0.0
     """How often the student loses one image of a pair."""
+
+
+def without_haze(density: Tensor, floor: float) -> Tensor:
+    """With few labels, unfamiliar backgrounds get a faint density that adds up; a student should not inherit it."""
+    around = avg_pool2d(density, 3, stride=1, padding=1, divisor_override=1)
+    return density * (max_pool2d(around, 3, stride=1, padding=1) >= floor)
 
 
 class MaskedTeacher(Method):
@@ -47,6 +56,9 @@ class MaskedTeacher(Method):
         with statistics_kept(self.student):
             density = view.unflip(self.student(*self.obscure(view.images, hidden)))
         wanted = self.teacher(*images)
+        if isinstance(self.loss, PoissonLoss):
+            # Other losses let a person spread so widely that the floor would clear people too.
+            wanted = without_haze(wanted, self.options.floor)
         if self.options.cells == "hidden":
             compared = view.unflip(hidden[:, None, ::stride, ::stride])
             density, wanted = density * compared, wanted * compared

@@ -7,4 +7,3 @@ freeze_norm_from: 0.3
 clip_norm: 300
 # The last step is kept: 40 held-out images are too few to choose by.
 validate_every: 1500
-precision: bf16-mixed  # on a CPU without AVX-512 BF16, 32 is faster

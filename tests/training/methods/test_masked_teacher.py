@@ -3,7 +3,7 @@ import torch
 
 from heatcount.training.batches import Images, Step
 from heatcount.training.losses import build_loss
-from heatcount.training.methods.masked_teacher import MaskedTeacher, MaskedTeacherOptions
+from heatcount.training.methods.masked_teacher import MaskedTeacher, MaskedTeacherOptions, without_haze
 from heatcount.training.models.model import CountingModel, build_model
 from heatcount.training.models.network import Network
 
@@ -45,6 +45,27 @@ def test_a_blind_student_misses_the_four_people_by_a_rising_weight(progress, exp
 def test_every_miss_is_in_a_hidden_cell():
     everywhere, hidden = (consistency(method_on(Warmth(), hidden=0.5, cells=cells)) for cells in ("all", "hidden"))
     assert 0 < hidden == everywhere < 4
+
+
+def test_the_floor_keeps_a_person_spread_over_cells_and_clears_a_haze_that_sums_to_more():
+    density = torch.full((1, 1, 20, 20), 0.01)
+    density[..., 4:6, 4:6] = 0.25
+    cleared = without_haze(density, 0.35)
+    # Every 3×3 window with two of the person's cells reaches the floor: together a 6×6 square without its corners.
+    assert cleared.sum() == pytest.approx(1 + 28 * 0.01)
+    assert torch.equal(without_haze(density, 0), density)
+
+
+class Haze(Network):
+    def forward(self, rgb, thermal):
+        return torch.full_like(thermal[:, :1, ::8, ::8], 0.01)
+
+
+@pytest.mark.parametrize(
+    ("loss", "floor", "opposed"), [("poisson", 0.35, True), ("poisson", 0, False), ("l2", 1, False)]
+)
+def test_a_student_is_taught_out_of_its_teachers_haze_under_the_poisson_loss(loss, floor, opposed):
+    assert (consistency(method_on(Haze(), loss, floor=floor)) > 1e-6) == opposed
 
 
 def test_an_absent_image_stays_black_and_only_one_of_a_pair_is_dropped():
