@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Option
 
 from heatcount.bundled import BUNDLED_NAME
-from heatcount.commands.options import DeviceOption
+from heatcount.commands.options import DeviceOption, RuntimeOption
 from heatcount.console import notify
 from heatcount.errors import HeatcountError
 
@@ -21,7 +21,8 @@ def serve(
     host: Annotated[str, Option(envvar="HEATCOUNT_HOST", help="0.0.0.0 lets other machines in.")] = "127.0.0.1",
     port: Annotated[int, Option(envvar="HEATCOUNT_PORT", min=0, max=65535, help="0 takes a free one.")] = 8000,
     max_body_mb: Annotated[int, Option(envvar="HEATCOUNT_MAX_BODY_MB", min=1, help="The largest request.")] = 200,
-    device: DeviceOption = "cpu",
+    device: DeviceOption = "auto",
+    runtime: RuntimeOption = "auto",
 ) -> None:
     """Serve counts over HTTP. If HEATCOUNT_API_KEY is set, requests need it as a bearer token."""
     import uvicorn
@@ -29,7 +30,9 @@ def serve(
     from heatcount.counter import Counter
     from heatcount.serve.api import create_app
 
-    counters = {name: Counter(model, device=device) for name, model in _named(models or [BUNDLED_NAME]).items()}
+    counters = {
+        name: Counter(model, device=device, runtime=runtime) for name, model in _named(models or [BUNDLED_NAME]).items()
+    }
     app = create_app(counters, os.environ.get("HEATCOUNT_API_KEY"), max_body_mb)
     ipv6 = ":" in host
     try:
@@ -38,7 +41,8 @@ def serve(
         raise HeatcountError(f"Cannot listen on {host}:{port}: {error.strerror}. Change --host or --port.") from error
     # Accepted connections inherit this. Without it, a reply's body waits 40 ms for its header to be acknowledged.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    notify(f"Serving {', '.join(counters)} at http://{f'[{host}]' if ipv6 else host}:{listener.getsockname()[1]}")
+    served = ", ".join(f"{name} ({counter.runtime.description})" for name, counter in counters.items())
+    notify(f"Serving {served} at http://{f'[{host}]' if ipv6 else host}:{listener.getsockname()[1]}")
     uvicorn.Server(uvicorn.Config(app)).run([listener])
 
 

@@ -1,6 +1,6 @@
 """A model's GAME(0) on labelled pairs when a camera is lost or the thermal palette changes.
 
-python benchmarks/robustness.py DATA [--split val] [--model M]
+python benchmarks/robustness.py DATA [--split val] [--model M] [--runtime R]
 """
 
 from collections.abc import Callable
@@ -40,8 +40,8 @@ CONDITIONS: dict[str, tuple[Change, Change]] = {
 }
 
 
-def main(data: str, split: str = "val", model: str | None = None) -> None:
-    counter = Counter(model)
+def main(data: str, split: str = "val", model: str | None = None, runtime: str = "auto") -> None:
+    counter = Counter(model, runtime=runtime)
     labeled = [(sample.read(), len(sample.points())) for sample in open_dataset(data).split(split) if sample.labeled]
     for name, changes in CONDITIONS.items():
         errors = []

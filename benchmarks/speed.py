@@ -3,7 +3,6 @@
 Run it on a quiet machine: python benchmarks/speed.py
 """
 
-import os
 import platform
 import statistics
 import time
@@ -16,6 +15,7 @@ import typer
 
 from heatcount import Counter
 from heatcount.data.synthetic import synthetic_scene
+from heatcount.hardware import permitted_cores
 from heatcount.images import encode_image
 from heatcount.training.models.model import build_model
 
@@ -30,10 +30,10 @@ def milliseconds(action: Callable[[], object]) -> float:
 
 
 @torch.inference_mode()
-def main(rounds: int = 7, least_ratio: float = 40) -> None:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+def main(rounds: int = 7, least_ratio: float = 40, runtime: str = "auto") -> None:
+    cores = permitted_cores()
     torch.set_num_threads(cores)
-    counter, bl = Counter(threads=cores), build_model("bl").network.eval()
+    counter, bl = Counter(device="cpu", runtime=runtime, threads=cores), build_model("bl").network.eval()
     scene = synthetic_scene(np.random.default_rng(0), WIDTH, HEIGHT, people=40, night=False)
     jpegs = [encode_image(image, ".jpg") for image in (scene.rgb, scene.thermal)]
     # BL gets its input decoded and normalised for free. Its weights are random, which takes the same time.
@@ -45,7 +45,7 @@ def main(rounds: int = 7, least_ratio: float = 40) -> None:
         theirs.append(milliseconds(lambda: bl(*tensors)))
     fast, slow = statistics.median(ours[COUNTS_IN_A_ROUND:]), statistics.median(theirs[1:])
     print(f"{cores} cores, {platform.machine()} {torch.backends.cpu.get_cpu_capability()}, torch {version('torch')}")
-    print(f"heatcount, two {WIDTH}×{HEIGHT} JPEGs to a count: {fast:.1f} ms")
+    print(f"heatcount on {counter.runtime.description}, two {WIDTH}×{HEIGHT} JPEGs to a count: {fast:.1f} ms")
     print(f"BL's network alone, eager PyTorch: {slow:.0f} ms")
     print(f"{slow / fast:.1f} times faster (medians of {rounds} rounds, after one to warm up)")
     raise typer.Exit(slow / fast < least_ratio)

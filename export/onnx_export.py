@@ -1,8 +1,7 @@
 """Exporting a checkpoint to ONNX. A file that fails the comparison with PyTorch is never left behind."""
 
-import os
-from collections.abc import Sequence
-from dataclasses import asdict
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -10,87 +9,121 @@ import onnx
 from onnxruntime.capi.onnxruntime_pybind11_state import Fail, InvalidArgument, RuntimeException
 
 from heatcount.console import notify, tracked
-from heatcount.data import DataSource, Sample, open_dataset
-from heatcount.data.sample import spread
 from heatcount.errors import HeatcountError, unknown_choice
-from heatcount.export.parity import TOLERANCES, compare, parity_batches, synthetic_pairs
-from heatcount.export.quantization import quantize
+from heatcount.export.graphs import Batch, saved_temporarily
+from heatcount.export.half import force_rounding, to_half
+from heatcount.export.images import ExportImages, Sources, calibration_batches
+from heatcount.export.parity import TOLERANCES, compare, game_change, parity_batches, synthetic_pairs
+from heatcount.export.quantization import Int8Form, quantize
 from heatcount.export.tracing import trace, with_metadata
 from heatcount.files import atomic_path
-from heatcount.runtimes import ModelSource
+from heatcount.metadata import Sizes
+from heatcount.runtimes import ModelSource, Runtime
 from heatcount.runtimes.onnx import OnnxRuntime
 from heatcount.training.checkpoint import load_checkpoint
 from heatcount.training.runtime import TorchRuntime
 
 CALIBRATION_IMAGES = 32
-_CHECKED_IMAGES = 8
+USUAL_SIZE = (640, 480)
+
+_FIXES = {
+    "fp32": "Check the weights,",
+    "fp16": "Give --calibration images like yours, so that layers that overflow are found; export in fp32;",
+    "int8": "Calibrate on more or other images, export in fp16 or fp32,",
+}
 
 
-def export_onnx(
-    checkpoint: ModelSource | None,
-    out: Path,
-    precision: str = "fp32",
-    calibration: Sequence[str | os.PathLike[str] | DataSource] = (),
-    calibration_images: int = CALIBRATION_IMAGES,
-    tolerance: float | None = None,
-) -> dict[str, Any]:
-    """Write `out` and return the parity report. `calibration_images` is for each data set; `tolerance` is a share."""
-    if precision not in TOLERANCES:
-        raise unknown_choice("precision", precision, TOLERANCES)
-    if out.suffix.lower() != ".onnx":
-        raise HeatcountError(f"{out} does not end in .onnx, so heatcount could not open it again. Change --out.")
-    if precision == "int8" and not calibration:
-        raise HeatcountError(
-            "INT8 takes its ranges from images like yours. Add --calibration DATA; it needs no labels."
-        )
-    calibrating, checking = _choose_images(calibration, calibration_images)
-    model = load_checkpoint(checkpoint)
-    max_side = model.metadata.preprocessing.max_side
-    allowed = TOLERANCES[precision] if tolerance is None else TOLERANCES[precision].scaled_to(tolerance)
+@dataclass(frozen=True)
+class ExportOptions:
+    precision: str = "fp32"
+    calibration: Sources = ()
+    calibration_images: int = CALIBRATION_IMAGES
+    """For each data set."""
+    tolerance: float | None = None
+    """A share of the mean count."""
+    int8_form: Int8Form = "cpu"
+    size: tuple[int, int] = USUAL_SIZE
+    """The usual frame's width and height."""
+    fixed_size: bool = False
+    """Take only `size`, as a network that unrolls always does."""
 
-    with atomic_path(out) as candidate:
-        notify(f"Tracing {model.metadata.architecture}…")
-        graph = trace(model)
+
+class Export:
+    """One checkpoint on its way to any format."""
+
+    def __init__(self, checkpoint: ModelSource | None, options: ExportOptions) -> None:
+        if options.precision not in TOLERANCES:
+            raise unknown_choice("precision", options.precision, TOLERANCES)
+        if options.precision == "int8" and not options.calibration:
+            raise HeatcountError(
+                "INT8 takes its ranges from images like yours. Add --calibration DATA; it needs no labels."
+            )
+        self.options = options
+        self.images = ExportImages.choose(options.calibration, options.calibration_images)
+        self.model = load_checkpoint(checkpoint)
+        fixed = options.fixed_size or self.model.network.unrolls
+        sizes = Sizes(smallest=options.size, largest=options.size) if fixed else None
+        self.metadata = self.model.metadata.model_copy(update={"precision": options.precision, "sizes": sizes})
+
+    def write_onnx(self, path: Path, destination: Path) -> dict[str, Any]:
+        """Write and check the graph, and return the report. `path` is temporary; messages name `destination`."""
+        notify(f"Tracing {self.metadata.architecture}…")
+        graph, precision = trace(self.model, self.options.size if self.metadata.sizes else None), self.options.precision
+        report: dict[str, Any] = {"precision": precision, "fixed_size": self.metadata.sizes and list(self.options.size)}
         if precision == "int8":
-            graph = quantize(graph, (sample.read().fitted(max_side) for sample in tracked(calibrating, "Calibrating")))
-        onnx.save(with_metadata(graph, model.metadata.model_copy(update={"precision": precision})), candidate)
-        pairs = [sample.read().fitted(max_side) for sample in checking] or synthetic_pairs()
+            graph = quantize(graph, self._calibration_batches(), self.options.int8_form)
+            report["int8_form"] = self.options.int8_form
+        elif precision == "fp16":
+            graph, report["kept_from_overflow"] = to_half(graph, self._calibration_batches())
+        onnx.save(with_metadata(graph, self.metadata), path)
         try:
-            parity = compare(TorchRuntime(model), OnnxRuntime(candidate), parity_batches(pairs), allowed)
+            return report | self.check(_as_on_a_gpu(graph) if precision == "fp16" else OnnxRuntime(path), destination)
         except (Fail, InvalidArgument, RuntimeException) as error:
             raise HeatcountError(
-                f"{out} was not written: the graph of {model.metadata.options} does not run at other sizes than the "
-                f"traced one. Count with its checkpoint, or train another network. ({error})"
+                f"{destination} was not written: the graph of {self.metadata.options} does not run at other sizes "
+                f"than the traced one. Export it for one size with --fixed-size --size WxH. ({error})"
             ) from error
+
+    def check(self, exported: Runtime, destination: Path) -> dict[str, Any]:
+        """Compare with PyTorch in FP32 on the CPU, and raise past the tolerance."""
+        precision, reference = self.options.precision, TorchRuntime(self.model)
+        allowed = TOLERANCES[precision]
+        if self.options.tolerance is not None:
+            allowed = allowed.scaled_to(self.options.tolerance)
+        pairs = [sample.read() for sample in self.images.checking] or synthetic_pairs()
+        parity = compare(reference, exported, parity_batches(pairs, exported.metadata), allowed)
         if not parity.passed:
-            fix = "Calibrate on more or other images, export in fp32," if precision == "int8" else "Check the weights,"
             raise HeatcountError(
-                f"{out} was not written: it differs from PyTorch by {parity.mean_count_difference:.4g} people an image "
-                f"({parity.allowed_count_difference:.4g} allowed), and its map by {parity.mean_misplaced:.4g}. "
-                f"{fix} or raise --tolerance."
+                f"{destination} was not written: {parity.fault} {_FIXES[precision]} or raise --tolerance."
             )
-    if parity.mean_count == 0:
-        notify("Warning: the model counts nobody in the checked images, so the check shows little. Add --calibration.")
-    return {
-        "path": str(out),
-        "format": "onnx",
-        "precision": precision,
-        "bytes": out.stat().st_size,
-        "passed": parity.passed,
-        "checked_on": "calibration data" if checking else "synthetic images",
-        **asdict(parity),
-    }
+        if parity.mean_count == 0:
+            notify("Warning: the model counts nobody in the checked images, so the check shows little.")
+        return {
+            "verified": True,
+            "passed": True,
+            "checked_with": exported.description,
+            "checked_on": "calibration data" if self.images.checking else "synthetic images",
+            **asdict(parity),
+            "game": game_change(reference, exported, self.images.scoring) if self.images.scoring else None,
+        }
+
+    def _calibration_batches(self) -> Iterator[Batch]:
+        samples = self.images.calibrating
+        pairs = (sample.read() for sample in tracked(samples, "Calibrating")) if samples else synthetic_pairs()
+        return calibration_batches(pairs, self.metadata)
 
 
-def _choose_images(
-    sources: Sequence[str | os.PathLike[str] | DataSource], wanted: int
-) -> tuple[list[Sample], list[Sample]]:
-    """Training images only. The check gets other images than the calibration where there are enough."""
-    calibrating, checking = [], []
-    for source in sources:
-        samples = open_dataset(source).training()
-        chosen = spread(samples, wanted)
-        calibrating += chosen
-        others = [sample for sample in samples if sample not in chosen]
-        checking += spread(others if len(others) >= _CHECKED_IMAGES else samples, _CHECKED_IMAGES)
-    return calibrating, checking
+def _as_on_a_gpu(half: onnx.ModelProto) -> Runtime:
+    force_rounding(half)
+    with saved_temporarily(half) as path:
+        return OnnxRuntime(path)
+
+
+def export_onnx(checkpoint: ModelSource | None, out: Path, *options: Any, **named: Any) -> dict[str, Any]:
+    """Write `out` and return the parity report. The other arguments are the fields of `ExportOptions`."""
+    if out.suffix.lower() != ".onnx":
+        raise HeatcountError(f"{out} does not end in .onnx, so heatcount could not open it again. Change --out.")
+    export = Export(checkpoint, ExportOptions(*options, **named))
+    with atomic_path(out) as candidate:
+        report = export.write_onnx(candidate, out)
+    return {"path": str(out), "format": "onnx", "bytes": out.stat().st_size} | report

@@ -2,15 +2,20 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
+from heatcount.console import tracked
+from heatcount.counter import Counter
+from heatcount.data import Sample
 from heatcount.data.synthetic import synthetic_scene
-from heatcount.images import Image
+from heatcount.evaluation import evaluate
+from heatcount.export.graphs import Batch
+from heatcount.fitting import padded, shrunk
+from heatcount.metadata import ModelMetadata
 from heatcount.pairs import Pair
 from heatcount.runtimes import Runtime
-
-Batch = tuple[Image, Image]
 
 _SYNTHETIC_SIZES = ((320, 240), (203, 301), (97, 65))
 
@@ -27,7 +32,7 @@ class Tolerance:
         return Tolerance(relative, self.floor * relative / self.relative)
 
 
-TOLERANCES = {"fp32": Tolerance(0.001, 0.001), "int8": Tolerance(0.05, 0.1)}
+TOLERANCES = {"fp32": Tolerance(0.001, 0.001), "fp16": Tolerance(0.01, 0.02), "int8": Tolerance(0.05, 0.1)}
 # A map can be wrong and still have the right sum. Its cells' errors do not cancel, so they get more room.
 _DENSITY_ALLOWANCE = 10
 
@@ -49,6 +54,15 @@ class Parity:
     def passed(self) -> bool:
         allowed = self.allowed_count_difference
         return self.mean_count_difference <= allowed and self.mean_misplaced <= _DENSITY_ALLOWANCE * allowed
+
+    @property
+    def fault(self) -> str:
+        if not np.isfinite(self.mean_misplaced):
+            return "its maps have another shape than PyTorch's, or values that overflow or are not numbers."
+        return (
+            f"it differs from PyTorch by {self.mean_count_difference:.4g} people an image "
+            f"({self.allowed_count_difference:.4g} allowed), and its map by {self.mean_misplaced:.4g}."
+        )
 
 
 def compare(reference: Runtime, exported: Runtime, batches: Iterable[Batch], tolerance: Tolerance) -> Parity:
@@ -77,13 +91,26 @@ def synthetic_pairs() -> list[Pair]:
     return [Pair(scene.rgb, scene.thermal) for scene in scenes]
 
 
-def parity_batches(pairs: Sequence[Pair]) -> Iterator[Batch]:
-    """Each pair whole, then a batch of three odd portrait windows of the last."""
-    for pair in pairs:
-        rgb, thermal = pair.filled()
+def parity_batches(pairs: Sequence[Pair], metadata: ModelMetadata) -> Iterator[Batch]:
+    """Each pair whole, then a batch of three odd portrait windows of the last; all fitted as `Counter` would."""
+    for pair in (shrunk(pair, metadata) for pair in pairs):
+        rgb, thermal = padded(pair, metadata)
         yield rgb[None], thermal[None]
-    height = (rgb.shape[0] - 1) | 1
-    width = (min(height, rgb.shape[1]) // 2) | 1
-    lefts = np.linspace(0, rgb.shape[1] - width, 3).astype(int)
-    rgbs, thermals = (np.stack([image[:height, left : left + width] for left in lefts]) for image in (rgb, thermal))
+    height = (pair.size[1] - 1) | 1
+    width = (min(height, pair.size[0]) // 2) | 1
+    windows = [
+        padded(Pair(*(image[:height, left : left + width] for image in pair.filled())), metadata)
+        for left in np.linspace(0, pair.size[0] - width, 3).astype(int)
+    ]
+    rgbs, thermals = (np.stack(images) for images in zip(*windows, strict=True))
     yield rgbs, thermals
+
+
+def game_change(reference: Runtime, exported: Runtime, samples: Sequence[Sample]) -> dict[str, Any]:
+    before, after = (evaluate(Counter(runtime), tracked(samples, "Scoring")).game for runtime in (reference, exported))
+    return {
+        "samples": len(samples),
+        "pytorch": before,
+        "exported": after,
+        "change": np.subtract(after, before).tolist(),
+    }

@@ -1,4 +1,4 @@
-"""A model as an ONNX graph with dynamic batch and size."""
+"""A model as an ONNX graph with a dynamic batch and, unless one is fixed, size."""
 
 import logging
 import warnings
@@ -26,9 +26,10 @@ class _WithCount(nn.Module):
         return density, density.sum((2, 3))
 
 
-def trace(model: CountingModel) -> onnx.ModelProto:
-    examples = tuple(torch.zeros(TRACED_SHAPE, dtype=torch.uint8) for _ in range(2))
-    axes = {0: "batch", 1: "height", 2: "width"}
+def trace(model: CountingModel, fixed_size: tuple[int, int] | None = None) -> onnx.ModelProto:
+    shape = (TRACED_SHAPE[0], *reversed(fixed_size), 3) if fixed_size else TRACED_SHAPE
+    examples = tuple(torch.zeros(shape, dtype=torch.uint8) for _ in range(2))
+    axes = {0: "batch"} if fixed_size else {0: "batch", 1: "height", 2: "width"}
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     try:
         with warnings.catch_warnings(action="ignore"), torch.no_grad():
@@ -60,6 +61,7 @@ def _tidied(model: onnx.ModelProto) -> onnx.ModelProto:
         part.ClearField("metadata_props")
         part.ClearField("doc_string")
     density, count = (output.type.tensor_type.shape.dim for output in graph.output)
-    density[0].dim_param, density[2].dim_param, density[3].dim_param = "batch", "rows", "columns"
-    count[0].dim_param = "batch"
+    for axis, name in ((density[0], "batch"), (density[2], "rows"), (density[3], "columns"), (count[0], "batch")):
+        if not axis.HasField("dim_value"):
+            axis.dim_param = name
     return model

@@ -1,5 +1,6 @@
 """The one predictor behind the command line, evaluation and HTTP."""
 
+import math
 from dataclasses import asdict, dataclass, field
 from time import perf_counter
 from typing import Any
@@ -9,6 +10,7 @@ import numpy as np
 from heatcount.bundled import BUNDLED_NAME, BUNDLED_ONNX
 from heatcount.density import Density, cover_frame
 from heatcount.errors import HeatcountError
+from heatcount.fitting import padded, shrunk
 from heatcount.images import ImageSource
 from heatcount.input_checks import InputWarning, check_pair
 from heatcount.pairs import Pair
@@ -25,6 +27,7 @@ class CountResult:
     warnings: list[InputWarning]
     model: str
     timings_ms: dict[str, float]
+    runtime: str = ""
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -35,6 +38,7 @@ class CountResult:
             "width": self.pair.size[0],
             "height": self.pair.size[1],
             "model": self.model,
+            "runtime": self.runtime,
             "timings_ms": {stage: round(spent, 2) for stage, spent in self.timings_ms.items()},
         }
 
@@ -42,17 +46,23 @@ class CountResult:
 class Counter:
     """Counts people with one model. Safe to share between threads.
 
-    `model` is an ONNX file, a checkpoint or a run folder; the default is the bundled INT8 model.
+    `model` is an ONNX file, a TensorRT plan, a checkpoint or a run folder; the default is the bundled INT8 model.
+    `device` and `runtime` narrow the choice of the fastest that works, which `self.runtime.description` names.
     """
 
     def __init__(
-        self, model: ModelSource | Runtime | None = None, *, device: str = "cpu", threads: int | None = None
+        self,
+        model: ModelSource | Runtime | None = None,
+        *,
+        device: str = "auto",
+        runtime: str = "auto",
+        threads: int | None = None,
     ) -> None:
         if isinstance(model, Runtime):
             self.runtime, self.name = model, model.metadata.architecture
         else:
             path = find_model(model)
-            self.runtime = open_runtime(path, device, threads)
+            self.runtime = open_runtime(path, device, threads, runtime)
             self.name = BUNDLED_NAME if path == BUNDLED_ONNX else path.name
         self.metadata = self.runtime.metadata
 
@@ -67,18 +77,19 @@ class Counter:
     def _count(self, pair: Pair, started: float) -> CountResult:
         decoded = perf_counter()
         warnings = check_pair(pair)
-        fitted = pair.fitted(self.metadata.preprocessing.max_side)
+        fitted = shrunk(pair, self.metadata)
         if fitted.size != pair.size:
             message = "The frame was scaled from {}×{} to {}×{}, the model's limit; very small people may be missed."
             warnings.append(InputWarning("downscaled", message.format(*pair.size, *fitted.size)))
-        rgb, thermal = fitted.filled()
+        rgb, thermal = padded(fitted, self.metadata)
         prepared = perf_counter()
         cells = self.runtime.predict(rgb[None], thermal[None])[0, 0]
         predicted = perf_counter()
         if not np.isfinite(cells).all():
             raise HeatcountError(f"The model {self.name} gave values that are not numbers. Train or export it again.")
-        density = cover_frame(cells, self.metadata.stride, *fitted.size)
+        columns, rows = (math.ceil(side / self.metadata.stride) for side in fitted.size)
+        density = cover_frame(cells[:rows, :columns], self.metadata.stride, *fitted.size)
         count = float(density.sum(dtype=np.float64))
         spent = np.diff([started, decoded, prepared, predicted, perf_counter()]) * 1000
         timings = dict(zip(("decode", "preprocess", "network", "postprocess"), spent.tolist(), strict=True))
-        return CountResult(count, density, pair, warnings, self.name, timings)
+        return CountResult(count, density, pair, warnings, self.name, timings, self.runtime.description)

@@ -1,4 +1,4 @@
-"""What a model file says about itself. Checkpoints and ONNX files carry the same record."""
+"""What a model file says about itself. Checkpoints, ONNX files and plans carry the same record."""
 
 import json
 from collections.abc import Mapping
@@ -34,6 +34,15 @@ class Preprocessing(BaseModel):
     max_side: PositiveInt = DEFAULT_MAX_SIDE
 
 
+class Sizes(BaseModel):
+    """The widths and heights that a model takes. A fixed size has both the same."""
+
+    model_config = ConfigDict(frozen=True)
+
+    smallest: tuple[PositiveInt, PositiveInt]
+    largest: tuple[PositiveInt, PositiveInt]
+
+
 class ModelMetadata(BaseModel):
     model_config = ConfigDict(frozen=True)
 
@@ -43,6 +52,8 @@ class ModelMetadata(BaseModel):
     preprocessing: Preprocessing
     stride: PositiveInt
     precision: str = "fp32"
+    sizes: Sizes | None = None
+    """None for any size."""
     training: dict[str, Any] = {}
 
     def as_properties(self) -> dict[str, str]:

@@ -15,6 +15,7 @@ class CountResponse(BaseModel):
     width: int = Field(description="Of the frame: the thermal image if there is one, else the visible one.")
     height: int
     model: str
+    runtime: str
     timings_ms: dict[str, float]
 
 

@@ -8,6 +8,7 @@ from hypothesis import settings
 
 from heatcount.cli import main
 from heatcount.data.synthetic import write_synthetic
+from heatcount.hardware import gpu_name
 from tests.support import QUICK
 
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
@@ -19,6 +20,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if (mark := item.get_closest_marker("slow_except")) and item.callspec.id not in mark.args:
             item.add_marker("slow")
+        if item.get_closest_marker("cuda") and gpu_name() is None:
+            item.add_marker(pytest.mark.skip(reason="needs a CUDA device"))
 
 
 @dataclass

@@ -39,7 +39,7 @@ def test_a_plain_install_counts_with_no_torch_and_no_download(source, clone, tmp
 
     rgb, thermal = pair_files
     result = json.loads(run(programs / "heatcount", "count", "--rgb", rgb, "--thermal", thermal, "--json", **away))
-    assert result["count"] == pytest.approx(heatcount.Counter().count(rgb, thermal).count)
+    assert result["count"] == pytest.approx(heatcount.Counter(runtime="onnxruntime").count(rgb, thermal).count)
     assert "torch" not in run(programs / "pip", "list")
     assert not [path for path in home.rglob("*") if path.is_file()]
     assert "benchmark-bl" in run(programs / "heatcount", "list", **away)
@@ -55,4 +55,6 @@ def test_make_serve_needs_nothing_else(clone, tmp_path, pair_files):
     command = ["make", "serve", f"PYTHON={sys.executable}"]
     with serving(command, tmp_path / "log", cwd=clone, env={"MAKEFLAGS": ""}) as client:
         answer = client.post("/v1/count", files={"thermal": pair_files[1].read_bytes()})
-    assert answer.json()["count"] == pytest.approx(heatcount.Counter().count(thermal=pair_files[1]).count)
+    assert answer.json()["count"] == pytest.approx(
+        heatcount.Counter(runtime="onnxruntime").count(thermal=pair_files[1]).count
+    )

@@ -10,6 +10,7 @@ from heatcount.errors import HeatcountError
 from heatcount.files import write_bytes
 from heatcount.metadata import ModelMetadata
 from heatcount.runtimes import ModelSource, find_model
+from heatcount.runtimes.plan import PLAN_SUFFIXES
 from heatcount.training.models.model import CountingModel, build_model
 
 
@@ -20,7 +21,7 @@ def save_checkpoint(model: CountingModel, path: Path, metadata: ModelMetadata | 
 
 def find_checkpoint(source: ModelSource | None) -> Path:
     path = find_model(source, bundled=BUNDLED_CHECKPOINT)
-    if path.suffix.lower() == ".onnx":
+    if path.suffix.lower() in (".onnx", *PLAN_SUFFIXES):
         raise HeatcountError(f"{path} is an exported model. Give the .safetensors checkpoint that it came from.")
     return path
 

@@ -5,9 +5,11 @@ from pathlib import Path
 import torch
 
 from heatcount.density import Density
-from heatcount.errors import HeatcountError, unknown_choice
+from heatcount.errors import unknown_choice
 from heatcount.images import Image
+from heatcount.runtimes import Runtime, UnavailableError
 from heatcount.training.checkpoint import load_checkpoint
+from heatcount.training.cuda_runtime import CudaRuntime
 from heatcount.training.models.model import CountingModel
 
 
@@ -32,11 +34,12 @@ def resolve_device(name: str) -> str:
     if torch.cuda.is_available():
         return "cuda"
     if name == "cuda":
-        raise HeatcountError("PyTorch finds no CUDA device. Check the driver, or use --device cpu.")
+        raise UnavailableError("PyTorch finds no CUDA device. Check the driver, or use --device cpu.")
     return "cpu"
 
 
-def open_checkpoint(path: Path, device: str = "cpu", threads: int | None = None) -> TorchRuntime:
+def open_checkpoint(path: Path, device: str = "cpu", threads: int | None = None) -> Runtime:
     if threads:
         torch.set_num_threads(threads)
-    return TorchRuntime(load_checkpoint(path).to(resolve_device(device)))
+    on_gpu, model = resolve_device(device) == "cuda", load_checkpoint(path)
+    return CudaRuntime(model) if on_gpu else TorchRuntime(model)

@@ -7,7 +7,7 @@ from typing import Annotated
 import numpy as np
 from typer import Option
 
-from heatcount.commands.options import DeviceOption, JsonFlag, ModelOption
+from heatcount.commands.options import DeviceOption, JsonFlag, ModelOption, RuntimeOption
 from heatcount.console import notify, print_json, print_text
 from heatcount.counter import Counter
 from heatcount.drawing import draw_overlay
@@ -22,8 +22,9 @@ def count(
     model: ModelOption = None,
     overlay: Annotated[Path | None, Option(help="Write the density over the frame (.png or .jpg).")] = None,
     density: Annotated[Path | None, Option(help="Write the density map (.npy).")] = None,
-    device: DeviceOption = "cpu",
+    device: DeviceOption = "auto",
     as_json: JsonFlag = False,
+    runtime: RuntimeOption = "auto",
 ) -> None:
     """Count the people in an RGB + thermal pair, or in either image alone."""
     if rgb is None and thermal is None:
@@ -31,7 +32,7 @@ def count(
     named = [path.resolve() for path in (overlay, density) if path]
     if len(set(named)) < len(named) or any(path and path.resolve() in named for path in (rgb, thermal)):
         raise HeatcountError("--overlay and --density would overwrite an input or each other. Choose other names.")
-    result = Counter(model, device=device).count(rgb, thermal)
+    result = Counter(model, device=device, runtime=runtime).count(rgb, thermal)
     if overlay:
         write_bytes(overlay, encode_image(draw_overlay(result.pair.frame, result.density), overlay.suffix))
     if density:
@@ -41,6 +42,7 @@ def count(
     if as_json:
         print_json(result.as_json())
         return
+    notify(f"Counted by {result.model} on {result.runtime}.")
     for warning in result.warnings:
         notify(f"Warning: {warning.message}")
     print_text(f"{result.count:.1f} people")

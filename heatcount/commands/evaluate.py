@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Option
 
 from heatcount import evaluation
-from heatcount.commands.options import DataArgument, DeviceOption, JsonFlag, ModelOption
+from heatcount.commands.options import DataArgument, DeviceOption, JsonFlag, ModelOption, RuntimeOption
 from heatcount.console import notify, print_json, print_table, print_text, tracked
 from heatcount.counter import Counter
 from heatcount.data import open_dataset
@@ -19,24 +19,26 @@ def evaluate(
     model: ModelOption = None,
     modality: Annotated[evaluation.ModalityChoice, Option(help="Which images the model gets.")] = "both",
     protocol: Annotated[Protocol, Option(help="'paper' follows the RGB-T benchmark's arithmetic.")] = "exact",
-    device: DeviceOption = "cpu",
+    device: DeviceOption = "auto",
     as_json: JsonFlag = False,
+    runtime: RuntimeOption = "auto",
 ) -> None:
     """Score a model on labelled images: GAME(0–3) and RMSE."""
     dataset = open_dataset(data)
     split = split or dataset.default_test_split()
-    samples, counter = dataset.split(split), Counter(model, device=device)
+    samples, counter = dataset.split(split), Counter(model, device=device, runtime=runtime)
     dataset.check_labels(samples)
     result = evaluation.evaluate(counter, tracked(samples, "Counting"), modality=modality, protocol=protocol)
     if result.unlabeled:
         notify(f"Left out {result.unlabeled} of {len(samples)} samples, which have no label file.")
     synthetic = is_synthetic(dataset.source.path)
     if as_json:
-        print_json(result.as_json() | {"split": split, "model": counter.name, "synthetic": synthetic})
+        setting = {"split": split, "model": counter.name, "runtime": counter.runtime.description}
+        print_json(result.as_json() | setting | {"synthetic": synthetic})
         return
     print_text(
         f"{counter.name} on {dataset.name}{' (synthetic)' if synthetic else ''}, {split}: "
-        f"{len(result.scores)} samples with {result.mean_count:.1f} people on average"
+        f"{len(result.scores)} samples with {result.mean_count:.1f} people on average ({counter.runtime.description})"
     )
     columns = [*(f"GAME({level})" for level in range(len(result.game))), "RMSE"]
     print_table(columns, [[f"{value:.2f}" for value in (*result.game, result.rmse)]])

@@ -1,39 +1,74 @@
-"""ONNX files on ONNX Runtime's CPU provider."""
+"""ONNX files on ONNX Runtime, on the CPU or on CUDA."""
 
 import os
+import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 
+import numpy as np
 import onnxruntime
 
 from heatcount.density import Density
 from heatcount.errors import HeatcountError
+from heatcount.hardware import gpu_name, permitted_cores
 from heatcount.images import Image
 from heatcount.metadata import ModelMetadata
+from heatcount.runtimes.interface import UnavailableError
 
 _FATAL_ONLY = 4
+_CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
+# The exhaustive search would run again for every new frame size, and TF32 would make FP32 less than it says.
+_CUDA_OPTIONS = {"cudnn_conv_algo_search": "HEURISTIC", "use_tf32": "0"}
+_CUDA_FIX = "It needs CUDA 13 and cuDNN 9, which come with: pip install 'heatcount[cuda]'. Or use --device cpu."
 
 
 class OnnxRuntime:
     def __init__(self, path: Path, device: str = "cpu", threads: int | None = None) -> None:
-        if device != "cpu":
-            raise HeatcountError(f"{path} is an ONNX file, which runs on the CPU. For '{device}', use its checkpoint.")
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads or _permitted_threads()
+        # Its default, 0, counts physical cores, but ignores a CPU mask.
+        masked = permitted_cores() < (os.cpu_count() or 0)
+        options.intra_op_num_threads = threads or (permitted_cores() if masked else 0)
         options.log_severity_level = _FATAL_ONLY
         # Idle workers would otherwise spin after each run, on cores that decoding and other requests need.
         options.add_session_config_entry("session.force_spinning_stop", "1")
-        try:
-            self._session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
-        except Exception as error:  # ONNX Runtime's errors share no narrower base class.
-            raise HeatcountError(f"{path} is not a usable ONNX model. Copy or export it again. ({error})") from error
+        self._session = (_on_cuda if device == "cuda" else _on_cpu)(path, options)
         self.metadata = ModelMetadata.from_properties(self._session.get_modelmeta().custom_metadata_map, path)
-        self.description = "onnxruntime cpu"
+        self.description = f"onnxruntime {device}"
+        if device == "cuda":
+            self._try_cuda()
 
     def predict(self, rgb: Image, thermal: Image) -> Density:
         return self._session.run(["density"], {"rgb": rgb, "thermal": thermal})[0]
 
+    def _try_cuda(self) -> None:
+        """A missing cuDNN kernel shows only when a convolution runs."""
+        width, height = self.metadata.sizes.smallest if self.metadata.sizes else (64, 64)
+        try:
+            self.predict(*np.zeros((2, 1, height, width, 3), np.uint8))
+        except Exception as error:
+            raise UnavailableError(f"ONNX Runtime failed on the GPU ({error}). {_CUDA_FIX}") from error
 
-def _permitted_threads() -> int:
-    """ONNX Runtime's default (0) ignores a CPU mask, as a job scheduler or `taskset` sets it."""
-    permitted = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 0
-    return permitted if permitted < (os.cpu_count() or 0) else 0
+
+def _on_cpu(path: Path, options: onnxruntime.SessionOptions) -> onnxruntime.InferenceSession:
+    try:
+        return onnxruntime.InferenceSession(path, options, providers=[_CPU])
+    except Exception as error:  # ONNX Runtime's errors share no narrower base class.
+        raise HeatcountError(f"{path} is not a usable ONNX model. Copy or export it again. ({error})") from error
+
+
+def _on_cuda(path: Path, options: onnxruntime.SessionOptions) -> onnxruntime.InferenceSession:
+    """Left to itself, ONNX Runtime moves to the CPU without raising, both when it loads and when it runs."""
+    if gpu_name() is None:
+        raise UnavailableError("There is no CUDA device. Check NVIDIA's driver, or use --device cpu.")
+    if _CUDA not in onnxruntime.get_available_providers():
+        raise UnavailableError("This ONNX Runtime is built without CUDA. Export a TensorRT plan, or use --device cpu.")
+    try:
+        with redirect_stdout(sys.stderr):
+            onnxruntime.preload_dlls()
+            session = onnxruntime.InferenceSession(path, options, providers=[(_CUDA, _CUDA_OPTIONS), _CPU])
+    except Exception as error:
+        raise UnavailableError(f"ONNX Runtime cannot load {path} on the GPU ({error}). {_CUDA_FIX}") from error
+    if _CUDA not in session.get_providers():
+        raise UnavailableError(f"ONNX Runtime's CUDA provider did not load. {_CUDA_FIX}")
+    session.disable_fallback()
+    return session

@@ -4,6 +4,7 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
+import torch
 
 from heatcount import Counter
 from heatcount.bundled import BUNDLED_CHECKPOINT, BUNDLED_ONNX
@@ -46,6 +47,10 @@ def test_int8_calibrates_on_training_images_without_their_labels(cli, synthetic,
     assert 0 < report["mean_count_difference"] <= report["allowed_count_difference"]
     wanted = Counter(BUNDLED_CHECKPOINT).count(*pair_files).count
     assert Counter(tmp_path / "m.onnx").count(*pair_files).count == pytest.approx(wanted, rel=0.1, abs=0.3)
+    for side, model in (("pytorch", BUNDLED_CHECKPOINT), ("exported", tmp_path / "m.onnx")):
+        runtime = "pytorch" if side == "pytorch" else "onnxruntime"
+        scored = cli.json("evaluate", data, "--split", "val", "--model", model, "--runtime", runtime, "--device", "cpu")
+        assert report["game"][side] == pytest.approx(scored["game"], abs=1e-4)
 
 
 def test_a_failed_check_fails_the_command_and_keeps_the_earlier_file(cli, synthetic, tmp_path):
@@ -56,10 +61,27 @@ def test_a_failed_check_fails_the_command_and_keeps_the_earlier_file(cli, synthe
 
 
 @pytest.mark.slow
-def test_a_graph_that_is_tied_to_one_size_is_refused(cli, tmp_path):
-    save_checkpoint(build_model("gpnet", {"backbone": "sfcn", "shared_encoder": True}), tmp_path / "m.safetensors")
-    assert "other sizes" in cli.error("export", tmp_path / "m.safetensors", "--out", tmp_path / "m.onnx")
-    assert not (tmp_path / "m.onnx").exists()
+def test_a_network_that_unrolls_gets_a_fixed_size_which_frames_are_fitted_to(cli, tmp_path):
+    torch.manual_seed(0)
+    model = build_model("gpnet", {"backbone": "sfcn", "shared_encoder": True})
+    torch.nn.init.ones_(model.network.decoder[-1][0].bias)
+    save_checkpoint(model, tmp_path / "m.safetensors")
+    report = cli.json("export", tmp_path / "m.safetensors", "--size", "64x48", "--out", tmp_path / "m.onnx")
+    assert report["fixed_size"] == [64, 48]
+    assert report["shapes"] == [[1, 48, 64], [3, 48, 64]]
+    # One person in each cell of the 24×48 pixels that the frame is shrunk to.
+    assert Counter(tmp_path / "m.onnx").count(noise(100, 200)).count == pytest.approx(3 * 6, rel=0.02)
+
+
+@pytest.mark.slow
+def test_a_fixed_size_pads_small_frames_without_changing_the_count_and_shrinks_large_ones(cli, pair_files, tmp_path):
+    cli.ok("export", "--fixed-size", "--size", "160x128", "--out", tmp_path / "m.onnx")
+    fixed, wanted = Counter(tmp_path / "m.onnx"), Counter(BUNDLED_CHECKPOINT).count(*pair_files)
+    assert fixed.metadata.sizes.smallest == fixed.metadata.sizes.largest == (160, 128)
+    padded = fixed.count(*pair_files)
+    assert (padded.density.shape, padded.warnings) == (wanted.density.shape, [])
+    assert padded.count == pytest.approx(wanted.count, rel=0.1, abs=0.2)
+    assert "to 64×128" in fixed.count(noise(200, 400)).warnings[0].message
 
 
 @pytest.mark.parametrize(
@@ -79,7 +101,7 @@ def test_the_check_sees_a_wrong_map(spoil):
         def predict(self, rgb, thermal):
             return spoil(runtime.predict(rgb, thermal))
 
-    batches = list(parity_batches(synthetic_pairs()))
+    batches = list(parity_batches(synthetic_pairs(), runtime.metadata))
     assert compare(runtime, runtime, batches, TOLERANCES["fp32"].scaled_to(0)).passed
     assert not compare(runtime, Spoilt(), batches, TOLERANCES["fp32"]).passed
 
@@ -89,4 +111,6 @@ def test_mistakes_get_one_message(cli, synthetic, tmp_path):
     assert "--calibration DATA" in cli.error("export", "--precision", "int8", *out)
     assert "no 'train' split" in cli.error("export", "--precision", "int8", "--calibration", synthetic / "test", *out)
     assert "is an exported model" in cli.error("export", BUNDLED_ONNX, *out)
+    assert "is for INT8" in cli.error("export", "--int8-form", "tensorrt", *out)
+    assert "--max-size big" in cli.error("export", "--max-size", "big", *out)
     assert "does not end in .onnx" in cli.error("export", "--out", tmp_path / "m.bin")

@@ -172,10 +172,11 @@ def test_mixed_precision_trains_on_a_cpu(cli, synthetic, tmp_path):
 
 
 @pytest.mark.cuda
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 @pytest.mark.parametrize("precision", ["bf16-mixed", "16-mixed"])
 def test_a_gpu_trains_in_mixed_precision_and_counts_as_the_cpu_does(cli, synthetic, pair_files, tmp_path, precision):
     on_gpu = ["--device", "cuda", "--set", f"precision={precision}"]
     cli.ok("train", synthetic, *SEMI, *on_gpu, "--steps", "20", "--out", tmp_path)
     count = ["count", "--thermal", pair_files[1], "--model", tmp_path]
-    assert cli.json(*count, "--device", "cuda")["count"] == pytest.approx(cli.json(*count)["count"], rel=0.01)
+    assert cli.json(*count, "--device", "cuda")["count"] == pytest.approx(
+        cli.json(*count, "--device", "cpu")["count"], rel=0.01
+    )

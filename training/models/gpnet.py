@@ -55,6 +55,7 @@ class Gpnet(Network):
         widths = [self.encoder.channels, *((512, 512, 512, 256, 128, 64) if name in _DILATED_ON else ())]
         self.reduce = nn.Sequential(dilated_layers(*widths), conv(widths[-1], _LATENT, 1))
         sweeps: list[nn.Module] = [SpatialSweep(_LATENT, axis) for axis in (2, 3) if name == "sfcn"]
+        self.unrolls = bool(sweeps)
         self.decoder = nn.Sequential(*(sweeps or [conv_relu(_LATENT, _LATENT, 3)]), conv_relu(_LATENT, 1, 1))
         small_normal_init(self.reduce, self.decoder)
 

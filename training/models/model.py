@@ -28,7 +28,8 @@ class Normalize(nn.Module):
             self.register_buffer(name, 255 * constant, persistent=False)
 
     def forward(self, images: Tensor) -> Tensor:
-        return (images.permute(0, 3, 1, 2).float() - self.mean) / self.std
+        # The cast comes first: TensorRT does nothing else with uint8.
+        return (images.float().permute(0, 3, 1, 2) - self.mean) / self.std
 
 
 class CountingModel(nn.Module):

@@ -35,6 +35,8 @@ class Network(nn.Module):
     """Inputs arrive padded to a multiple of this…"""
     min_side: int = 16
     """…and to at least this, itself such a multiple."""
+    unrolls: bool = False
+    """It loops over rows or columns, so that its exported graph fits one size only."""
     normalization: ClassVar[Normalization] = BENCHMARK_NORMALIZATION
     training_defaults: ClassVar[dict[str, Any]] = {"loss": "bayesian", "learning_rate": 1e-5}
     """Settings that suit this network, used where nothing else gives them; `method` is for unlabelled images."""

@@ -11,7 +11,7 @@ from heatcount.training.losses import build_loss
 from heatcount.training.methods.registry import method_class
 from heatcount.training.models.model import build_model
 from heatcount.training.models.registry import ARCHITECTURES, network_class
-from tests.support import QUICK, noise
+from tests.support import QUICK, noise, write_image
 
 
 def images(height, width, batch=2):
@@ -68,6 +68,15 @@ def checkpoint(model, tmp_path_factory):
     path.unlink()
 
 
+@pytest.fixture(scope="module")
+def small_noise(tmp_path_factory):
+    """Unlabelled pairs like those that `model` was fitted to."""
+    folder = tmp_path_factory.mktemp("noise")
+    for seed, name in enumerate(("1_RGB", "1_T", "2_RGB", "2_T")):
+        write_image(folder / f"{name}.png", noise(72, 64, seed=seed))
+    return folder
+
+
 @pytest.mark.parametrize(("height", "width"), [(67, 35), (33, 81), (5, 3)])
 @torch.no_grad()
 def test_any_size_and_each_sample_of_a_batch_by_itself(model, height, width):
@@ -108,13 +117,48 @@ def test_it_trains_on_and_counts_through_onnx_with_outputs_that_depend_on_both_i
     cli.ok("train", synthetic, "--init", checkpoint, *QUICK, "--steps", "2", "--out", tmp_path)
     report = cli.json("export", tmp_path, "--out", tmp_path / "model.onnx")
     assert report["mean_count_difference"] < 0.001 * abs(report["mean_count"])
-    exported, original = Counter(tmp_path / "model.onnx"), Counter(tmp_path)
+    exported, original = Counter(tmp_path / "model.onnx", device="cpu"), Counter(tmp_path, device="cpu")
+    assert exported.runtime.description == "openvino cpu"
     first, second, third = (noise(45, 70, seed=seed) for seed in range(3))
     wanted = original.count(first, second).density
     error = np.abs(exported.count(first, second).density - wanted).max()
     assert error < 1e-3 * np.abs(wanted).max()
     for changed in ((third, second), (first, third)):
         assert np.abs(exported.count(*changed).density - wanted).max() > 20 * error
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("precision", ["fp16", "int8"])
+def test_it_exports_in_lower_precision(checkpoint, cli, small_noise, tmp_path, precision):
+    """Random weights amplify rounding, so the tolerance only catches a graph that is wrong."""
+    options = [
+        "--precision",
+        precision,
+        "--calibration",
+        small_noise,
+        "--tolerance",
+        "5" if precision == "fp16" else "25",
+    ]
+    report = cli.json("export", checkpoint, *options, "--out", tmp_path / "model.onnx")
+    assert report["mean_count"] != 0
+    assert report["bytes"] < 0.8 * checkpoint.stat().st_size
+
+
+@pytest.mark.slow
+def test_tensorrt_builds_it(checkpoint, cli, small_noise, tmp_path):
+    pytest.importorskip("tensorrt_rtx")
+    options = [
+        "--precision",
+        "fp16",
+        "--calibration",
+        small_noise,
+        "--tolerance",
+        "5",
+        "--timing-cache",
+        tmp_path / "c",
+    ]
+    report = cli.json("export", checkpoint, "--format", "tensorrt-rtx", *options, "--out", tmp_path / "model.plan")
+    assert report["bytes"] == (tmp_path / "model.plan").stat().st_size > 0.2 * checkpoint.stat().st_size
 
 
 @pytest.mark.slow

@@ -1,0 +1,61 @@
+"""Adding a model to a Triton model repository."""
+
+import re
+import shutil
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from heatcount.errors import HeatcountError
+from heatcount.export.onnx_export import ExportOptions, export_onnx
+from heatcount.export.tensorrt_export import EngineOptions, export_tensorrt
+from heatcount.files import write_text
+from heatcount.runtimes import ModelSource
+
+_CONFIG = """\
+name: "{name}"
+platform: "{platform}"
+max_batch_size: {max_batch}
+input [
+  {{ name: "rgb" data_type: TYPE_UINT8 dims: [ {height}, {width}, 3 ] }},
+  {{ name: "thermal" data_type: TYPE_UINT8 dims: [ {height}, {width}, 3 ] }}
+]
+output [
+  {{ name: "density" data_type: TYPE_FP32 dims: [ 1, -1, -1 ] }},
+  {{ name: "count" data_type: TYPE_FP32 dims: [ 1 ] }}
+]
+dynamic_batching {{ max_queue_delay_microseconds: 1000 }}
+"""
+
+
+def export_triton(
+    checkpoint: ModelSource | None, out: Path, name: str, options: ExportOptions, engine: EngineOptions, as_plan: bool
+) -> dict[str, Any]:
+    """Write the next version of the model `name`. Earlier versions and other models stay."""
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]*", name):
+        raise HeatcountError(f"--name {name} cannot name a Triton model. Use letters, digits, '_', '-' and '.'.")
+    if out.is_file():
+        raise HeatcountError(f"{out} is a file. Give the folder of a Triton model repository, new or not.")
+    home, file = out / name, "model.plan" if as_plan else "model.onnx"
+    version = 1 + max((int(path.name) for path in home.glob("*") if path.name.isdecimal()), default=0)
+    # Triton takes every folder in a repository for a model, so nothing goes in before the check has passed.
+    with tempfile.TemporaryDirectory() as folder:
+        staged = Path(folder, file)
+        try:
+            if as_plan:
+                report = export_tensorrt(checkpoint, staged, options, engine)
+            else:
+                report = export_onnx(checkpoint, staged, **vars(options))
+        except HeatcountError as error:
+            raise HeatcountError(str(error).replace(str(staged), str(home))) from error
+        partial = home / ".partial"
+        shutil.rmtree(partial, ignore_errors=True)
+        shutil.copytree(folder, partial)
+    # A temporary folder is private, and the server often runs as another user.
+    shutil.copymode(home, partial)
+    partial.rename(home / str(version))
+    width, height = report["fixed_size"] or (-1, -1)
+    platform = "tensorrt_plan" if as_plan else "onnxruntime_onnx"
+    config = _CONFIG.format(name=name, platform=platform, max_batch=engine.max_batch, width=width, height=height)
+    write_text(home / "config.pbtxt", config)
+    return report | {"path": str(home / str(version) / file), "format": "triton", "version": version}

@@ -1,0 +1,44 @@
+"""What a runtime is given, and what it provides."""
+
+import os
+from pathlib import Path
+from typing import Protocol, runtime_checkable
+
+from heatcount.bundled import BUNDLED_NAME, BUNDLED_ONNX
+from heatcount.density import Density
+from heatcount.errors import HeatcountError
+from heatcount.images import Image
+from heatcount.metadata import ModelMetadata
+
+ModelSource = str | os.PathLike[str]
+RUN_MODEL_NAME = "model.safetensors"
+
+
+@runtime_checkable
+class Runtime(Protocol):
+    """Opened as `opener(path, device=..., threads=...)`, and safe to share between threads."""
+
+    metadata: ModelMetadata
+    description: str
+
+    def predict(self, rgb: Image, thermal: Image) -> Density:
+        """Two `[batch, height, width, 3]` arrays in; `[batch, 1, ⌈height/stride⌉, ⌈width/stride⌉]` out."""
+        ...
+
+
+class UnavailableError(HeatcountError):
+    """This runtime or device cannot run the model here, though another may."""
+
+
+def find_model(model: ModelSource | None, bundled: Path = BUNDLED_ONNX) -> Path:
+    """A model file, a run folder that holds one, or (for None and "bundled") the one in the package."""
+    if model is None or os.fspath(model) == BUNDLED_NAME:
+        return bundled
+    path = Path(model)
+    if path.is_dir():
+        path /= RUN_MODEL_NAME
+    if not path.is_file():
+        raise HeatcountError(
+            f"{path} does not exist. Give a .safetensors, .onnx or .plan file, a run folder, or 'bundled'."
+        )
+    return path
