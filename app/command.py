@@ -1,58 +1,78 @@
-"""`heatcount serve`."""
+"""`heatcount serve`. Every flag can also be set as HEATCOUNT_<FLAG>."""
 
 import os
-import socket
+import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
 from typer import Option
 
-from heatcount.bundled import BUNDLED_NAME
-from heatcount.commands.options import DeviceOption, RuntimeOption
 from heatcount.console import notify
 from heatcount.errors import HeatcountError
+from heatcount.serve.settings import MAX_BODY_MB, MAX_QUEUE, EvaluationSettings
+
+_DEFAULTS = EvaluationSettings(Path())
+
+
+def _flag(name: str, description: str, **details: Any) -> Any:
+    return Option(f"--{name}", envvar=f"HEATCOUNT_{name.upper().replace('-', '_')}", help=description, **details)
 
 
 def serve(
     models: Annotated[
         list[str] | None,
-        Option("--model", metavar="[NAME=]MODEL", help="A model to serve; repeat for more.", show_default="bundled"),
+        _flag("model", "A model to serve; repeat for more.", metavar="[NAME=]MODEL", show_default="bundled"),
     ] = None,
-    host: Annotated[str, Option(envvar="HEATCOUNT_HOST", help="0.0.0.0 lets other machines in.")] = "127.0.0.1",
-    port: Annotated[int, Option(envvar="HEATCOUNT_PORT", min=0, max=65535, help="0 takes a free one.")] = 8000,
-    max_body_mb: Annotated[int, Option(envvar="HEATCOUNT_MAX_BODY_MB", min=1, help="The largest request.")] = 200,
-    device: DeviceOption = "auto",
-    runtime: RuntimeOption = "auto",
+    host: Annotated[str, _flag("host", "0.0.0.0 lets other machines in.")] = "127.0.0.1",
+    port: Annotated[int, _flag("port", "0 takes a free one.", min=0, max=65535)] = 8000,
+    max_body_mb: Annotated[int, _flag("max-body-mb", "The largest request to count.", min=1)] = MAX_BODY_MB,
+    device: Annotated[str, _flag("device", "cpu, cuda, or auto for the fastest that works.")] = "auto",
+    runtime: Annotated[str, _flag("runtime", "onnxruntime, openvino, tensorrt, pytorch, or auto.")] = "auto",
+    threads: Annotated[int | None, _flag("threads", "For the network.", min=1, show_default="every core")] = None,
+    max_queue: Annotated[int, _flag("max-queue", "Counts waiting or running; more get 503.", min=1)] = MAX_QUEUE,
+    max_batch: Annotated[
+        int | None, _flag("max-batch", "Pairs in a run of the network.", min=1, max=64, show_default="CPU 1, GPU 8")
+    ] = None,
+    drain_seconds: Annotated[int, _flag("drain-seconds", "For open requests, after SIGTERM.", min=1)] = 25,
+    state_dir: Annotated[
+        Path | None, _flag("state-dir", "Where evaluations are kept.", show_default="the user's state folder")
+    ] = None,
+    data_roots: Annotated[list[Path] | None, _flag("data-root", "Allow evaluating the folders under this.")] = None,
+    max_upload_mb: Annotated[int, _flag("max-upload-mb", "The largest zip.", min=1)] = _DEFAULTS.max_upload_mb,
+    max_unpacked_mb: Annotated[int, _flag("max-unpacked-mb", "Its content.", min=1)] = _DEFAULTS.max_unpacked_mb,
+    max_jobs: Annotated[int, _flag("max-jobs", "Unfinished evaluations; more get 503.", min=1)] = _DEFAULTS.max_jobs,
+    keep_days: Annotated[float, _flag("keep-days", "How long an ended evaluation stays.", min=0)] = _DEFAULTS.keep_days,
+    log_level: Annotated[Literal["debug", "info", "warning"], _flag("log-level", "debug adds health checks.")] = "info",
 ) -> None:
-    """Serve counts over HTTP. If HEATCOUNT_API_KEY is set, requests need it as a bearer token."""
-    import uvicorn
+    """Serve counts and evaluations over HTTP. If HEATCOUNT_API_KEY is set, requests need it as a bearer token."""
+    from platformdirs import user_state_path
 
-    from heatcount.counter import Counter
-    from heatcount.serve.api import create_app
+    from heatcount.serve.api import add_plain_form, build_api
+    from heatcount.serve.logs import log, log_as_json
+    from heatcount.serve.models import load_models
+    from heatcount.serve.process import listen, run
+    from heatcount.serve.service import Service
 
-    counters = {
-        name: Counter(model, device=device, runtime=runtime) for name, model in _named(models or [BUNDLED_NAME]).items()
-    }
-    app = create_app(counters, os.environ.get("HEATCOUNT_API_KEY"), max_body_mb)
-    ipv6 = ":" in host
+    service = Service(load_models(models, device, runtime, threads), max_queue, max_batch)
+    listener, api_key = listen(host, port), os.environ.get("HEATCOUNT_API_KEY")
+    folder, roots = state_dir or user_state_path("heatcount"), tuple(data_roots or ())
+    warnings = []
     try:
-        listener = socket.create_server((host, port), family=socket.AF_INET6 if ipv6 else socket.AF_INET)
+        service.open_evaluations(EvaluationSettings(folder, roots, max_upload_mb, max_unpacked_mb, max_jobs, keep_days))
     except OSError as error:
-        raise HeatcountError(f"Cannot listen on {host}:{port}: {error.strerror}. Change --host or --port.") from error
-    # Accepted connections inherit this. Without it, a reply's body waits 40 ms for its header to be acknowledged.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    served = ", ".join(f"{name} ({counter.runtime.description})" for name, counter in counters.items())
-    notify(f"Serving {served} at http://{f'[{host}]' if ipv6 else host}:{listener.getsockname()[1]}")
-    uvicorn.Server(uvicorn.Config(app)).run([listener])
-
-
-def _named(models: list[str]) -> dict[str, str]:
-    named: dict[str, str] = {}
-    for text in models:
-        name, equals, model = text.partition("=")
-        if not equals or Path(text).exists():
-            name, model = "default" if text == BUNDLED_NAME else Path(text).resolve().stem, text
-        if name in named:
-            raise HeatcountError(f"Two models would be called '{name}'. Name them: --model NAME={model}")
-        named[name] = model
-    return named
+        cause = f"{folder} cannot hold the evaluations: {error.strerror}. Change --state-dir."
+        if state_dir:
+            raise HeatcountError(cause) from error
+        # Counting needs no disk, and must go on working where the home folder is read-only.
+        warnings.append(f"Evaluation is off. {cause}")
+    if not api_key and not listener.getsockname()[0].startswith(("127.", "::1")):
+        warnings.append("Anyone who can reach this address can use the server. Set HEATCOUNT_API_KEY.")
+    app = build_api(service, api_key, max_body_mb)
+    add_plain_form(app)
+    log_as_json(log_level)
+    served = ", ".join(f"{name} ({counter.runtime.description})" for name, counter in service.counters.items())
+    announce = notify if sys.stderr.isatty() else log.info
+    announce(f"Serving {served} at http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}")
+    for warning in warnings:
+        log.warning(warning)
+    run(app, service, listener, drain_seconds)

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
 from heatcount.counter import Counter
-from heatcount.data import Sample
+from heatcount.data import Dataset, Sample
+from heatcount.data.synthetic import is_synthetic
 from heatcount.errors import HeatcountError, unknown_choice
 from heatcount.images import resize
 from heatcount.metrics import ImageScore, Protocol, mean_game, rmse, score_image
@@ -58,15 +59,25 @@ def evaluate(
         if not sample.labeled:
             unlabeled += 1
             continue
-        points, pair = sample.points(), _read(sample, modality)
         ids.append(sample.id)
-        scores.append(score_image(counter.count_pair(pair).density, points, pair.size, protocol))
+        scores.append(score_sample(counter, sample, modality, protocol))
     if not scores:
         raise HeatcountError(f"None of the {unlabeled} samples has a label file, so there is nothing to score.")
     return Evaluation(ids, scores, unlabeled, protocol, modality)
 
 
-def _read(sample: Sample, modality: ModalityChoice) -> Pair:
+def score_sample(counter: Counter, sample: Sample, modality: ModalityChoice, protocol: Protocol) -> ImageScore:
+    points, pair = sample.points(), read_as_evaluated(sample, modality)
+    return score_image(counter.count_pair(pair).density, points, pair.size, protocol)
+
+
+def describe_evaluation(result: Evaluation, counter: Counter, dataset: Dataset, split: str) -> dict[str, Any]:
+    """The JSON of `heatcount evaluate`, and of a server's job."""
+    setting = {"split": split, "model": counter.name, "runtime": counter.runtime.description}
+    return result.as_json() | setting | {"synthetic": is_synthetic(dataset.root or dataset.source.path)}
+
+
+def read_as_evaluated(sample: Sample, modality: ModalityChoice) -> Pair:
     pair = sample.read()
     if modality == "rgb" and pair.rgb is not None:
         # The labels stay in the thermal frame's pixels.

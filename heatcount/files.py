@@ -42,6 +42,12 @@ def write_json(path: Path, value: Any) -> None:
     write_text(path, json.dumps(value, indent=2) + "\n")
 
 
+def file_stamp(path: Path) -> tuple[int, int]:
+    """Changes when the file does."""
+    status = path.stat()
+    return status.st_size, status.st_mtime_ns
+
+
 def read_text(path: Path) -> str:
     """A user's text file: UTF-8, with or without the mark that Windows editors put first."""
     try:

@@ -1,92 +1,81 @@
-"""The HTTP routes, around one `Counter` for each model."""
+"""The ASGI application: routes and guards around one `Service`."""
 
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import asynccontextmanager
 from importlib.resources import files
-from typing import Annotated, Any
 
-import numpy as np
-from anyio import CapacityLimiter, to_thread
-from fastapi import FastAPI, File, Query, Request, UploadFile
+from anyio import to_thread
+from fastapi import Depends, FastAPI
 from fastapi.responses import HTMLResponse
+from fastapi.security import HTTPBearer
+from fastapi_offline import FastAPIOffline
 
 import heatcount
 from heatcount.counter import Counter
 from heatcount.serve.guards import LimitBody, RequireApiKey
-from heatcount.serve.problems import answer_errors_with_problems, documented, problem
-from heatcount.serve.schemas import CountResponse, ModelDescription, ModelList, Status
+from heatcount.serve.logs import ObserveRequests
+from heatcount.serve.problems import answer_errors_with_problems
+from heatcount.serve.routes import evaluations
+from heatcount.serve.routes.counting import counting_routes
+from heatcount.serve.routes.health import health_routes
+from heatcount.serve.routes.inference import inference_routes
+from heatcount.serve.service import Service
+from heatcount.serve.settings import MAX_BODY_MB
 
-MAX_BODY_MB = 200
-# One request decodes while another is in the network, which uses every core; more would only add memory.
-_CONCURRENT_COUNTS = 2
+__all__ = ["MAX_BODY_MB", "add_plain_form", "build_api", "create_app"]
 
 
 def create_app(counters: Mapping[str, Counter], api_key: str | None = None, max_body_mb: int = MAX_BODY_MB) -> FastAPI:
-    """The first of `counters` answers requests that name no model."""
-    default, slots = next(iter(counters)), CapacityLimiter(_CONCURRENT_COUNTS)
-
-    @asynccontextmanager
-    async def warm_up(_: FastAPI) -> AsyncIterator[None]:
-        for counter in counters.values():
-            counter.count(thermal=np.zeros((64, 64), np.uint8))
-        yield
-
-    # FastAPI's own pages load their scripts from another host.
-    app = FastAPI(title="heatcount", version=heatcount.__version__, lifespan=warm_up, docs_url=None, redoc_url=None)
-    answer_errors_with_problems(app)
-    app.add_middleware(LimitBody, megabytes=max_body_mb)
-    if api_key:
-        app.add_middleware(RequireApiKey, key=api_key)
-
-    @app.post("/v1/count", response_model=CountResponse, responses=documented(400, 401, 404, 413, 422))
-    async def count(
-        request: Request,
-        rgb: Annotated[UploadFile | None, File(description="The visible image.")] = None,
-        thermal: Annotated[UploadFile | None, File(description="The thermal image of the same view.")] = None,
-        model: Annotated[str, Query(description="A name from /v1/models.")] = default,
-    ) -> Any:
-        """Count the people in a pair, or in either image alone."""
-        fields = [name for name, _ in (await request.form()).multi_items()]
-        for name in fields:
-            # A misspelt `thermal` would otherwise be counted from one image without a word.
-            if name not in ("rgb", "thermal") or fields.count(name) > 1:
-                return problem(422, f"Unexpected part '{name}'. Send one file as rgb, one as thermal, or both.", name)
-        if model not in counters:
-            return problem(404, f"There is no model '{model}'. Choose from: {', '.join(counters)}.", "model")
-
-        def run() -> dict[str, Any]:
-            return counters[model].count(_content(rgb), _content(thermal)).as_json() | {"model": model}
-
-        return await to_thread.run_sync(run, limiter=slots)
-
-    @app.get("/v1/models", responses=documented(401))
-    async def models() -> ModelList:
-        return ModelList(models=[_describe(name, counter) for name, counter in counters.items()], default=default)
-
-    @app.get("/healthz")
-    async def healthz() -> Status:
-        return Status()
-
-    @app.get("/readyz")
-    async def readyz() -> Status:
-        """Requests are taken only once every model has run, so any answer means ready."""
-        return Status()
-
-    page = files(__package__).joinpath("index.html").read_text(encoding="utf-8")
-    app.add_api_route("/", lambda: HTMLResponse(page), include_in_schema=False)
+    """Counting alone, with a plain form at `/`. It stores nothing, and starts only once it is ready."""
+    app = build_api(Service(counters), api_key, max_body_mb, start_ready=True)
+    add_plain_form(app)
     return app
 
 
-def _content(upload: UploadFile | None) -> bytes | None:
-    # A browser sends a nameless, empty part for a file input that was left alone.
-    return upload.file.read() if upload and (upload.filename or upload.size) else None
+def add_plain_form(app: FastAPI) -> None:
+    page = files(__package__).joinpath("index.html").read_text(encoding="utf-8")
+    app.add_api_route("/", lambda: HTMLResponse(page), include_in_schema=False)
 
 
-def _describe(name: str, counter: Counter) -> ModelDescription:
-    return ModelDescription(
-        name=name,
-        architecture=counter.metadata.architecture,
-        precision=counter.metadata.precision,
-        runtime=counter.runtime.description,
-        max_side=counter.metadata.preprocessing.max_side,
+def build_api(
+    service: Service,
+    api_key: str | None = None,
+    max_body_mb: int = MAX_BODY_MB,
+    upload_paths: Iterable[str] = (),
+    start_ready: bool = False,
+) -> FastAPI:
+    """`upload_paths` are further routes, of something to be mounted, that take bodies as large as a data set."""
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        service.start()
+        try:
+            if start_ready:
+                await to_thread.run_sync(service.wait_until_ready)
+            yield
+        finally:
+            await to_thread.run_sync(service.close)
+
+    # FastAPI's own /docs loads its scripts from another host.
+    app = FastAPIOffline(
+        title="heatcount",
+        summary="Count people in aligned RGB + thermal images.",
+        version=heatcount.__version__,
+        lifespan=lifespan,
+        redoc_url=None,
     )
+    answer_errors_with_problems(app)
+    # This only describes the key; the middleware checks it.
+    described = [Depends(HTTPBearer(auto_error=False))] if api_key else []
+    app.include_router(counting_routes(service), dependencies=described)
+    larger = {}
+    if service.evaluations:
+        app.include_router(evaluations.evaluation_routes(service, service.evaluations), dependencies=described)
+        larger = dict.fromkeys([evaluations.PATH, *upload_paths], service.evaluations.settings.max_upload_mb)
+    app.include_router(inference_routes(service, max_body_mb), dependencies=described)
+    app.include_router(health_routes(service))
+    app.add_middleware(LimitBody, megabytes=max_body_mb, megabytes_by_path=larger)
+    if api_key:
+        app.add_middleware(RequireApiKey, key=api_key)
+    app.add_middleware(ObserveRequests, metrics=service.metrics)
+    return app

@@ -1,54 +1,105 @@
-"""Every error as an RFC 9457 problem detail."""
+"""Errors: RFC 9457 problem details, except under /v2, whose protocol has its own form."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from http import HTTPStatus
+from typing import Any
 
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+from starlette.types import Scope
 
-from heatcount.errors import ImageError, ImageTooLargeError
+from heatcount.errors import HeatcountError, ImageError, ImageTooLargeError
 
 MEDIA_TYPE = "application/problem+json"
+CLIENT_GONE = 499
 
 
 class Problem(BaseModel):
     type: str = "about:blank"
-    title: str
-    status: int
-    detail: str
-    field: str | None = Field(None, description="The part of the request that is at fault.")
+    title: str = Field(examples=["Unprocessable Entity"])
+    status: int = Field(examples=[422])
+    detail: str = Field(examples=["The thermal image is empty (0 bytes). Copy the file again."])
+    field: str | None = Field(None, description="The part of the request that is at fault.", examples=["thermal"])
+
+
+class RefusedError(HTTPException, HeatcountError):
+    """A request that will not be carried out, and why."""
+
+    def __init__(self, status: int, detail: str, field: str | None = None, retry_seconds: int | None = None) -> None:
+        super().__init__(status, detail, {"Retry-After": str(retry_seconds)} if retry_seconds else None)
+        self.field = field
+
+    def __str__(self) -> str:
+        return self.detail
+
+
+@contextmanager
+def blaming(field: str) -> Iterator[None]:
+    """A mistake in the input, met inside the block, lies in this part of the request."""
+    try:
+        yield
+    except RefusedError:
+        raise
+    except HeatcountError as error:
+        raise RefusedError(413 if isinstance(error, ImageTooLargeError) else 422, str(error), field) from error
 
 
 def problem(
     status: int, detail: str, field: str | None = None, headers: Mapping[str, str] | None = None
 ) -> JSONResponse:
-    body = Problem(title=HTTPStatus(status).phrase, status=status, detail=detail, field=field)
+    title = "Client Closed Request" if status == CLIENT_GONE else HTTPStatus(status).phrase
+    body = Problem(title=title, status=status, detail=_printable(detail), field=field and _printable(field))
     return JSONResponse(body.model_dump(exclude_none=True), status, headers, MEDIA_TYPE)
 
 
-def documented(*statuses: int) -> dict[int | str, dict[str, object]]:
+def error_response(
+    scope: Scope, status: int, detail: str, field: str | None = None, headers: Mapping[str, str] | None = None
+) -> JSONResponse:
+    if f"{route_path(scope)}/".startswith("/v2/"):
+        return JSONResponse({"error": _printable(detail)}, 400 if status == 422 else status, headers)
+    return problem(status, detail, field, headers)
+
+
+def route_path(scope: Scope) -> str:
+    return scope["path"].removeprefix(scope.get("root_path", ""))
+
+
+def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
     content = {MEDIA_TYPE: {"schema": Problem.model_json_schema()}}
     return {status: {"description": HTTPStatus(status).phrase, "content": content} for status in statuses}
 
 
 def answer_errors_with_problems(app: FastAPI) -> None:
     @app.exception_handler(ImageError)
-    async def bad_image(_: Request, error: ImageError) -> JSONResponse:
-        return problem(413 if isinstance(error, ImageTooLargeError) else 422, str(error), error.modality)
+    async def bad_image(request: Request, error: ImageError) -> JSONResponse:
+        status = 413 if isinstance(error, ImageTooLargeError) else 422
+        return error_response(request.scope, status, str(error), error.modality)
 
     @app.exception_handler(RequestValidationError)
-    async def bad_request(_: Request, error: RequestValidationError) -> JSONResponse:
+    async def bad_request(request: Request, error: RequestValidationError) -> JSONResponse:
         fault = error.errors()[0]
-        field = str(fault["loc"][-1])
-        return problem(422, f"{field}: {fault['msg']}.", field)
+        field = str(fault["loc"][:2][-1])
+        return error_response(request.scope, 422, f"{field}: {fault['msg'].removeprefix('Value error, ')}.", field)
 
     @app.exception_handler(HTTPException)
-    async def refused(_: Request, error: HTTPException) -> JSONResponse:
-        return problem(error.status_code, error.detail, headers=error.headers)
+    async def refused(request: Request, error: HTTPException) -> JSONResponse:
+        field = error.field if isinstance(error, RefusedError) else None
+        headers, template = error.headers, getattr(request.scope.get("route"), "path", None)
+        if error.status_code == 405 and (methods := app.openapi()["paths"].get(template)):
+            # Starlette names only the methods of the path's first route.
+            headers = {"Allow": ", ".join(methods).upper()}
+        return error_response(request.scope, error.status_code, error.detail, field, headers)
 
-    @app.exception_handler(Exception)
-    async def failed(_: Request, __: Exception) -> JSONResponse:
-        return problem(500, "The server failed. Its log has the cause.")
+    @app.exception_handler(ClientDisconnect)
+    async def gone(request: Request, _: ClientDisconnect) -> JSONResponse:
+        return error_response(request.scope, CLIENT_GONE, "The client closed the connection.")
+
+
+def _printable(text: str) -> str:
+    """Messages quote the request, and JSON can spell half of a surrogate pair, which UTF-8 cannot."""
+    return text.encode(errors="backslashreplace").decode()

@@ -1,35 +1,48 @@
-"""The JSON that the routes return."""
-
-from typing import Any
+"""The JSON that the counting and health routes return."""
 
 from pydantic import BaseModel, Field
 
 from heatcount.input_checks import InputWarning
 
 
+class RegionCount(BaseModel):
+    count: float
+    per_m2: float | None = Field(None, description="Where the region has an `area_m2` property.")
+
+
 class CountResponse(BaseModel):
     count: float = Field(description="People in the frame: the sum of the density map.", examples=[41.7])
-    interval: tuple[float, float] | None = Field(description="Null unless the model carries a calibrated interval.")
-    regions: dict[str, Any]
-    warnings: list[InputWarning]
-    width: int = Field(description="Of the frame: the thermal image if there is one, else the visible one.")
-    height: int
-    model: str
-    runtime: str
-    timings_ms: dict[str, float]
+    interval: tuple[float, float] | None = Field(
+        description="Null unless the model carries a calibrated interval.", examples=[None]
+    )
+    regions: dict[str, RegionCount] = Field(examples=[{"gate": {"count": 12.1}}])
+    warnings: list[InputWarning] = Field(
+        examples=[[{"code": "blank_rgb", "message": "The rgb image is blank. Check the camera."}]]
+    )
+    width: int = Field(description="Of the frame: the thermal image if any, else the visible one.", examples=[640])
+    height: int = Field(examples=[512])
+    model: str = Field(examples=["default"])
+    runtime: str = Field(examples=["onnxruntime cpu"])
+    timings_ms: dict[str, float] = Field(
+        description="`network` includes the wait for a turn on the device.",
+        examples=[{"decode": 4.1, "preprocess": 0.3, "network": 98.2, "postprocess": 0.1}],
+    )
+    grid: list[list[float]] | None = Field(None, description="On request: rows of counts.", examples=[[[30.2, 11.5]]])
+    density: str | None = Field(None, description="On request: a base64 `.npy` file.", examples=["k05VTVBZ…"])
+    overlay: str | None = Field(None, description="On request: a base64 PNG.", examples=["iVBORw0K…"])
 
 
 class ModelDescription(BaseModel):
-    name: str
-    architecture: str
-    precision: str
-    runtime: str
-    max_side: int
+    name: str = Field(examples=["default"])
+    architecture: str = Field(examples=["lite"])
+    precision: str = Field(examples=["int8"])
+    runtime: str = Field(examples=["onnxruntime cpu"])
+    max_side: int = Field(examples=[2048])
 
 
 class ModelList(BaseModel):
     models: list[ModelDescription]
-    default: str
+    default: str = Field(examples=["default"])
 
 
 class Status(BaseModel):

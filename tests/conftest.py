@@ -1,5 +1,7 @@
 import json
 import os
+import re
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -97,3 +99,28 @@ def real_data():
         return path
 
     return find
+
+
+@pytest.fixture(scope="session")
+def browser():
+    from playwright.sync_api import Error, sync_playwright
+
+    with sync_playwright() as playwright:
+        try:
+            yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        except Error as error:
+            if os.environ.get("CI"):
+                raise
+            pytest.skip(f"needs Chromium: run `playwright install chromium` ({error.message.splitlines()[0]})")
+
+
+@pytest.fixture
+def page(browser):
+    """A browser's tab. A request to anywhere but loopback is stopped, and fails the test."""
+    outside = []
+    with browser.new_context(viewport={"width": 1280, "height": 900}) as context:
+        elsewhere = re.compile(r"^https?://(?!127\.0\.0\.1[:/])")
+        context.route(elsewhere, lambda route: (outside.append(route.request.url), route.abort()))
+        context.set_default_timeout(120_000)
+        yield context.new_page()
+    assert outside == []

@@ -8,6 +8,7 @@ import struct
 import subprocess
 import sys
 import time
+import zipfile
 import zlib
 from contextlib import contextmanager
 from pathlib import Path
@@ -90,6 +91,29 @@ def voc_sample(folder, name, boxes, channels=1):
     write(folder / "Annotations" / f"{name}.xml", f"<annotation>{''.join(objects)}</annotation>")
 
 
+def zipped(folder, prefix=""):
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
+        for path in sorted(folder.rglob("*")):
+            archive.write(path, f"{prefix}{path.relative_to(folder)}")
+    return content.getvalue()
+
+
+def assert_problem(answer, status, field=None):
+    assert answer.status_code == answer.json()["status"] == status, answer.text
+    assert answer.headers["content-type"] == "application/problem+json"
+    assert answer.json().get("field") == field
+    return answer.json()["detail"]
+
+
+def polygons(**rings):
+    features = [
+        {"type": "Feature", "properties": {"name": name}, "geometry": {"type": "Polygon", "coordinates": [ring]}}
+        for name, ring in rings.items()
+    ]
+    return {"type": "FeatureCollection", "features": features}
+
+
 def wait_for(condition, process, seconds=600):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
@@ -101,14 +125,15 @@ def wait_for(condition, process, seconds=600):
 
 @contextmanager
 def serving(command, log, env=None, cwd=None):
-    """Start a server on a free loopback port and yield a client for it."""
+    """Start a server on a free loopback port and yield a client for it, with the server's `process` and `log`."""
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("HEATCOUNT_")}
-    env = inherited | {"HEATCOUNT_PORT": "0"} | (env or {})
+    env = inherited | {"HEATCOUNT_PORT": "0", "HEATCOUNT_STATE_DIR": str(log.parent / "state")} | (env or {})
     with log.open("w") as output:
         process = subprocess.Popen([*map(str, command)], stdout=output, stderr=output, env=env, cwd=cwd)
     try:
         address = wait_for(lambda: re.search(r"http://127\.0\.0\.1:\d+", log.read_text()), process)[0]
         with httpx.Client(base_url=address, timeout=120, trust_env=False) as client:
+            client.process, client.log = process, log
             yield client
     finally:
         process.terminate()

@@ -1,19 +1,15 @@
 """`heatcount count`."""
 
-import io
 from pathlib import Path
 from typing import Annotated
 
-import numpy as np
 from typer import Option
 
 from heatcount.commands.options import DeviceOption, JsonFlag, ModelOption, RuntimeOption
 from heatcount.console import notify, print_json, print_text
 from heatcount.counter import Counter
-from heatcount.drawing import draw_overlay
 from heatcount.errors import HeatcountError
 from heatcount.files import write_bytes
-from heatcount.images import encode_image
 
 
 def count(
@@ -25,20 +21,19 @@ def count(
     device: DeviceOption = "auto",
     as_json: JsonFlag = False,
     runtime: RuntimeOption = "auto",
+    regions: Annotated[Path | None, Option(help="GeoJSON polygons to count in, each with a name.")] = None,
 ) -> None:
     """Count the people in an RGB + thermal pair, or in either image alone."""
     if rgb is None and thermal is None:
         raise HeatcountError("There is no image to count. Give --rgb FILE, --thermal FILE or both.")
     named = [path.resolve() for path in (overlay, density) if path]
-    if len(set(named)) < len(named) or any(path and path.resolve() in named for path in (rgb, thermal)):
+    if len(set(named)) < len(named) or any(path and path.resolve() in named for path in (rgb, thermal, regions)):
         raise HeatcountError("--overlay and --density would overwrite an input or each other. Choose other names.")
-    result = Counter(model, device=device, runtime=runtime).count(rgb, thermal)
+    result = Counter(model, device=device, runtime=runtime).count(rgb, thermal, regions=regions)
     if overlay:
-        write_bytes(overlay, encode_image(draw_overlay(result.pair.frame, result.density), overlay.suffix))
+        write_bytes(overlay, result.overlay_file(overlay.suffix))
     if density:
-        content = io.BytesIO()
-        np.save(content, result.density)
-        write_bytes(density, content.getvalue())
+        write_bytes(density, result.density_npy())
     if as_json:
         print_json(result.as_json())
         return
@@ -46,3 +41,7 @@ def count(
     for warning in result.warnings:
         notify(f"Warning: {warning.message}")
     print_text(f"{result.count:.1f} people")
+    for name, region in result.regions.items():
+        print_text(
+            f"  {name}: {region['count']:.1f}" + (f" ({region['per_m2']:.2f} per m²)" if "per_m2" in region else "")
+        )

@@ -9,7 +9,6 @@ from heatcount.commands.options import DataArgument, DeviceOption, JsonFlag, Mod
 from heatcount.console import notify, print_json, print_table, print_text, tracked
 from heatcount.counter import Counter
 from heatcount.data import open_dataset
-from heatcount.data.synthetic import is_synthetic
 from heatcount.metrics import Protocol
 
 
@@ -31,13 +30,12 @@ def evaluate(
     result = evaluation.evaluate(counter, tracked(samples, "Counting"), modality=modality, protocol=protocol)
     if result.unlabeled:
         notify(f"Left out {result.unlabeled} of {len(samples)} samples, which have no label file.")
-    synthetic = is_synthetic(dataset.source.path)
+    described = evaluation.describe_evaluation(result, counter, dataset, split)
     if as_json:
-        setting = {"split": split, "model": counter.name, "runtime": counter.runtime.description}
-        print_json(result.as_json() | setting | {"synthetic": synthetic})
+        print_json(described)
         return
     print_text(
-        f"{counter.name} on {dataset.name}{' (synthetic)' if synthetic else ''}, {split}: "
+        f"{counter.name} on {dataset.name}{' (synthetic)' if described['synthetic'] else ''}, {split}: "
         f"{len(result.scores)} samples with {result.mean_count:.1f} people on average ({counter.runtime.description})"
     )
     columns = [*(f"GAME({level})" for level in range(len(result.game))), "RMSE"]

@@ -27,6 +27,8 @@ class Dataset:
     """`train`, `val` and `test`, or `all` for a folder without splits; each in the benchmark's order."""
     orphan_labels: list[Path]
     """Label files without an image."""
+    root: Path | None = None
+    """Where the data was found, inside any folders that an archive added."""
 
     @property
     def name(self) -> str:
@@ -66,7 +68,7 @@ def open_dataset(source: str | os.PathLike[str] | DataSource) -> Dataset:
     if not source.path.is_dir():
         hint = "Set the variable in it" if "$" in str(source.path) else "Give the root of an unpacked data set"
         raise HeatcountError(f"{source.path} is not a folder. {hint}.")
-    listings = _find_listings(source)
+    root, listings = _find_listings(source)
     splits = {
         name: [samples[key] for key in sorted(samples, key=benchmark_order)]
         for name, samples in make_samples(listings, source).items()
@@ -80,10 +82,10 @@ def open_dataset(source: str | os.PathLike[str] | DataSource) -> Dataset:
         listing.labels[key][0] for listing in listings.values() for key in sorted(listing.labels.keys() - listing.ids())
     ]
     layout = max(listings.values(), key=lambda listing: len(listing.labels)).layout
-    return Dataset(source, layout, splits, orphans)
+    return Dataset(source, layout, splits, orphans, root)
 
 
-def _find_listings(source: DataSource) -> dict[str, Listing]:
+def _find_listings(source: DataSource) -> tuple[Path, dict[str, Listing]]:
     folder = source.path
     for _ in range(_WRAPPER_DEPTH):
         children, listings = subfolders(folder), {}
@@ -94,9 +96,9 @@ def _find_listings(source: DataSource) -> dict[str, Listing]:
                     raise HeatcountError(f"{folder} has two folders for the '{name}' split. Rename or remove one.")
                 listings[name] = listing
         if listings:
-            return {name: listings[name] for name in ("train", "val", "test") if name in listings}
+            return folder, {name: listings[name] for name in ("train", "val", "test") if name in listings}
         if listing := list_folder(folder, source):
-            return {_SPLIT_FOLDERS.get(folder.resolve().name.lower(), UNSPLIT): listing}
+            return folder, {_SPLIT_FOLDERS.get(folder.resolve().name.lower(), UNSPLIT): listing}
         if len(children) != 1:
             break
         # Archives often unpack into one more folder.

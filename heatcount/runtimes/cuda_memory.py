@@ -42,7 +42,7 @@ class Buffer:
     def host_array(self, shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
         """A view, valid as long as the buffer lives."""
         memory = (ctypes.c_uint8 * self.size).from_address(self._host)
-        return np.frombuffer(memory, dtype, math.prod(shape)).reshape(shape)
+        return np.frombuffer(memoryview(memory), dtype, math.prod(shape)).reshape(shape)
 
     def upload(self, size: int, stream: Stream) -> None:
         kind = cuda.cudaMemcpyKind.cudaMemcpyHostToDevice

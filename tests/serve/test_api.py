@@ -1,28 +1,17 @@
+import base64
+import io
+import json
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
+from fastapi.testclient import TestClient
+from PIL import Image
+from prometheus_client.parser import text_string_to_metric_families
 
 from heatcount import Counter
-from tests.support import COMMAND, png_header, serving
-
-
-@pytest.fixture(scope="module")
-def client(trained, tmp_path_factory):
-    command = [*COMMAND, "serve", "--model", "bundled", "--model", f"mine={trained}", "--max-body-mb", "1"]
-    with serving(command, tmp_path_factory.mktemp("server") / "log") as client:
-        yield client
-
-
-@pytest.fixture(scope="module")
-def files(pair_files):
-    return {name: path.read_bytes() for name, path in zip(("rgb", "thermal"), pair_files, strict=True)}
-
-
-def assert_problem(answer, status, field=None):
-    assert answer.status_code == answer.json()["status"] == status
-    assert answer.headers["content-type"] == "application/problem+json"
-    assert answer.json().get("field") == field
-    return answer.json()["detail"]
+from heatcount.serve.api import create_app
+from tests.support import assert_problem, png_header, polygons, wait_for
 
 
 def test_the_route_and_the_command_give_the_same_json(client, files, cli, pair_files):
@@ -86,15 +75,75 @@ def test_too_large_a_body_is_refused_with_or_without_a_declared_length(client):
     assert "1 MB" in assert_problem(client.post("/v1/count", content=iter(chunks), headers=headers), 413)
 
 
-def test_the_page_and_the_description_are_served(client):
-    assert 'action="v1/count"' in client.get("/").text
-    assert "/v1/count" in client.get("/openapi.json").json()["paths"]
+def test_regions_a_grid_the_map_and_an_overlay_come_on_request(client, files):
+    halves = json.dumps(
+        polygons(left=[[0, 0], [64, 0], [64, 96], [0, 96]], right=[[64, 0], [128, 0], [128, 96], [64, 96]])
+    )
+    wanted = {"grid": "2x3", "density": "true", "overlay": "true"}
+    answer = client.post("/v1/count", files=files | {"regions": halves.encode()}, data=wanted).json()
+    density = np.load(io.BytesIO(base64.b64decode(answer["density"])))
+    np.testing.assert_array_equal(density, Counter().count(**files).density)
+    np.testing.assert_allclose(answer["grid"], density.reshape(3, 4, 2, 8).sum(axis=(1, 3)), atol=1e-5)
+    assert answer["regions"]["left"]["count"] == pytest.approx(density[:, :8].sum(), abs=1e-5)
+    assert Image.open(io.BytesIO(base64.b64decode(answer["overlay"]))).size == (128, 96)
+    assert client.post("/v1/count", files=files, data={"regions": halves}).json()["regions"] == answer["regions"]
 
 
-def test_a_key_guards_everything_but_health(tmp_path, files):
-    with serving([*COMMAND, "serve"], tmp_path / "log", {"HEATCOUNT_API_KEY": "sesame"}) as client:
-        assert [client.get(path).status_code for path in ("/healthz", "/readyz")] == [200, 200]
-        for path in ("/", "/openapi.json", "/v1/models"):
-            assert_problem(client.get(path), 401)
-        assert_problem(client.post("/v1/count", files=files, headers={"authorization": "Bearer other"}), 401)
-        assert client.post("/v1/count", files=files, headers={"authorization": "Bearer sesame"}).status_code == 200
+def test_the_map_or_the_overlay_can_be_the_whole_answer(client, files):
+    npy, png = (client.post("/v1/count", files=files, data={"format": kind}) for kind in ("npy", "png"))
+    assert np.load(io.BytesIO(npy.content)).sum() == pytest.approx(float(npy.headers["x-count"]))
+    assert Image.open(io.BytesIO(png.content)).format == "PNG"
+
+
+@pytest.mark.parametrize(
+    ("fields", "field"),
+    [
+        ({"grid": "0x3"}, "grid"),
+        ({"grid": "1000x1000"}, "grid"),
+        ({"regions": "[1"}, "regions"),
+        ({"format": "gif"}, "format"),
+        ({"format": "png", "grid": "2x2"}, "format"),
+        ({"overlay": "perhaps"}, "overlay"),
+    ],
+)
+def test_a_bad_option_is_named(client, files, fields, field):
+    assert_problem(client.post("/v1/count", files=files, data=fields), 422, field)
+
+
+def test_an_option_in_the_wrong_place_is_not_ignored(client, files):
+    assert "form field" in assert_problem(client.post("/v1/count?grid=2x2", files=files), 422, "grid")
+    assert_problem(client.post("/v1/count?model=mine", files=files, data={"model": "default"}), 422, "model")
+    assert client.post("/v1/count", files=files, data={"model": "mine"}).json()["model"] == "mine"
+
+
+def test_a_request_can_be_followed_into_the_log(client, files):
+    given = client.post("/v1/count", files=files, headers={"x-request-id": "trace-7"})
+    replaced = client.get("/v1/models", headers={"x-request-id": 'a "b"'})
+    assert given.headers["x-request-id"] == "trace-7"
+    wait_for(lambda: replaced.headers["x-request-id"] in client.log.read_text(), client.process)
+    lines = [json.loads(line) for line in client.log.read_text().splitlines()]
+    (line,) = (line for line in lines if line.get("request_id") == "trace-7")
+    assert (line["method"], line["path"], line["status"]) == ("POST", "/v1/count", 200)
+
+
+def test_metrics_count_requests_by_route_and_never_by_path(client, files):
+    def requests():
+        families = text_string_to_metric_families(client.get("/metrics").text)
+        samples = [each for family in families for each in family.samples if each.name == "heatcount_requests_total"]
+        return {(each.labels["route"], each.labels["status"]): each.value for each in samples}
+
+    before = requests()
+    client.post("/v1/count", files=files)
+    client.get("/v1/evaluations/made-up")
+    client.get("/made-up")
+    after = requests()
+    assert after["/v1/count", "200"] == before.get(("/v1/count", "200"), 0) + 1
+    assert ("/v1/evaluations/{id}", "404") in after
+    assert "made-up" not in str(after)
+
+
+def test_the_counting_application_can_be_embedded(files):
+    with TestClient(create_app({"only": Counter()})) as embedded:
+        assert embedded.get("/readyz").status_code == 200
+        assert embedded.post("/v1/count", files=files).json()["model"] == "only"
+        assert 'action="v1/count"' in embedded.get("/").text

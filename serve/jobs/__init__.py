@@ -1,0 +1,1 @@
+"""Evaluation jobs that outlive the process."""

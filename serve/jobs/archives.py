@@ -1,0 +1,97 @@
+"""Unpacking a stranger's zip. Its whole listing is judged before a byte is written."""
+
+import io
+import shutil
+import stat
+import zipfile
+import zlib
+from pathlib import Path, PurePosixPath, PureWindowsPath
+from typing import BinaryIO, cast
+
+from heatcount.errors import HeatcountError
+from heatcount.serve.problems import RefusedError
+
+MAX_FILES, MAX_FILE_MB, MAX_LABEL_MB = 200_000, 500, 50
+_MAX_DEPTH = 32
+_MAX_LISTING_BYTES = 64 * 2**20
+_LABEL_SUFFIXES = frozenset({".json", ".xml", ".mat", ".txt", ".csv"})
+_ENCRYPTED = 1
+
+
+class _SmallReads(io.RawIOBase):
+    """`zipfile` reads the listing in one call, at whatever size the archive claims."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+
+    def read(self, size: int = -1, /) -> bytes:
+        if size > _MAX_LISTING_BYTES:
+            raise _too_large(f"The zip's listing is longer than the limit of {MAX_FILES} files needs.")
+        return self._file.read(size)
+
+    def seek(self, offset: int, whence: int = 0, /) -> int:
+        return self._file.seek(offset, whence)
+
+    def seekable(self) -> bool:
+        return True
+
+
+def unpack(file: BinaryIO, folder: Path, max_unpacked_mb: int) -> None:
+    """Into an empty folder. `zipfile` stops at a member's declared size, so the listing's totals hold."""
+    try:
+        with zipfile.ZipFile(cast(BinaryIO, _SmallReads(file)), metadata_encoding="utf-8") as archive:
+            members = archive.infolist()
+            _check_totals(members, folder, max_unpacked_mb)
+            for member, path in [(member, _checked_path(member)) for member in members]:
+                if not member.filename.endswith(("/", "\\")):
+                    _extract(archive, member, folder / path)
+    except UnicodeDecodeError as error:
+        raise HeatcountError("The zip's file names are not UTF-8. Zip it with UTF-8 names, or rename them.") from error
+    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, ValueError, OverflowError) as error:
+        raise HeatcountError(f"The upload is not a whole zip file ({error}). Zip the data set again.") from error
+
+
+def _too_large(detail: str) -> RefusedError:
+    return RefusedError(413, detail, "dataset")
+
+
+def _check_totals(members: list[zipfile.ZipInfo], folder: Path, max_unpacked_mb: int) -> None:
+    size = sum(member.file_size for member in members)
+    if len(members) > MAX_FILES:
+        raise _too_large(f"The zip has {len(members)} files; the limit is {MAX_FILES}. Send only the split to score.")
+    if size > max_unpacked_mb * 10**6:
+        raise _too_large(f"The zip expands to {size / 10**6:.0f} MB; the limit is {max_unpacked_mb} MB. Send less.")
+    if size > shutil.disk_usage(folder).free / 2:
+        raise _too_large(f"The server has no room for {size / 10**6:.0f} MB. Delete old evaluations, or send less.")
+
+
+def _checked_path(member: zipfile.ZipInfo) -> PurePosixPath:
+    name = member.filename
+    # PowerShell writes backslashes.
+    path = PurePosixPath(name.replace("\\", "/"))
+    if path.is_absolute() or ".." in path.parts or any(PureWindowsPath(part).drive for part in path.parts):
+        raise HeatcountError(f"The zip's entry '{name}' would land outside its folder. Zip the folder itself.")
+    if stat.S_IFMT(member.external_attr >> 16) not in (0, stat.S_IFREG, stat.S_IFDIR):
+        raise HeatcountError(f"The zip's entry '{name}' is a link or a device. Zip the files themselves.")
+    if len(path.parts) > _MAX_DEPTH or member.header_offset < 0:
+        raise HeatcountError(f"The zip's entry '{name[:200]}' is damaged or over {_MAX_DEPTH} folders deep.")
+    if member.flag_bits & _ENCRYPTED:
+        raise HeatcountError("The zip has a password. Zip the data set without one.")
+    # Python inflates the other methods in one piece, whatever that takes.
+    if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise HeatcountError(f"The zip's entry '{name}' is not compressed with Deflate. Zip it with that method.")
+    limit = MAX_LABEL_MB if path.suffix.lower() in _LABEL_SUFFIXES else MAX_FILE_MB
+    if member.file_size > limit * 10**6:
+        raise _too_large(f"The zip's entry '{name}' expands past the limit of {limit} MB for such a file. Remove it.")
+    return path
+
+
+def _extract(archive: zipfile.ZipFile, member: zipfile.ZipInfo, path: Path) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        target = path.open("xb")
+    except OSError as error:
+        cause = "it is there twice" if isinstance(error, FileExistsError) else error.strerror
+        raise HeatcountError(f"The zip's entry '{member.filename[:200]}' cannot be unpacked: {cause}.") from error
+    with target, archive.open(member) as source:
+        shutil.copyfileobj(source, target)

@@ -1,0 +1,74 @@
+"""What is stored, and told, about an evaluation."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from heatcount.evaluation import ModalityChoice
+from heatcount.metrics import GAME_LEVELS, Protocol
+from heatcount.spreadsheet import CSV_ENCODING, csv_line
+
+JobStatus = Literal["queued", "running", "done", "failed", "cancelled"]
+
+
+class JobRequest(BaseModel):
+    """One model on one data set."""
+
+    model: str = Field(examples=["default"])
+    name: str = Field("", description="The zip's or the folder's name.", examples=["RGBT-CC.zip"])
+    upload: str | None = Field(None, description="Give this to a new job to score another model on the same zip.")
+    folder: str | None = Field(None, examples=[None])
+    split: str | None = Field(None, examples=["test"])
+    modality: ModalityChoice = "both"
+    protocol: Protocol = "exact"
+    options: str = Field("", examples=[""])
+
+
+class Progress(BaseModel):
+    done: int = Field(examples=[800])
+    total: int = Field(examples=[800])
+
+
+class Scores(BaseModel):
+    """The JSON of `heatcount evaluate`."""
+
+    samples: int = Field(examples=[800])
+    game: list[float] = Field(description="GAME(0) to GAME(3).", examples=[[0.9, 1.1, 1.3, 1.6]])
+    rmse: float = Field(examples=[1.2])
+    mean_count: float
+    unlabeled: int = Field(description="Samples left out for want of a label file.")
+    protocol: Protocol
+    modality: ModalityChoice
+    split: str = Field(examples=["test"])
+    model: str = Field(examples=["default"])
+    runtime: str = Field(examples=["onnxruntime cpu"])
+    synthetic: bool = Field(examples=[False])
+
+
+class ImageRow(BaseModel):
+    id: str = Field(examples=["1162"])
+    predicted: float = Field(examples=[41.7])
+    actual: float = Field(examples=[46])
+    game: list[float] = Field(examples=[[4.3, 5.0, 7.2, 11.9]])
+
+
+class Job(JobRequest):
+    id: str
+    status: JobStatus
+    created: datetime
+    finished: datetime | None
+    progress: Progress
+    result: Scores | None
+    worst: list[ImageRow] = Field(description="Once done: the ten images with the largest count error, worst first.")
+    error: str | None = Field(description="Why it failed.", examples=[None])
+
+
+class JobList(BaseModel):
+    evaluations: list[Job]
+
+
+def rows_as_csv(rows: list[ImageRow]) -> bytes:
+    header = ["id", "predicted", "actual", *(f"game{level}" for level in range(GAME_LEVELS))]
+    lines = [header, *([row.id, row.predicted, row.actual, *row.game] for row in rows)]
+    return "".join(map(csv_line, lines)).encode(CSV_ENCODING)

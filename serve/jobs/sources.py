@@ -1,0 +1,71 @@
+"""Opening the data set that a job names, and nothing else on the machine."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from heatcount.data import Dataset, DataSource, Sample, open_dataset
+from heatcount.errors import HeatcountError
+from heatcount.images import read_header
+from heatcount.serve.jobs.records import JobRequest
+from heatcount.serve.problems import RefusedError, blaming
+
+
+def allowed_folder(folder: str, roots: Sequence[Path]) -> Path:
+    """Outside the roots, a folder that exists and one that does not get the same answer."""
+    if not roots:
+        raise RefusedError(403, "This server reads no folders. Upload a zip, or start it with --data-root.", "folder")
+    paths = [] if "\0" in folder else [Path(os.path.realpath(root / folder)) for root in roots]
+    inside = [path for path in paths if _is_under(path, roots)]
+    if not inside:
+        raise RefusedError(403, f"'{folder}' is outside the folders that this server may read.", "folder")
+    for path in filter(os.path.isdir, inside):
+        return path
+    raise RefusedError(404, f"There is no folder '{folder}' under the server's data roots.", "folder")
+
+
+def open_split(request: JobRequest, path: Path) -> tuple[Dataset, str, list[Sample]]:
+    with blaming("options"):
+        # The path is set afterwards, since parsing would expand any `$NAME` in it.
+        source = DataSource.parse(f"DATA::{request.options}").model_copy(update={"path": path})
+    dataset = open_dataset(source)
+    split = request.split or dataset.default_test_split()
+    with blaming("split"):
+        return dataset, split, dataset.split(split)
+
+
+def check_samples(request: JobRequest, path: Path, roots: Sequence[Path]) -> tuple[str, int]:
+    """Everything that can be known without decoding. Returns the split, and how many of its samples have labels."""
+    dataset, split, samples = open_split(request, path)
+    labeled = [sample for sample in samples if sample.labeled]
+    if not labeled:
+        raise HeatcountError(f"None of the {len(samples)} samples of '{split}' has a label file.")
+    for sample in labeled:
+        for file in filter(None, (sample.rgb, sample.thermal, sample.label_path)):
+            if not _is_under(file.resolve(), roots):
+                raise RefusedError(403, f"{file} links outside the folders that this server may read.", "folder")
+            if file != sample.label_path:
+                read_header(file)
+        if request.modality != "both" and getattr(sample, request.modality) is None:
+            raise RefusedError(422, f"{sample.frame_path} has no {request.modality} image to go with it.", "modality")
+    dataset.check_labels(labeled)
+    return split, len(labeled)
+
+
+@contextmanager
+def in_users_terms(request: JobRequest, path: Path, field: str) -> Iterator[None]:
+    """Messages name files as the client knows them, not by their place on the server."""
+    try:
+        with blaming(field):
+            try:
+                yield
+            except PermissionError as error:
+                raise RefusedError(403, f"The server may not read {error.filename}.", field) from error
+    except RefusedError as error:
+        error.detail = error.detail.replace(f"as in {path}::", "as in options=").replace(str(path), request.name)
+        raise
+
+
+def _is_under(path: Path, roots: Sequence[Path]) -> bool:
+    return any(path.is_relative_to(root) for root in roots)

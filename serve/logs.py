@@ -1,0 +1,80 @@
+"""One JSON line for each event, with the id of the request that caused it."""
+
+import logging
+import re
+import secrets
+from contextvars import ContextVar
+from time import perf_counter
+
+from pythonjsonlogger.json import JsonFormatter
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from heatcount.serve.metrics import Metrics
+from heatcount.serve.problems import error_response
+
+log = logging.getLogger("heatcount.serve")
+
+_request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
+_USABLE_ID = re.compile(r"[A-Za-z0-9._:=-]{1,128}")
+_POLLED = frozenset({"/healthz", "/readyz", "/metrics", "/v2/health/live", "/v2/health/ready"})
+
+
+def log_as_json(level: str) -> None:
+    """To stderr, for the whole process. Libraries log only their warnings."""
+    handler = logging.StreamHandler()
+    handler.addFilter(_add_request_id)
+    handler.setFormatter(
+        JsonFormatter(["levelname", "name", "message"], rename_fields={"levelname": "level"}, timestamp="time")
+    )
+    logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
+    logging.captureWarnings(True)
+    log.setLevel(level.upper())
+
+
+def _add_request_id(record: logging.LogRecord) -> bool:
+    if request_id := _request_id.get():
+        record.request_id = request_id
+    vars(record).pop("color_message", None)
+    return True
+
+
+class ObserveRequests:
+    """Gives each request an id, logs and measures it, and answers for a handler that crashed."""
+
+    def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
+        self.app, self.metrics = app, metrics
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await self.app(scope, receive, send)
+            return
+        given = Headers(scope=scope).get("x-request-id", "")
+        request_id = given if _USABLE_ID.fullmatch(given) else secrets.token_hex(8)
+        token, started, status = _request_id.set(request_id), perf_counter(), 0
+
+        async def send_with_id(message: Message) -> None:
+            nonlocal status
+            if message["type"] == "http.response.start":
+                status = message["status"]
+                MutableHeaders(scope=message)["x-request-id"] = request_id
+            await send(message)
+
+        try:
+            await self.app(scope, receive, send_with_id)
+        except Exception:
+            log.exception("request failed")
+            if not status:
+                detail = f"The server failed. Its log has the cause, under request {request_id}."
+                await error_response(scope, 500, detail)(scope, receive, send_with_id)
+        finally:
+            self._record(scope, status, perf_counter() - started)
+            _request_id.reset(token)
+
+    def _record(self, scope: Scope, status: int, seconds: float) -> None:
+        # The template, since a label taken from the path would let clients grow the registry without end.
+        route = getattr(scope.get("route"), "path", "") or "other"
+        self.metrics.requests.labels(route, status).inc()
+        self.metrics.request_seconds.labels(route).observe(seconds)
+        details = {"method": scope["method"], "path": scope["path"], "status": status, "ms": round(seconds * 1000, 1)}
+        log.log(logging.DEBUG if route in _POLLED and status == 200 else logging.INFO, "request", extra=details)

@@ -1,0 +1,135 @@
+"""The Open Inference Protocol (KServe v2), with the tensors of an exported ONNX file."""
+
+from collections.abc import Mapping
+from tempfile import SpooledTemporaryFile
+from typing import Annotated, Any, BinaryIO, cast
+
+import numpy as np
+from fastapi import APIRouter, Depends, Path, Request, Response
+from pydantic import BaseModel
+from starlette.datastructures import UploadFile
+
+import heatcount
+from heatcount.serve.problems import RefusedError
+from heatcount.serve.routes.forms import admitted_by
+from heatcount.serve.routes.health import require_ready
+from heatcount.serve.service import Service
+from heatcount.serve.tensors import InferenceRequest, InferenceResponse, read_request, write_response
+
+_VERSION = "1"
+_IN_MEMORY_BYTES = 4 * 2**20
+
+
+class InferenceError(BaseModel):
+    error: str
+
+
+class ServerMetadata(BaseModel):
+    name: str = "heatcount"
+    version: str
+    extensions: list[str] = ["binary_tensor_data"]
+
+
+class TensorMetadata(BaseModel):
+    name: str
+    datatype: str
+    shape: list[int]
+
+
+class ModelMetadata(BaseModel):
+    name: str
+    versions: list[str] = [_VERSION]
+    platform: str = "heatcount"
+    inputs: list[TensorMetadata] = [
+        TensorMetadata(name=name, datatype="UINT8", shape=[-1, -1, -1, 3]) for name in ("rgb", "thermal")
+    ]
+    outputs: list[TensorMetadata] = [
+        TensorMetadata(name="density", datatype="FP32", shape=[-1, 1, -1, -1]),
+        TensorMetadata(name="count", datatype="FP32", shape=[-1, 1]),
+    ]
+
+
+def inference_routes(service: Service, max_body_mb: int) -> APIRouter:
+    router = APIRouter(
+        prefix="/v2",
+        tags=["Open Inference Protocol"],
+        route_class=admitted_by(service.queue.refuse_if_full),
+        responses={"default": {"model": InferenceError, "description": "An error"}},
+    )
+
+    async def named_model(request: Request, name: Annotated[str, Path(examples=["default"])]) -> str:
+        if (version := request.path_params.get("version", _VERSION)) != _VERSION:
+            raise RefusedError(404, f"There is no version '{version}'. Every model has the one version '{_VERSION}'.")
+        return service.counter(name).name
+
+    @router.get("")
+    async def server_metadata() -> ServerMetadata:
+        return ServerMetadata(version=heatcount.__version__)
+
+    @router.get("/health/live")
+    async def live() -> dict[str, bool]:
+        return {"live": True}
+
+    @router.get("/health/ready")
+    async def ready() -> dict[str, bool]:
+        require_ready(service)
+        return {"ready": True}
+
+    @router.get("/models/{name}")
+    @router.get("/models/{name}/versions/{version}", include_in_schema=False)
+    async def model_metadata(model: Annotated[str, Depends(named_model)]) -> ModelMetadata:
+        return ModelMetadata(name=model)
+
+    @router.get("/models/{name}/ready")
+    @router.get("/models/{name}/versions/{version}/ready", include_in_schema=False)
+    async def model_ready(model: Annotated[str, Depends(named_model)]) -> dict[str, str | bool]:
+        require_ready(service)
+        return {"name": model, "ready": True}
+
+    @router.post("/models/{name}/infer", response_model=InferenceResponse, openapi_extra=_request_body())
+    @router.post("/models/{name}/versions/{version}/infer", include_in_schema=False)
+    async def infer(request: Request, model: Annotated[str, Depends(named_model)]) -> Response:
+        """JSON, or JSON followed by binary tensors. Either input alone is enough."""
+        # A large body waits on disk, like a form's files, so that a full queue takes little memory.
+        with SpooledTemporaryFile(_IN_MEMORY_BYTES) as file:
+            body = UploadFile(cast(BinaryIO, file))
+            async for chunk in request.stream():
+                await body.write(chunk)
+            await body.seek(0)
+            return await service.queue.run(
+                lambda: _infer(service, model, body.file, request.headers, max_body_mb), request
+            )
+
+    return router
+
+
+def _infer(service: Service, model: str, body: BinaryIO, headers: Mapping[str, str], max_body_mb: int) -> Response:
+    request, batches = read_request(body, headers, max_body_mb)
+    size = len(next(iter(batches.values())))
+    counts, densities, codes = [], [], set()
+    for rgb, thermal in zip(*(batches.get(name, [None] * size) for name in ("rgb", "thermal")), strict=True):
+        result = service.count(model, rgb, thermal)
+        counts.append([result.count])
+        densities.append(result.density[None])
+        codes |= {warning.code for warning in result.warnings}
+    outputs = {"count": np.array(counts)}
+    if any(wanted.name == "density" for wanted in request.wanted()):
+        if len({density.shape for density in densities}) > 1:
+            raise RefusedError(400, "Images of different sizes have no common 'density'. Ask for 'count' alone.")
+        outputs["density"] = np.stack(densities)
+    fields = {"model_name": model, "model_version": _VERSION, "parameters": {"warnings": ",".join(sorted(codes))}}
+    return write_response(request, fields, outputs)
+
+
+def _request_body() -> dict[str, Any]:
+    """The route reads its body itself, so FastAPI does not know the schema."""
+    schema = InferenceRequest.model_json_schema()
+    definitions = schema.pop("$defs")
+
+    def inlined(node: Any) -> Any:
+        if isinstance(node, dict):
+            node = definitions[node["$ref"].rpartition("/")[2]] if "$ref" in node else node
+            return {key: inlined(value) for key, value in node.items()}
+        return list(map(inlined, node)) if isinstance(node, list) else node
+
+    return {"requestBody": {"required": True, "content": {"application/json": {"schema": inlined(schema)}}}}

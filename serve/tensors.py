@@ -1,0 +1,180 @@
+"""The Open Inference Protocol's messages, with its binary extension."""
+
+import base64
+import json
+import math
+import zlib
+from collections.abc import Mapping
+from typing import Annotated, Any, BinaryIO, Literal
+
+import numpy as np
+from fastapi import Response
+from pydantic import BaseModel, Field, ValidationError
+
+from heatcount.errors import invalid_fields
+from heatcount.images import ImageSource, Modality
+from heatcount.serve.problems import RefusedError
+
+JSON_LENGTH_HEADER = "Inference-Header-Content-Length"
+MAX_BATCH, MAX_JSON_MB = 32, 32
+OutputName = Literal["density", "count"]
+_ONE_PIXEL_PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVQIHWNgAAAAAgABz8g15QAAAABJRU5ErkJggg=="
+_DTYPES = {"UINT8": "u1", "UINT16": "<u2", "FP32": "<f4"}
+
+
+class InputParameters(BaseModel):
+    binary_data_size: int | None = Field(None, ge=0)
+
+
+class InputTensor(BaseModel):
+    name: Modality
+    shape: list[Annotated[int, Field(ge=1, le=2**20)]] = Field(min_length=1, max_length=4, examples=[[1]])
+    datatype: Literal["UINT8", "UINT16", "FP32", "BYTES"] = Field(
+        description="Pixels as [batch, height, width, channels], or BYTES [batch] of image files.", examples=["BYTES"]
+    )
+    parameters: InputParameters = InputParameters()
+    data: list[Any] | None = Field(None, description="Numbers, or base64 files.", examples=[[_ONE_PIXEL_PNG]])
+
+
+class OutputParameters(BaseModel):
+    binary_data: bool | None = None
+
+
+class RequestedOutput(BaseModel):
+    name: OutputName
+    parameters: OutputParameters = OutputParameters()
+
+
+class RequestParameters(BaseModel):
+    binary_data_output: bool = False
+
+
+class InferenceRequest(BaseModel):
+    id: str | None = None
+    inputs: list[InputTensor] = Field(min_length=1, max_length=2)
+    outputs: list[RequestedOutput] = Field([], max_length=2)
+    parameters: RequestParameters = RequestParameters()
+
+    def wanted(self) -> list[RequestedOutput]:
+        return self.outputs or [RequestedOutput(name="density"), RequestedOutput(name="count")]
+
+
+class OutputTensor(BaseModel):
+    name: OutputName
+    shape: list[int]
+    datatype: Literal["FP32"]
+    data: list[float]
+
+
+class InferenceResponse(BaseModel):
+    model_name: str
+    model_version: str
+    id: str | None = None
+    parameters: dict[str, str] = Field(description="`warnings`: the codes of any, joined by commas.")
+    outputs: list[OutputTensor]
+
+
+def read_request(
+    body: BinaryIO, headers: Mapping[str, str], max_body_mb: int
+) -> tuple[InferenceRequest, dict[str, list[ImageSource]]]:
+    """The request, and the batch of images of each of its inputs."""
+    content = _inflated(body.read(), headers.get("content-encoding", "identity").lower(), max_body_mb)
+    declared = headers.get(JSON_LENGTH_HEADER, str(len(content)))
+    if not (declared.isdecimal() and len(declared) < 20 and int(declared) <= len(content)):
+        raise _bad(f"{JSON_LENGTH_HEADER} is not a length within the body.")
+    if int(declared) > MAX_JSON_MB * 10**6:
+        raise RefusedError(413, f"The JSON is over the limit of {MAX_JSON_MB} MB. Send the tensors as binary data.")
+    try:
+        request = InferenceRequest.model_validate_json(content[: int(declared)])
+    except ValidationError as error:
+        raise _bad(str(invalid_fields("This is not an inference request", error))) from error
+    batches, rest = {}, memoryview(content)[int(declared) :]
+    for tensor in request.inputs:
+        size = tensor.parameters.binary_data_size
+        if tensor.name in batches:
+            raise _bad(f"The input '{tensor.name}' is given twice.")
+        if (size is None) == (tensor.data is None) or (size or 0) > len(rest):
+            raise _bad(f"The input '{tensor.name}' needs either data, or a binary_data_size that the body holds.")
+        batches[tensor.name], rest = _images(tensor, rest[: size or 0]), rest[size or 0 :]
+    if rest:
+        raise _bad(f"The body has {len(rest)} bytes that belong to no input.")
+    if len({len(images) for images in batches.values()}) > 1:
+        raise _bad("The inputs 'rgb' and 'thermal' have different batch sizes.")
+    return request, batches
+
+
+def write_response(request: InferenceRequest, fields: dict[str, Any], outputs: Mapping[str, np.ndarray]) -> Response:
+    described, blobs = [], []
+    for wanted in request.wanted():
+        values, binary = outputs[wanted.name].astype("<f4"), wanted.parameters.binary_data
+        tensor: dict[str, Any] = {"name": wanted.name, "datatype": "FP32", "shape": values.shape}
+        if request.parameters.binary_data_output if binary is None else binary:
+            blobs.append(values.tobytes())
+            tensor["parameters"] = {"binary_data_size": values.nbytes}
+        else:
+            tensor["data"] = values.ravel().tolist()
+        described.append(tensor)
+    head = json.dumps(fields | ({} if request.id is None else {"id": request.id}) | {"outputs": described}).encode()
+    if not blobs:
+        return Response(head, media_type="application/json")
+    headers = {JSON_LENGTH_HEADER: str(len(head))}
+    return Response(b"".join([head, *blobs]), headers=headers, media_type="application/octet-stream")
+
+
+def _bad(detail: str) -> RefusedError:
+    return RefusedError(400, detail)
+
+
+def _inflated(content: bytes, encoding: str, megabytes: int) -> bytes:
+    if encoding == "identity":
+        return content
+    if encoding not in ("gzip", "deflate"):
+        raise RefusedError(415, f"Content-Encoding '{encoding}' is not read. Use gzip or deflate.")
+    inflater = zlib.decompressobj(zlib.MAX_WBITS | (16 if encoding == "gzip" else 0))
+    try:
+        content = inflater.decompress(content, megabytes * 10**6 + 1)
+    except zlib.error as error:
+        raise _bad(f"The body is not {encoding} data: {error}.") from error
+    if len(content) > megabytes * 10**6:
+        raise RefusedError(413, f"The request expands past the limit of {megabytes} MB. Send less.")
+    if not inflater.eof:
+        raise _bad(f"The body's {encoding} data is cut short.")
+    return content
+
+
+def _images(tensor: InputTensor, binary: memoryview) -> list[ImageSource]:
+    if tensor.shape[0] > MAX_BATCH:
+        raise _bad(f"The input '{tensor.name}' has a batch of {tensor.shape[0]}; the limit is {MAX_BATCH}.")
+    try:
+        return list(_files(tensor, binary) if tensor.datatype == "BYTES" else _pixels(tensor, binary))
+    except (ValueError, TypeError, OverflowError) as error:
+        raise _bad(f"The input '{tensor.name}' is not {tensor.datatype} {tensor.shape}: {error}.") from error
+
+
+def _pixels(tensor: InputTensor, binary: memoryview) -> np.ndarray:
+    if len(tensor.shape) != 4 or tensor.shape[3] not in (1, 3):
+        raise ValueError("images are [batch, height, width, 3], or [batch, height, width, 1]")
+    dtype = np.dtype(_DTYPES[tensor.datatype])
+    if tensor.data is None:
+        return np.frombuffer(binary, dtype).reshape(tensor.shape)
+    numbers = np.array(tensor.data, np.float64).reshape(tensor.shape)
+    with np.errstate(invalid="ignore", over="ignore"):
+        pixels = numbers.astype(dtype)
+    if dtype.kind == "u" and (pixels != numbers).any():
+        raise ValueError(f"its values are not whole numbers from 0 to {np.iinfo(dtype).max}")
+    return pixels
+
+
+def _files(tensor: InputTensor, binary: memoryview) -> list[bytes]:
+    if math.prod(tensor.shape[1:]) != 1:
+        raise ValueError("image files are [batch]")
+    files = [base64.b64decode(text, validate=True) for text in np.array(tensor.data or [], object).ravel()]
+    while binary and len(files) <= MAX_BATCH:
+        end = 4 + int.from_bytes(binary[:4], "little")
+        if end > len(binary):
+            raise ValueError("an element is cut short")
+        files.append(bytes(binary[4:end]))
+        binary = binary[end:]
+    if len(files) != tensor.shape[0]:
+        raise ValueError(f"it has {len(files)} elements")
+    return files

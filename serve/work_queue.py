@@ -1,0 +1,75 @@
+"""The bounded queue through which all counting leaves the event loop."""
+
+import asyncio
+import math
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import copy_context
+from threading import Lock
+from time import perf_counter
+from typing import TypeVar
+
+from starlette.requests import ClientDisconnect, Request
+
+from heatcount.serve.metrics import Metrics
+from heatcount.serve.problems import RefusedError
+
+Result = TypeVar("Result")
+
+
+class WorkQueue:
+    def __init__(self, workers: int, capacity: int, metrics: Metrics) -> None:
+        self._pool = ThreadPoolExecutor(workers, "count")
+        self._workers, self._capacity, self._metrics = workers, capacity, metrics
+        self._lock, self._held, self._last_seconds = Lock(), 0, 0.0
+        metrics.queued.set_function(lambda: self._held)
+
+    def refuse_if_full(self) -> None:
+        if self._held >= self._capacity:
+            seconds = max(1, math.ceil(self._last_seconds * self._held / self._workers))
+            detail = f"The server is busy: its queue of {self._capacity} is full. Try again in {seconds} s."
+            raise RefusedError(503, detail, retry_seconds=seconds)
+
+    def submit(self, work: Callable[[], Result]) -> Future[Result]:
+        with self._lock:
+            self.refuse_if_full()
+            self._held += 1
+        submitted = perf_counter()
+
+        def timed() -> Result:
+            started = perf_counter()
+            self._metrics.queue_seconds.observe(started - submitted)
+            try:
+                return work()
+            finally:
+                self._last_seconds = perf_counter() - started
+
+        future = self._pool.submit(copy_context().run, timed)
+        future.add_done_callback(self._release)
+        return future
+
+    async def run(self, work: Callable[[], Result], request: Request) -> Result:
+        """Work that has not started when its client goes is dropped. The request's body must have been read."""
+        done, gone = asyncio.wrap_future(self.submit(work)), asyncio.ensure_future(_disconnected(request))
+        try:
+            await asyncio.wait([done, gone], return_when=asyncio.FIRST_COMPLETED)
+            if not done.done():
+                raise ClientDisconnect
+            return done.result()
+        finally:
+            done.cancel()
+            gone.cancel()
+
+    def close(self) -> None:
+        self._pool.shutdown(cancel_futures=True)
+
+    def _release(self, future: Future[Result]) -> None:
+        with self._lock:
+            self._held -= 1
+        if future.cancelled():
+            self._metrics.dropped.inc()
+
+
+async def _disconnected(request: Request) -> None:
+    while (await request.receive())["type"] != "http.disconnect":
+        pass
