@@ -1,1 +1,1 @@
-"""The `serve` command, which puts the HTTP parts together."""
+"""The Gradio demo, and the command that serves it beside the API."""

@@ -2,14 +2,18 @@
 
 import os
 import sys
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Option
 
 from heatcount.console import notify
 from heatcount.errors import HeatcountError
 from heatcount.serve.settings import MAX_BODY_MB, MAX_QUEUE, EvaluationSettings
+
+if TYPE_CHECKING:
+    from heatcount.serve.service import Service
 
 _DEFAULTS = EvaluationSettings(Path())
 
@@ -43,17 +47,24 @@ def serve(
     max_jobs: Annotated[int, _flag("max-jobs", "Unfinished evaluations; more get 503.", min=1)] = _DEFAULTS.max_jobs,
     keep_days: Annotated[float, _flag("keep-days", "How long an ended evaluation stays.", min=0)] = _DEFAULTS.keep_days,
     log_level: Annotated[Literal["debug", "info", "warning"], _flag("log-level", "debug adds health checks.")] = "info",
+    alignment: Annotated[Path | None, _flag("alignment", "From `heatcount align`, for every pair.")] = None,
+    thermal_range: Annotated[str | None, _flag("thermal-range", "Raw black and white.", metavar="LOW:HIGH")] = None,
+    max_side: Annotated[int | None, _flag("max-side", "The working size.", show_default="the model's")] = None,
+    demo: Annotated[bool, Option(envvar="HEATCOUNT_DEMO", help="Without it, / is a plain form.")] = True,
+    examples: Annotated[Path | None, _flag("examples", "A folder of pairs for the demo to offer.")] = None,
 ) -> None:
-    """Serve counts and evaluations over HTTP. If HEATCOUNT_API_KEY is set, requests need it as a bearer token."""
+    """Serve counts, evaluations and the demo. If HEATCOUNT_API_KEY is set, requests need it as a bearer token."""
     from platformdirs import user_state_path
 
     from heatcount.serve.api import add_plain_form, build_api
-    from heatcount.serve.logs import log, log_as_json
+    from heatcount.serve.logs import log_as_json
     from heatcount.serve.models import load_models
     from heatcount.serve.process import listen, run
     from heatcount.serve.service import Service
 
-    service = Service(load_models(models, device, runtime, threads), max_queue, max_batch)
+    loaded = load_models(models, device, runtime, threads)
+    counters = {name: counter.adjusted(alignment, thermal_range, max_side) for name, counter in loaded.items()}
+    service = Service(counters, max_queue, max_batch)
     listener, api_key = listen(host, port), os.environ.get("HEATCOUNT_API_KEY")
     folder, roots = state_dir or user_state_path("heatcount"), tuple(data_roots or ())
     warnings = []
@@ -67,12 +78,24 @@ def serve(
         warnings.append(f"Evaluation is off. {cause}")
     if not api_key and not listener.getsockname()[0].startswith(("127.", "::1")):
         warnings.append("Anyone who can reach this address can use the server. Set HEATCOUNT_API_KEY.")
-    app = build_api(service, api_key, max_body_mb)
-    add_plain_form(app)
-    log_as_json(log_level)
+    with ExitStack() as stack:
+        app = build_api(service, api_key, max_body_mb, upload_paths=["/gradio_api/upload"] if demo else [])
+        if demo:
+            from heatcount.app.demo import mounted_demo
+
+            stack.enter_context(mounted_demo(app, service, max_body_mb, examples))
+        else:
+            add_plain_form(app)
+        log_as_json(log_level)
+        _announce(service, host, listener.getsockname()[1], warnings)
+        run(app, service, listener, drain_seconds)
+
+
+def _announce(service: "Service", host: str, port: int, warnings: list[str]) -> None:
+    from heatcount.serve.logs import log
+
     served = ", ".join(f"{name} ({counter.runtime.description})" for name, counter in service.counters.items())
     announce = notify if sys.stderr.isatty() else log.info
-    announce(f"Serving {served} at http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}")
+    announce(f"Serving {served} at http://{f'[{host}]' if ':' in host else host}:{port}")
     for warning in warnings:
         log.warning(warning)
-    run(app, service, listener, drain_seconds)

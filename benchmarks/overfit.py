@@ -38,7 +38,7 @@ def make_crops() -> LabeledBatch:
 
 def make_optimizer(model: CountingModel) -> torch.optim.Optimizer:
     norms = [module for module in model.modules() if isinstance(module, nn.BatchNorm2d) and module.num_features == 1]
-    scales = [norm.weight for norm in norms[-1:]]
+    scales: list[Tensor] = [norm.weight for norm in norms[-1:]]
     if model.metadata.options.get("output") == "softplus":
         scales = [[module for module in model.modules() if isinstance(module, nn.Conv2d)][-1].weight]
     others = [parameter for parameter in model.parameters() if not any(parameter is scale for scale in scales)]

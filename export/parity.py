@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -99,7 +100,7 @@ def parity_batches(pairs: Sequence[Pair], metadata: ModelMetadata) -> Iterator[B
     height = (pair.size[1] - 1) | 1
     width = (min(height, pair.size[0]) // 2) | 1
     windows = [
-        padded(Pair(*(image[:height, left : left + width] for image in pair.filled())), metadata)
+        padded(Pair(*pair.filled()).mapped(itemgetter(np.s_[:height, left : left + width])), metadata)
         for left in np.linspace(0, pair.size[0] - width, 3).astype(int)
     ]
     rgbs, thermals = (np.stack(images) for images in zip(*windows, strict=True))

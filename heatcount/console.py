@@ -63,7 +63,7 @@ def progress_bar(title: str, total: int, done: int = 0) -> Iterator[Callable[[st
             done, now = done + 1, time.monotonic()
             progress.update(task, advance=1, description=status)
             if not _stderr.is_terminal and now - last_line >= _SECONDS_BETWEEN_LINES:
-                last_line, left = now, timedelta(seconds=round((now - started) / (done - first) * (total - done)))
+                last_line, left = now, timedelta(seconds=round((now - started) / (done - first) * max(0, total - done)))
                 notify(f"{title} {done}/{total}, {left} left {status}".rstrip())
 
         yield advance

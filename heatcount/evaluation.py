@@ -1,8 +1,10 @@
 """Scoring a counter on labelled samples."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, get_args
+
+import numpy as np
 
 from heatcount.counter import Counter
 from heatcount.data import Dataset, Sample
@@ -67,7 +69,7 @@ def evaluate(
 
 
 def score_sample(counter: Counter, sample: Sample, modality: ModalityChoice, protocol: Protocol) -> ImageScore:
-    points, pair = sample.points(), read_as_evaluated(sample, modality)
+    points, pair = read_as_evaluated(counter, sample, modality)
     return score_image(counter.count_pair(pair).density, points, pair.size, protocol)
 
 
@@ -77,7 +79,13 @@ def describe_evaluation(result: Evaluation, counter: Counter, dataset: Dataset, 
     return result.as_json() | setting | {"synthetic": is_synthetic(dataset.root or dataset.source.path)}
 
 
-def read_as_evaluated(sample: Sample, modality: ModalityChoice) -> Pair:
+def read_as_evaluated(counter: Counter, sample: Sample, modality: ModalityChoice) -> tuple[np.ndarray, Pair]:
+    """The points and the pair. What the data set says of its camera goes before what the counter was told."""
+    sample = replace(sample, camera=sample.camera.over(counter.camera))
+    return sample.points(), _read(sample, modality)
+
+
+def _read(sample: Sample, modality: ModalityChoice) -> Pair:
     pair = sample.read()
     if modality == "rgb" and pair.rgb is not None:
         # The labels stay in the thermal frame's pixels.

@@ -48,6 +48,13 @@ def file_stamp(path: Path) -> tuple[int, int]:
     return status.st_size, status.st_mtime_ns
 
 
+def read_bytes(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise HeatcountError(f"{path} cannot be read: {error.strerror}. Check the path.") from error
+
+
 def read_text(path: Path) -> str:
     """A user's text file: UTF-8, with or without the mark that Windows editors put first."""
     try:

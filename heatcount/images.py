@@ -1,72 +1,73 @@
-"""The one path from a file, bytes or an array to an 8-bit RGB image."""
+"""The one path from a file, bytes or an array to an 8-bit RGB image, with an account of how it was read."""
 
-import io
 import os
-import warnings
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image as Pillow
 
 from heatcount.errors import ImageError, ImageTooLargeError
+from heatcount.image_files import MAX_PIXELS, Header, decode_file, upright
+from heatcount.image_files import read_header as read_header
+from heatcount.radiometric import Radiometric, read_radiometric
+from heatcount.thermal_scaling import ValueRange, scene_range, to_eight_bits
 
 Image = NDArray[np.uint8]
 ImageSource = str | os.PathLike[str] | bytes | bytearray | memoryview | np.ndarray
 Modality = Literal["rgb", "thermal"]
 
 IMAGE_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp"})
-MAX_PIXELS = 80_000_000
-_FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP")
-_RAW_PERCENTILES = (0.1, 99.9)
-
-# Failures are reported here, with the file's name; OpenCV's own log lines would only repeat them.
-cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+READABLE_SUFFIXES = IMAGE_SUFFIXES | {".npy"}
+# Scaling takes several float copies. The largest thermal sensors have a sixteenth of this.
+MAX_RAW_PIXELS = 25_000_000
 
 
 @dataclass(frozen=True)
-class Header:
+class Reading:
+    """How an image was read."""
+
+    source: Literal["picture", "raw", "preview", "embedded"]
+    """`preview` is a radiometric file's picture; `embedded` is the photo inside the thermal file."""
+    description: str
     width: int
     height: int
-    single_channel: bool
+    range: tuple[float, float] | None = None
+    """The raw values that became black and white."""
+
+    def as_json(self) -> dict[str, Any]:
+        return asdict(self) | {"range": self.range and list(self.range)}
+
+    def adding(self, step: str) -> "Reading":
+        return replace(self, description=f"{self.description}, {step}")
 
 
-def read_header(source: Path | bytes, name: str | None = None) -> Header:
-    """The size as stored, before any EXIF rotation. No pixel is decoded."""
-    name = name or str(source)
-    limit = f"the limit is {MAX_PIXELS // 10**6} megapixels. Scale it down."
-    try:
-        with (
-            warnings.catch_warnings(action="ignore"),
-            Pillow.open(io.BytesIO(source) if isinstance(source, bytes) else source, formats=_FORMATS) as image,
-        ):
-            header = Header(*image.size, single_channel=image.mode != "P" and len(image.getbands()) == 1)
-    except Pillow.DecompressionBombError as error:
-        raise ImageTooLargeError(f"{name} has too many pixels; {limit}") from error
-    except (OSError, ValueError, SyntaxError) as error:
-        raise ImageError(f"{name} is not a readable image. Use JPEG, PNG, TIFF, BMP or WebP.") from error
-    if header.width * header.height > MAX_PIXELS:
-        raise ImageTooLargeError(f"{name} is {header.width}×{header.height} pixels; {limit}")
-    return header
+@dataclass(frozen=True)
+class Decoded:
+    image: Image
+    reading: Reading
+    looks_thermal: bool = False
+    """Raw values or a radiometric file, whichever input it was given as."""
+    photo: "Decoded | None" = None
 
 
 def read_image(source: ImageSource, modality: Modality) -> Image:
     """Return `[height, width, 3]` uint8 in RGB order, upright according to EXIF."""
+    return decode_image(source, modality).image
+
+
+def decode_image(source: ImageSource, modality: Modality, thermal_range: ValueRange | None = None) -> Decoded:
     name = f"The {modality} image"
     try:
         if isinstance(source, np.ndarray):
-            pixels = source
-        elif isinstance(source, bytes | bytearray | memoryview):
-            pixels = _decode(bytes(source), name)
-        elif isinstance(source, str | os.PathLike):
-            name = os.fspath(source)
-            pixels = _decode(_read_file(Path(source)), name)
-        else:
-            raise ImageError(f"{name} is a {type(source).__name__}. Pass a path, encoded bytes or a NumPy array.")
-        return _as_rgb8(pixels, modality, name)
+            return _from_pixels(source, "array", modality, thermal_range, name)
+        if isinstance(source, bytes | bytearray | memoryview):
+            return _from_file(bytes(source), modality, thermal_range, name)
+        if isinstance(source, str | os.PathLike):
+            return _from_file(_read_file(Path(source)), modality, thermal_range, os.fspath(source))
+        raise ImageError(f"{name} is a {type(source).__name__}. Pass a path, encoded bytes or a NumPy array.")
     except ImageError as error:
         error.modality = modality
         raise
@@ -80,7 +81,7 @@ def resize(image: Image, width: int, height: int) -> Image:
     return np.asarray(resized, np.uint8)
 
 
-def encode_image(image: Image, suffix: str) -> bytes:
+def encode_image(image: np.ndarray, suffix: str) -> bytes:
     if suffix.lower() not in IMAGE_SUFFIXES:
         raise ImageError(f"Pictures cannot be written as '{suffix}'. End the file's name with .png or .jpg.")
     pixels = cv2.cvtColor(image, cv2.COLOR_RGB2BGR) if image.ndim == 3 else image
@@ -94,54 +95,96 @@ def _read_file(path: Path) -> bytes:
         raise ImageError(f"{path} cannot be read: {error.strerror}. Check the path.") from error
 
 
-def _decode(content: bytes, name: str) -> np.ndarray:
-    if not content:
-        raise ImageError(f"{name} is empty (0 bytes). Copy the file again.")
-    read_header(content, name)
+def _from_file(content: bytes, modality: Modality, thermal_range: ValueRange | None, name: str) -> Decoded:
+    pixels, header = decode_file(content, name)
+    kind = header.format + (", turned upright" if header.orientation in range(2, 9) else "")
+    decoded = _from_pixels(pixels, kind, modality, thermal_range, name)
+    if not header.radiometric or modality == "rgb":
+        return replace(decoded, looks_thermal=decoded.looks_thermal or header.radiometric)
     try:
-        # Unlike IMREAD_UNCHANGED, these flags keep the bit depth and still apply EXIF rotation.
-        pixels = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR)
-    except cv2.error:
-        pixels = None
-    if pixels is None:
-        raise ImageError(f"{name} is cut short or damaged. Copy the file again.")
-    return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB) if pixels.ndim == 3 else pixels
+        found = read_radiometric(content)
+    except ValueError as error:
+        description = f"the preview of a radiometric JPEG, whose raw frame cannot be used ({error})"
+        return Decoded(decoded.image, replace(decoded.reading, source="preview", description=description), True)
+    frame = upright(found.raw, header.orientation)
+    kind = f"{frame.shape[1]}×{frame.shape[0]} frame of a {found.maker} radiometric {kind}"
+    raw = _from_pixels(frame, kind, modality, thermal_range, name)
+    # Regions and labels are drawn on the preview, which some cameras enlarge.
+    size = decoded.reading.width, decoded.reading.height
+    reading = replace(raw.reading, width=size[0], height=size[1])
+    return Decoded(resize(raw.image, *size), reading, True, _embedded_photo(found, header, name))
 
 
-def _as_rgb8(pixels: np.ndarray, modality: Modality, name: str) -> Image:
-    if pixels.ndim == 3 and pixels.shape[2] in (1, 3, 4):
-        pixels = pixels[..., 0] if pixels.shape[2] == 1 else pixels[..., :3]
+def _embedded_photo(found: Radiometric, header: Header, name: str) -> Decoded | None:
+    """Cut to the thermal view by the camera's own calibration. Without that, the two could not be aligned."""
+    if not found.photo or not found.view:
+        return None
+    try:
+        pixels = decode_file(found.photo, name)[0]
+    except ImageError:
+        return None
+    photo = _from_pixels(pixels, "", "rgb", None, name).image
+    (height, width), (wider, right, down) = photo.shape[:2], found.view
+    step = width / wider / header.width
+    left, top = width / 2 + right - step * header.width / 2, height / 2 + down - step * header.height / 2
+    to_photo = np.array([[step, 0, left], [0, step, top]])
+    view = cv2.warpAffine(photo, to_photo, (header.width, header.height), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
+    reading = Reading("embedded", "the photo inside the thermal file, cut to the thermal view", width, height)
+    return Decoded(np.ascontiguousarray(upright(view, header.orientation), np.uint8), reading)
+
+
+def _from_pixels(
+    pixels: np.ndarray, kind: str, modality: Modality, thermal_range: ValueRange | None, name: str
+) -> Decoded:
+    pixels = _without_alpha(pixels, name)
+    (height, width), depth = pixels.shape[:2], "float" if pixels.dtype.kind == "f" else f"{8 * pixels.itemsize}-bit"
+    deep = pixels.dtype != np.uint8
+    if deep and modality == "thermal" and pixels.ndim == 3 and _is_grey(pixels):
+        pixels = pixels[..., 0]
+    is_raw = deep and pixels.ndim == 2
+    reading = Reading("picture", f"{depth} {'grey' if pixels.ndim == 2 else 'colour'} {kind}", width, height)
+    if is_raw and modality == "thermal":
+        if pixels.size > MAX_RAW_PIXELS:
+            raise ImageTooLargeError(f"{name} is over the limit of {MAX_RAW_PIXELS // 10**6} megapixels of raw values.")
+        if not np.isfinite(pixels).any():
+            raise ImageError(f"{name} has no finite values.")
+        low, high = value_range = thermal_range or scene_range(pixels)
+        description = f"raw {depth} {kind}, scaled from {low:.5g} (black) to {high:.5g} (white)"
+        pixels, reading = to_eight_bits(pixels, value_range), Reading("raw", description, width, height, (low, high))
+    elif deep:
+        pixels = _scale_picture(pixels, name)
+    pixels = np.ascontiguousarray(pixels)
+    image = cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB) if pixels.ndim == 2 else pixels
+    return Decoded(np.asarray(image, np.uint8), reading, is_raw)
+
+
+def _without_alpha(pixels: np.ndarray, name: str) -> np.ndarray:
+    if pixels.ndim == 3 and pixels.shape[2] in (1, 2, 3, 4):
+        pixels = pixels[..., 0] if pixels.shape[2] <= 2 else pixels[..., :3]
     elif pixels.ndim != 2:
         raise ImageError(f"{name} has shape {pixels.shape}. Pass [height, width] or [height, width, 1, 3 or 4].")
     if pixels.size == 0 or pixels.dtype.kind not in "uif":
         raise ImageError(f"{name} holds no numeric pixels (shape {pixels.shape}, type {pixels.dtype}).")
     if pixels.shape[0] * pixels.shape[1] > MAX_PIXELS:
         raise ImageTooLargeError(f"{name} is over the limit of {MAX_PIXELS // 10**6} megapixels. Scale it down.")
-    if pixels.dtype != np.uint8:
-        is_raw_frame = modality == "thermal" and pixels.ndim == 2
-        pixels = _scale_raw_thermal(pixels, name) if is_raw_frame else _scale_picture(pixels, name)
-    pixels = np.ascontiguousarray(pixels)
-    return np.asarray(cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB) if pixels.ndim == 2 else pixels, np.uint8)
+    return pixels
+
+
+def _is_grey(pixels: np.ndarray) -> bool:
+    return all(np.array_equal(pixels[..., 0], pixels[..., channel], equal_nan=True) for channel in (1, 2))
 
 
 def _scale_picture(pixels: np.ndarray, name: str) -> Image:
     """Pictures come as 16-bit, as 0…1 or as 0…255."""
     low, high = pixels.min(), pixels.max()
-    if pixels.dtype == np.uint16:
+    if pixels.dtype.kind == "u" and pixels.itemsize == 2:
         white = 65535
     elif low >= 0 and high <= 255:
         white = 1 if pixels.dtype.kind == "f" and high <= 1 else 255
     else:
-        raise ImageError(f"{name} has values from {low} to {high}. Pass uint8, uint16, or floats in 0…1 or 0…255.")
-    return np.rint(pixels.astype(np.float32) * (255 / white)).astype(np.uint8)
-
-
-def _scale_raw_thermal(pixels: np.ndarray, name: str) -> Image:
-    """Sensor counts or temperatures have no fixed white: stretch between percentiles, which dead pixels do not move."""
-    values = pixels.astype(np.float32)
-    finite = np.isfinite(values)
-    if not finite.any():
-        raise ImageError(f"{name} has no finite values.")
-    low, high = np.percentile(values[finite], _RAW_PERCENTILES)
-    scaled = (np.where(finite, values, low) - low) * (255 / (high - low) if high > low else 0)
-    return np.rint(scaled.clip(0, 255)).astype(np.uint8)
+        raise ImageError(
+            f"{name} has values from {low} to {high}. Pass uint8, uint16, or floats in 0…1 or 0…255. "
+            "Temperatures go in the thermal input, as one channel."
+        )
+    # Row by row, since a float copy of a 48-megapixel photo takes over half a gigabyte.
+    return np.stack([np.rint(row.astype(np.float32) * (255 / white)).astype(np.uint8) for row in pixels])

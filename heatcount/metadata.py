@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, PositiveInt, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError
 
 from heatcount.errors import HeatcountError, invalid_fields
 
@@ -32,6 +32,8 @@ class Preprocessing(BaseModel):
 
     normalization: Normalization
     max_side: PositiveInt = DEFAULT_MAX_SIDE
+    thermal_range: tuple[float, float] | None = Field(default=None, exclude_if=lambda given: given is None)
+    """The fixed range by which its raw training frames were scaled, and so the default for counting."""
 
 
 class Sizes(BaseModel):

@@ -13,6 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from heatcount.density import Density, even_edges
 from heatcount.errors import HeatcountError, invalid_fields
+from heatcount.files import read_bytes
 from heatcount.input_checks import InputWarning
 
 MAX_REGIONS, MAX_VERTICES, MAX_BYTES = 256, 10_000, 1_000_000
@@ -51,7 +52,7 @@ class _Collection(BaseModel):
 @dataclass(frozen=True)
 class Region:
     name: str
-    shape: shapely.Geometry
+    shape: shapely.MultiPolygon
     area_m2: float | None = None
 
     def outlines(self) -> Iterator[np.ndarray]:
@@ -64,10 +65,7 @@ RegionSource = str | os.PathLike[str] | bytes | Mapping[str, Any] | Sequence[Reg
 def read_regions(source: RegionSource) -> list[Region]:
     """From a GeoJSON file, its bytes or its parsed content: a FeatureCollection, or one Feature."""
     if isinstance(source, str | os.PathLike):
-        try:
-            return _parse(Path(source).read_bytes(), os.fspath(source))
-        except OSError as error:
-            raise HeatcountError(f"{source} cannot be read: {error.strerror}. Check the path.") from error
+        return _parse(read_bytes(Path(source)), os.fspath(source))
     return _parse(source, "The regions file") if isinstance(source, bytes | Mapping) else list(source)
 
 
@@ -114,14 +112,14 @@ def _parse(content: bytes | Mapping[str, Any], name: str) -> list[Region]:
     return regions
 
 
-def _shape(feature: _Feature) -> shapely.Geometry:
+def _shape(feature: _Feature) -> shapely.MultiPolygon:
     geometry = feature.geometry
     parts = [geometry.coordinates] if isinstance(geometry, _Polygon) else geometry.coordinates
     flat = ([[point[:2] for point in ring] for ring in rings] for rings in parts)
     return shapely.MultiPolygon([shapely.Polygon(shell, holes) for shell, *holes in flat])
 
 
-def _people_in(shape: shapely.Geometry, density: Density, size: tuple[int, int]) -> float:
+def _people_in(shape: shapely.MultiPolygon, density: Density, size: tuple[int, int]) -> float:
     """A cell that an edge crosses is shared by area, so regions that tile the frame sum to the count."""
     ys, xs = even_edges(size[1], density.shape[0]), even_edges(size[0], density.shape[1])
     left, top, right, bottom = shape.bounds

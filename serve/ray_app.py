@@ -22,6 +22,9 @@ class Arguments(BaseModel):
     cpus: PositiveInt = 1
     gpus: NonNegativeFloat = 0
     runtime: str = "auto"
+    alignment: str | None = None
+    thermal_range: str | None = None
+    max_side: PositiveInt | None = None
     max_queue: PositiveInt = MAX_QUEUE
     max_body_mb: PositiveInt = MAX_BODY_MB
 
@@ -44,6 +47,8 @@ def build(arguments: dict[str, Any]) -> Any:
 
     def make_app() -> FastAPI:
         counters = load_models(given.models, "cuda" if given.gpus else "cpu", given.runtime, given.cpus)
+        camera = (given.alignment, given.thermal_range, given.max_side)
+        counters = {name: counter.adjusted(*camera) for name, counter in counters.items()}
         # Ray's own count of a replica's requests lags a little, so the replica's queue is the longer.
         service = Service(counters, 2 * given.max_queue)
         return build_api(service, api_key or os.environ.get("HEATCOUNT_API_KEY"), given.max_body_mb, start_ready=True)

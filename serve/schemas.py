@@ -2,6 +2,7 @@
 
 from pydantic import BaseModel, Field
 
+from heatcount.images import Reading
 from heatcount.input_checks import InputWarning
 
 
@@ -21,11 +22,18 @@ class CountResponse(BaseModel):
     )
     width: int = Field(description="Of the frame: the thermal image if any, else the visible one.", examples=[640])
     height: int = Field(examples=[512])
+    inputs: dict[str, Reading] = Field(
+        description="How each image was read.",
+        examples=[{"thermal": Reading("picture", "8-bit grey JPEG", 640, 512).as_json()}],
+    )
     model: str = Field(examples=["default"])
     runtime: str = Field(examples=["onnxruntime cpu"])
     timings_ms: dict[str, float] = Field(
         description="`network` includes the wait for a turn on the device.",
         examples=[{"decode": 4.1, "preprocess": 0.3, "network": 98.2, "postprocess": 0.1}],
+    )
+    positions: list[tuple[float, float]] | None = Field(
+        None, description="On request: x, y.", examples=[[[81.5, 40.2]]]
     )
     grid: list[list[float]] | None = Field(None, description="On request: rows of counts.", examples=[[[30.2, 11.5]]])
     density: str | None = Field(None, description="On request: a base64 `.npy` file.", examples=["k05VTVBZ…"])

@@ -48,13 +48,13 @@ class Service:
 
     def count(
         self,
-        model: str | None,
+        counter: Counter,
         rgb: ImageSource | None,
         thermal: ImageSource | None,
         regions: RegionSource | None = None,
     ) -> CountResult:
-        """To be called by work that was given to `queue`."""
-        result = self.counter(model).count(rgb, thermal, regions=regions)
+        """To be called by work that was given to `queue`, with one of this service's counters."""
+        result = counter.count(rgb, thermal, regions=regions)
         self.metrics.counted(result)
         return result
 

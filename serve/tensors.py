@@ -23,7 +23,7 @@ _DTYPES = {"UINT8": "u1", "UINT16": "<u2", "FP32": "<f4"}
 
 
 class InputParameters(BaseModel):
-    binary_data_size: int | None = Field(None, ge=0)
+    binary_data_size: int | None = Field(default=None, ge=0)
 
 
 class InputTensor(BaseModel):
@@ -88,7 +88,7 @@ def read_request(
         request = InferenceRequest.model_validate_json(content[: int(declared)])
     except ValidationError as error:
         raise _bad(str(invalid_fields("This is not an inference request", error))) from error
-    batches, rest = {}, memoryview(content)[int(declared) :]
+    batches, rest = dict[str, list[ImageSource]](), memoryview(content)[int(declared) :]
     for tensor in request.inputs:
         size = tensor.parameters.binary_data_size
         if tensor.name in batches:

@@ -7,7 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import copy_context
 from threading import Lock
 from time import perf_counter
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from starlette.requests import ClientDisconnect, Request
 
@@ -52,7 +52,7 @@ class WorkQueue:
         """Work that has not started when its client goes is dropped. The request's body must have been read."""
         done, gone = asyncio.wrap_future(self.submit(work)), asyncio.ensure_future(_disconnected(request))
         try:
-            await asyncio.wait([done, gone], return_when=asyncio.FIRST_COMPLETED)
+            await asyncio.wait(list[asyncio.Future[Any]]([done, gone]), return_when=asyncio.FIRST_COMPLETED)
             if not done.done():
                 raise ClientDisconnect
             return done.result()

@@ -127,7 +127,11 @@ def wait_for(condition, process, seconds=600):
 def serving(command, log, env=None, cwd=None):
     """Start a server on a free loopback port and yield a client for it, with the server's `process` and `log`."""
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("HEATCOUNT_")}
-    env = inherited | {"HEATCOUNT_PORT": "0", "HEATCOUNT_STATE_DIR": str(log.parent / "state")} | (env or {})
+    env = (
+        inherited
+        | {"HEATCOUNT_PORT": "0", "HEATCOUNT_DEMO": "false", "HEATCOUNT_STATE_DIR": str(log.parent / "state")}
+        | (env or {})
+    )
     with log.open("w") as output:
         process = subprocess.Popen([*map(str, command)], stdout=output, stderr=output, env=env, cwd=cwd)
     try:

@@ -13,7 +13,7 @@ MAY_IMPORT = {
     "serve": set(),
     "app": {"serve"},
 }
-TRAINING_ONLY = {"torch", "torchvision", "timm", "safetensors", "lightning_fabric", "onnx", "fvcore", "yaml"}
+TRAINING_ONLY = {"torch", "torchvision", "timm", "safetensors", "lightning_fabric", "onnx", "fvcore"}
 
 
 def imports_of(part):

@@ -44,9 +44,12 @@ def _starting_model(settings: Settings, resuming: bool) -> CountingModel:
     assert settings.arch is not None and settings.max_side is not None
     if settings.init:
         model = load_checkpoint(settings.init)
-        preprocessing = model.metadata.preprocessing.model_copy(update={"max_side": settings.max_side})
-        model.metadata = model.metadata.model_copy(update={"preprocessing": preprocessing})
-        return model
-    # A resumed run has its weights in the saved state, and must not need the hub again.
-    weights = False if resuming else settings.backbone_weights or settings.pretrained
-    return build_model(settings.arch, settings.arch_options, weights, settings.max_side)
+    else:
+        # A resumed run has its weights in the saved state, and must not need the hub again.
+        weights = False if resuming else settings.backbone_weights or settings.pretrained
+        model = build_model(settings.arch, settings.arch_options, weights, settings.max_side)
+    ranges = {source.thermal_range for source in settings.data}
+    used = {"max_side": settings.max_side, "thermal_range": ranges.pop() if len(ranges) == 1 else None}
+    preprocessing = model.metadata.preprocessing.model_copy(update=used)
+    model.metadata = model.metadata.model_copy(update={"preprocessing": preprocessing})
+    return model

@@ -88,5 +88,4 @@ class Steps(Dataset[Step | HeatcountError]):
 
 def _cut(pair: Pair, points: np.ndarray, box: Box) -> tuple[Pair, np.ndarray]:
     points = points - box[:2]
-    images = (None if image is None else cut_window(image, *box) for image in (pair.rgb, pair.thermal))
-    return Pair(*images), points[((points >= 0) & (points < box[2:])).all(axis=1)]
+    return pair.mapped(lambda image: cut_window(image, *box)), points[((points >= 0) & (points < box[2:])).all(axis=1)]

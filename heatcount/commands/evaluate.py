@@ -5,7 +5,16 @@ from typing import Annotated
 from typer import Option
 
 from heatcount import evaluation
-from heatcount.commands.options import DataArgument, DeviceOption, JsonFlag, ModelOption, RuntimeOption
+from heatcount.commands.options import (
+    AlignmentOption,
+    DataArgument,
+    DeviceOption,
+    JsonFlag,
+    MaxSideOption,
+    ModelOption,
+    RuntimeOption,
+    ThermalRangeOption,
+)
 from heatcount.console import notify, print_json, print_table, print_text, tracked
 from heatcount.counter import Counter
 from heatcount.data import open_dataset
@@ -21,15 +30,21 @@ def evaluate(
     device: DeviceOption = "auto",
     as_json: JsonFlag = False,
     runtime: RuntimeOption = "auto",
+    alignment: AlignmentOption = None,
+    thermal_range: ThermalRangeOption = None,
+    max_side: MaxSideOption = None,
 ) -> None:
     """Score a model on labelled images: GAME(0–3) and RMSE."""
     dataset = open_dataset(data)
     split = split or dataset.default_test_split()
-    samples, counter = dataset.split(split), Counter(model, device=device, runtime=runtime)
+    samples = dataset.split(split)
+    counter = Counter(model, device=device, runtime=runtime).adjusted(alignment, thermal_range, max_side)
     dataset.check_labels(samples)
     result = evaluation.evaluate(counter, tracked(samples, "Counting"), modality=modality, protocol=protocol)
     if result.unlabeled:
         notify(f"Left out {result.unlabeled} of {len(samples)} samples, which have no label file.")
+    if dataset.orphan_labels:
+        notify(f"{len(dataset.orphan_labels)} labels have no image; the first is {dataset.orphan_labels[0]}.")
     described = evaluation.describe_evaluation(result, counter, dataset, split)
     if as_json:
         print_json(described)

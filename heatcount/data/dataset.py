@@ -4,10 +4,11 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from heatcount.data.folders import subfolders
+from heatcount.data.folders import find_subfolder, subfolders
 from heatcount.data.layouts import Listing, list_folder, make_samples
 from heatcount.data.sample import Sample, benchmark_order
 from heatcount.data.source import DataSource
+from heatcount.data.tool_layouts import attach_tool_labels
 from heatcount.errors import HeatcountError
 
 UNSPLIT = "all"
@@ -68,7 +69,9 @@ def open_dataset(source: str | os.PathLike[str] | DataSource) -> Dataset:
     if not source.path.is_dir():
         hint = "Set the variable in it" if "$" in str(source.path) else "Give the root of an unpacked data set"
         raise HeatcountError(f"{source.path} is not a folder. {hint}.")
-    root, listings = _find_listings(source)
+    root, found = _find_listings(source)
+    strays = attach_tool_labels(dict(found.values()), root, source)
+    listings = {name: listing for name, (_, listing) in found.items()}
     splits = {
         name: [samples[key] for key in sorted(samples, key=benchmark_order)]
         for name, samples in make_samples(listings, source).items()
@@ -82,23 +85,25 @@ def open_dataset(source: str | os.PathLike[str] | DataSource) -> Dataset:
         listing.labels[key][0] for listing in listings.values() for key in sorted(listing.labels.keys() - listing.ids())
     ]
     layout = max(listings.values(), key=lambda listing: len(listing.labels)).layout
-    return Dataset(source, layout, splits, orphans, root)
+    return Dataset(source, layout, splits, orphans + strays, root)
 
 
-def _find_listings(source: DataSource) -> tuple[Path, dict[str, Listing]]:
+def _find_listings(source: DataSource) -> tuple[Path, dict[str, tuple[Path, Listing]]]:
+    """The data's root, and each split's folder and listing."""
     folder = source.path
     for _ in range(_WRAPPER_DEPTH):
-        children, listings = subfolders(folder), {}
-        for child in children:
-            name = _SPLIT_FOLDERS.get(child.name.lower())
-            if name and (listing := list_folder(child, source)):
-                if name in listings:
-                    raise HeatcountError(f"{folder} has two folders for the '{name}' split. Rename or remove one.")
-                listings[name] = listing
-        if listings:
-            return folder, {name: listings[name] for name in ("train", "val", "test") if name in listings}
+        children = subfolders(folder)
+        if listings := _split_listings(folder, source):
+            return folder, listings
         if listing := list_folder(folder, source):
-            return folder, {_SPLIT_FOLDERS.get(folder.resolve().name.lower(), UNSPLIT): listing}
+            return folder, {_SPLIT_FOLDERS.get(folder.resolve().name.lower(), UNSPLIT): (folder, listing)}
+        # YOLO's and COCO's splits lie under images/.
+        if (images := find_subfolder(folder, "images")) and (listings := _split_listings(images, source)):
+            return folder, listings
+        if (inner := find_subfolder(images, "default") or find_subfolder(folder, "obj_train_data")) and (
+            listing := list_folder(inner, source)
+        ):
+            return folder, {UNSPLIT: (inner, listing)}
         if len(children) != 1:
             break
         # Archives often unpack into one more folder.
@@ -106,8 +111,19 @@ def _find_listings(source: DataSource) -> tuple[Path, dict[str, Listing]]:
     inside = f" Give one of the folders in it: {', '.join(child.name for child in children[:8])}." if children else ""
     raise HeatcountError(
         f"{folder} holds no data set in a layout that heatcount reads "
-        f"(RGBT-CC, DroneRGBT, ShanghaiTech, UCF-QNRF, Pascal VOC, or a folder of images).{inside}"
+        f"(RGBT-CC, DroneRGBT, ShanghaiTech, UCF-QNRF, Pascal VOC, COCO, YOLO, CVAT, or a folder of images).{inside}"
     )
+
+
+def _split_listings(folder: Path, source: DataSource) -> dict[str, tuple[Path, Listing]]:
+    listings = {}
+    for child in subfolders(folder):
+        name = _SPLIT_FOLDERS.get(child.name.lower().removesuffix("2017"))
+        if name and (listing := list_folder(child, source)):
+            if name in listings:
+                raise HeatcountError(f"{folder} has two folders for the '{name}' split. Rename or remove one.")
+            listings[name] = child, listing
+    return {name: listings[name] for name in ("train", "val", "test") if name in listings}
 
 
 def _hold_out(splits: dict[str, list[Sample]], every: int, path: Path) -> dict[str, list[Sample]]:

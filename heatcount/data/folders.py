@@ -21,7 +21,10 @@ def find_subfolder(folder: Path | None, *names: str) -> Path | None:
     return next((present[name] for name in names if name in present), None)
 
 
-def files_by_stem(folder: Path | None, suffixes: Collection[str] = IMAGE_SUFFIXES) -> dict[str, Path]:
+def files_by_stem(folder: Path | None, suffixes: Collection[str] | None = None) -> dict[str, Path]:
+    """By default its pictures or, if it has none, its `.npy` frames: beside pictures, arrays are something else."""
+    if suffixes is None:
+        return files_by_stem(folder, IMAGE_SUFFIXES) or files_by_stem(folder, {".npy"})
     found: dict[str, Path] = {}
     for path in entries(folder) if folder else ():
         if path.suffix.lower() in suffixes and not path.is_dir():
@@ -36,5 +39,5 @@ def add_once(found: dict[str, Path], key: str, path: Path) -> None:
 
 
 def lone_modality(images: Iterable[Path]) -> Modality:
-    """Thermal if the whole set is single-channel, else visible."""
-    return "thermal" if all(read_header(path).single_channel for path in images) else "rgb"
+    """Thermal if the whole set is single-channel or radiometric, else visible."""
+    return "thermal" if all(each.single_channel or each.radiometric for each in map(read_header, images)) else "rgb"

@@ -2,7 +2,8 @@
 
 import json
 import zlib
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from xml.etree import ElementTree
@@ -10,6 +11,11 @@ from xml.etree import ElementTree
 import numpy as np
 
 from heatcount.errors import HeatcountError
+
+_FAULTS = (
+    *(ValueError, TypeError, LookupError, AttributeError, OverflowError),
+    *(OSError, EOFError, RecursionError, MemoryError, ElementTree.ParseError),
+)
 
 
 @dataclass(frozen=True)
@@ -19,14 +25,25 @@ class Label:
     """Oddities that `inspect` reports."""
     other_classes: frozenset[str] = frozenset()
     """Classes of the boxes that were not counted."""
+    drawn_on: Path | None = None
+    """The image in whose pixels the points are, if that may not be the frame."""
+    drawn_size: tuple[float, float] | None = None
+    """The width and height that the points take that image to have."""
 
 
 def read_label(path: Path, parse: Callable[[Path], Label]) -> Label:
-    try:
+    with reading_label(path):
         return parse(path)
-    except (ValueError, TypeError, LookupError, OSError, EOFError, RecursionError, ElementTree.ParseError) as error:
+
+
+@contextmanager
+def reading_label(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except _FAULTS as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise HeatcountError(
-            f"{path} is a broken label file: {error}. Mend it, or remove it to leave the image unlabelled."
+            f"{path} is a broken label file: {cause}. Mend it, or remove it to leave the image unlabelled."
         ) from error
 
 
@@ -34,20 +51,20 @@ def parse_json_points(path: Path) -> Label:
     record = json.loads(path.read_bytes())
     if not isinstance(record, dict) or not isinstance(record.get("points"), list):
         raise ValueError('it has no "points" list')
-    return Label(_as_points(record["points"]))
+    return Label(as_points(record["points"]))
 
 
 def parse_npy_points(path: Path) -> Label:
     with path.open("rb") as file:
-        return Label(_as_points(np.lib.format.read_array(file, allow_pickle=False)))
+        return Label(as_points(np.lib.format.read_array(file, allow_pickle=False)))
 
 
 def parse_shanghaitech(path: Path) -> Label:
-    return Label(_as_points(_matlab_variable(path, "image_info")[0, 0][0, 0][0]))
+    return Label(as_points(_matlab_variable(path, "image_info")[0, 0][0, 0][0]))
 
 
 def parse_ucf_qnrf(path: Path) -> Label:
-    return Label(_as_points(_matlab_variable(path, "annPoints")))
+    return Label(as_points(_matlab_variable(path, "annPoints")))
 
 
 def _matlab_variable(path: Path, name: str) -> np.ndarray:
@@ -71,7 +88,7 @@ def parse_dronergbt(path: Path) -> Label:
             points.append(_numbers(person, "bndbox/xmin", "bndbox/ymin"))
             boxes += 1
     notes = (f"{boxes} objects have a bndbox in place of a point; its top-left corner is used",) if boxes else ()
-    return Label(_as_points(points), notes)
+    return Label(as_points(points), notes)
 
 
 def parse_voc(path: Path, classes: Collection[str], point_height: float) -> Label:
@@ -86,7 +103,7 @@ def parse_voc(path: Path, classes: Collection[str], point_height: float) -> Labe
             continue
         left, top, right, bottom = _numbers(box, "bndbox/xmin", "bndbox/ymin", "bndbox/xmax", "bndbox/ymax")
         points.append([(left + right) / 2, min(top, bottom) + point_height * abs(bottom - top)])
-    return Label(_as_points(points), other_classes=frozenset(others))
+    return Label(as_points(points), other_classes=frozenset(others))
 
 
 def _xml_objects(path: Path) -> list[ElementTree.Element]:
@@ -108,7 +125,7 @@ def _numbers(element: ElementTree.Element, *paths: str) -> list[float]:
     return numbers
 
 
-def _as_points(rows: object) -> np.ndarray:
+def as_points(rows: object) -> np.ndarray:
     """Further columns, such as the benchmark's neighbour distance, are dropped."""
     try:
         points = np.asarray(rows, dtype=np.float64)

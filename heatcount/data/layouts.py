@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
 from heatcount.data import labels
 from heatcount.data.folders import add_once, entries, files_by_stem, find_subfolder, lone_modality
+from heatcount.data.label_tools import tool_of
 from heatcount.data.sample import Sample
 from heatcount.data.source import DataSource
 from heatcount.errors import HeatcountError
@@ -41,7 +42,7 @@ class Listing:
 
 def make_samples(listings: dict[str, Listing], source: DataSource) -> dict[str, dict[str, Sample]]:
     lone = source.lone or lone_modality(path for listing in listings.values() for path in listing.lone.values())
-    splits: dict[str, dict[str, Sample]] = {}
+    splits, camera = dict[str, dict[str, Sample]](), source.camera()
     for name, listing in listings.items():
         images = {"rgb": dict(listing.rgb), "thermal": dict(listing.thermal)}
         for key, path in listing.lone.items():
@@ -51,6 +52,7 @@ def make_samples(listings: dict[str, Listing], source: DataSource) -> dict[str, 
             key: Sample(key, images["rgb"].get(key), images["thermal"].get(key), *listing.labels.get(key, (None, None)))
             for key in listing.ids()
         }
+        samples = {key: replace(sample, camera=camera) for key, sample in samples.items()}
         if listing.split_lists:
             splits |= {split: _listed(path, samples) for split, path in listing.split_lists.items()}
         else:
@@ -73,8 +75,11 @@ def _read_voc(folder: Path, source: DataSource) -> Listing | None:
     images = find_subfolder(folder, "jpegimages") or (annotations and find_subfolder(folder, "images"))
     if images is None:
         return None
+    boxes = {stem: path for stem, path in files_by_stem(annotations, {".xml"}).items() if not tool_of(path)}
+    if not boxes and images.name.lower() == "images" and any(map(tool_of, entries(annotations or images))):
+        return None
     listing = Listing("voc", lone=files_by_stem(images))
-    listing.add_labels(files_by_stem(annotations, {".xml"}), _voc_parser(source))
+    listing.add_labels(boxes, _voc_parser(source))
     lists = files_by_stem(find_subfolder(find_subfolder(folder, "imagesets"), "main"), {".txt"})
     lists = {name.lower(): path for name, path in lists.items()}
     listing.split_lists = {name: lists[name] for name in ("train", "val", "test") if name in lists}
@@ -94,7 +99,7 @@ def _read_shanghaitech(folder: Path, source: DataSource) -> Listing | None:
     # Part A has some greyscale photographs, so the images are never left to the single-channel rule.
     truth = find_subfolder(folder, "ground_truth", "ground-truth")
     if truth is None:
-        return Listing("images", lone=files_by_stem(images))
+        return _read_flat(images, source)
     listing = Listing("shanghaitech")
     (listing.thermal if source.lone == "thermal" else listing.rgb).update(files_by_stem(images))
     found = files_by_stem(truth, {".mat"})
@@ -131,7 +136,8 @@ def _read_modality_folders(folder: Path, source: DataSource) -> Listing | None:
     truth = find_subfolder(folder, "gt_", "gt")
     listing = Listing("dronergbt" if truth else "pairs", rgb=rgb, thermal=by_id(files_by_stem(thermal_folder)))
     listing.add_labels(by_id(files_by_stem(truth, {".xml"})), labels.parse_dronergbt)
-    listing.add_labels(by_id(files_by_stem(find_subfolder(folder, "annotations"), {".xml"})), _voc_parser(source))
+    boxes = files_by_stem(find_subfolder(folder, "annotations"), {".xml"})
+    listing.add_labels(by_id({stem: path for stem, path in boxes.items() if not tool_of(path)}), _voc_parser(source))
     return listing
 
 
@@ -141,13 +147,14 @@ def _read_flat(folder: Path, source: DataSource) -> Listing | None:
     for path in entries(folder):
         tagged, suffix = _TAGGED_NAME.fullmatch(path.stem), path.suffix.lower()
         key, tag = (tagged[1], tagged[2].lower()) if tagged else (path.stem, "")
-        if suffix in IMAGE_SUFFIXES and tag != "gt":
+        # An array with no tag is as likely a density map.
+        if (suffix in IMAGE_SUFFIXES and tag != "gt") or (suffix == ".npy" and tag == "t"):
             add_once({"rgb": listing.rgb, "t": listing.thermal, "": listing.lone}[tag], key, path)
         elif tag == "gt" and suffix in _POINT_PARSERS:
             # Converted copies hold both forms; the JSON is the original.
             if suffix == ".json" or key not in listing.labels:
                 listing.labels[key] = (path, _POINT_PARSERS[suffix])
-        elif suffix == ".xml":
+        elif suffix == ".xml" and not tool_of(path):
             listing.labels.setdefault(key, (path, _voc_parser(source)))
     if listing.rgb or listing.thermal:
         listing.layout = "rgbt-cc" if listing.labels else "pairs"

@@ -1,14 +1,16 @@
 """One scene of a data set. Nothing is opened until it is asked for, so hidden labels stay unread."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
+from heatcount.alignment import scaling
 from heatcount.data.labels import Label, read_label
 from heatcount.errors import HeatcountError
-from heatcount.pairs import Pair
+from heatcount.images import read_header
+from heatcount.pairs import Camera, Pair
 
 
 @dataclass(frozen=True)
@@ -18,6 +20,7 @@ class Sample:
     thermal: Path | None
     label_path: Path | None = None
     parse_label: Callable[[Path], Label] | None = None
+    camera: Camera = field(default_factory=Camera)
 
     @property
     def labeled(self) -> bool:
@@ -30,12 +33,28 @@ class Sample:
         return path
 
     def read(self) -> Pair:
-        return Pair.read(self.rgb, self.thermal)
+        return Pair.read(self.rgb, self.thermal, self.camera)
 
     def label(self) -> Label:
         if self.label_path is None or self.parse_label is None:
             raise HeatcountError(f"{self.frame_path} has no label file.")
-        return read_label(self.label_path, self.parse_label)
+        label = read_label(self.label_path, self.parse_label)
+        return replace(label, points=self._in_frame(label), drawn_on=None, drawn_size=None) if label.drawn_on else label
+
+    def _in_frame(self, label: Label) -> np.ndarray:
+        assert label.drawn_on is not None
+        size, frame = (read_header(path).upright_size for path in (label.drawn_on, self.frame_path))
+        width, height = label.drawn_size or size
+        if (width, height) != (1, 1) and abs(width * size[1] - height * size[0]) > 0.02 * height * size[0]:
+            raise HeatcountError(
+                f"{self.label_path} takes {label.drawn_on.name} to be {width:.0f}×{height:.0f}, and upright it is "
+                f"{size[0]}×{size[1]}. If the tool ignored EXIF rotation, remove that from the image."
+            )
+        aligned = self.camera.alignment if label.drawn_on != self.frame_path else None
+        to_frame = np.linalg.inv(aligned.matrix(size, frame)) if aligned else scaling(size, frame)
+        points = (label.points * size / (width, height)) @ to_frame[:2, :2].T + to_frame[:2, 2]
+        # The thermal camera does not see the others.
+        return points[((points >= 0) & (points <= frame)).all(axis=1)] if aligned else points
 
     def points(self) -> np.ndarray:
         """`[people, 2]`: x to the right and y down, in the frame's pixels."""

@@ -6,8 +6,11 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
+from heatcount.alignment import Alignment
 from heatcount.errors import invalid_fields
 from heatcount.images import Modality
+from heatcount.pairs import Camera
+from heatcount.thermal_scaling import ValueRange
 
 _OPTIONS_MARK = "::"
 
@@ -26,6 +29,14 @@ class DataSource(BaseModel):
     """What an image without a partner shows. Unset: thermal if all of them are single-channel, else visible."""
     holdout: int | None = Field(None, ge=2)
     """Make a validation split of every n-th training image."""
+    alignment: Path | None = Field(None, exclude_if=lambda given: given is None)
+    """The camera's file from `heatcount align`."""
+    thermal_range: tuple[float, float] | None = Field(None, alias="range", exclude_if=lambda given: given is None)
+    """The raw values that are black and white. Written `7000:9000`."""
+
+    def camera(self) -> Camera:
+        alignment = Alignment.read(self.alignment) if self.alignment else None
+        return Camera(alignment, ValueRange(*self.thermal_range) if self.thermal_range else None)
 
     @classmethod
     def parse(cls, source: "str | os.PathLike[str] | DataSource") -> Self:
@@ -49,6 +60,11 @@ class DataSource(BaseModel):
     @classmethod
     def _expand(cls, path: Path) -> Path:
         return Path(os.path.expandvars(path)).expanduser()
+
+    @field_validator("thermal_range", mode="before")
+    @classmethod
+    def _parse_range(cls, value: Any) -> Any:
+        return None if value is None else tuple(ValueRange.parse(value))
 
     @field_validator("box_classes", mode="before")
     @classmethod

@@ -167,7 +167,8 @@ class Evaluations:
 
 def _fingerprint(counter: Counter, samples: list[Sample]) -> str:
     """Changes with the model or any file, so that a resumed job never mixes two evaluations."""
-    digest = hashlib.sha256(f"{counter.runtime.description} {counter.metadata} {counter.file_stamp}".encode())
+    model = (counter.runtime.description, counter.metadata, counter.file_stamp, counter.camera, counter.max_side)
+    digest = hashlib.sha256(repr(model).encode())
     for sample in samples:
         for file in filter(None, (sample.rgb, sample.thermal, sample.label_path)):
             digest.update(repr((file.name, file_stamp(file))).encode())

@@ -1,5 +1,6 @@
 """What is stored, and told, about an evaluation."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Literal
 
@@ -16,13 +17,15 @@ class JobRequest(BaseModel):
     """One model on one data set."""
 
     model: str = Field(examples=["default"])
-    name: str = Field("", description="The zip's or the folder's name.", examples=["RGBT-CC.zip"])
-    upload: str | None = Field(None, description="Give this to a new job to score another model on the same zip.")
-    folder: str | None = Field(None, examples=[None])
-    split: str | None = Field(None, examples=["test"])
+    name: str = Field(default="", description="The zip's or the folder's name.", examples=["RGBT-CC.zip"])
+    upload: str | None = Field(
+        default=None, description="Give this to a new job to score another model on the same zip."
+    )
+    folder: str | None = Field(default=None, examples=[None])
+    split: str | None = Field(default=None, examples=["test"])
     modality: ModalityChoice = "both"
     protocol: Protocol = "exact"
-    options: str = Field("", examples=[""])
+    options: str = Field(default="", examples=[""])
 
 
 class Progress(BaseModel):
@@ -70,5 +73,5 @@ class JobList(BaseModel):
 
 def rows_as_csv(rows: list[ImageRow]) -> bytes:
     header = ["id", "predicted", "actual", *(f"game{level}" for level in range(GAME_LEVELS))]
-    lines = [header, *([row.id, row.predicted, row.actual, *row.game] for row in rows)]
+    lines: list[Sequence[object]] = [header, *([row.id, row.predicted, row.actual, *row.game] for row in rows)]
     return "".join(map(csv_line, lines)).encode(CSV_ENCODING)

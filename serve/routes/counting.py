@@ -7,7 +7,7 @@ from fastapi import APIRouter, Depends, File, Query, Request, Response, UploadFi
 from fastapi.responses import JSONResponse
 from pydantic import Field
 
-from heatcount.counter import Counter, CountResult
+from heatcount.counter import MIN_WORKING_SIDE, Counter, CountResult
 from heatcount.regions import MAX_BYTES, read_regions
 from heatcount.serve.problems import RefusedError, blaming, documented
 from heatcount.serve.routes.forms import StrictForm, admitted_by, chosen_model
@@ -21,7 +21,9 @@ class CountForm(StrictForm):
     rgb: UploadFile | None = Field(None, description="The visible image.")
     thermal: UploadFile | None = Field(None, description="The thermal image of the same view.")
     regions: UploadFile | str | None = Field(
-        None, description="GeoJSON polygons in the frame's pixels, each with a `name` property, as a file or as text."
+        None,
+        description="GeoJSON polygons in the frame's pixels, each with a `name` property, as a file or as text.",
+        examples=[""],
     )
     model: str | None = Field(None, description="A name from /v1/models.", examples=["default"])
     grid: str | None = Field(
@@ -29,6 +31,16 @@ class CountForm(StrictForm):
     )
     density: bool = Field(False, description="Add the density map, as a base64 `.npy` file.")
     overlay: bool = Field(False, description="Add the density drawn over the frame, as a base64 PNG.")
+    positions: bool = Field(False, description="Add approximate positions.")
+    alignment: UploadFile | str | None = Field(
+        None, description="From `heatcount align`, as a file or as text.", examples=[""]
+    )
+    thermal_range: str | None = Field(
+        None, description="The raw values that are black and white: `7000:9000`.", examples=[""]
+    )
+    max_side: int | None = Field(
+        None, ge=MIN_WORKING_SIDE, description="Scale larger frames down to this.", examples=[2048]
+    )
     format: Literal["json", "npy", "png"] = Field(
         "json", description="Answer with only the density map or the overlay. The count is then in `X-Count`."
     )
@@ -51,8 +63,8 @@ def counting_routes(service: Service) -> APIRouter:
     ) -> Response:
         """Count the people in a pair, or in either image alone. The images are not kept."""
         name = service.counter(chosen_model(form.model, model)).name
-        if form.format != "json" and (form.regions or form.grid or form.density or form.overlay):
-            detail = f"format={form.format} has no room for regions, grid, density or overlay. Leave out format."
+        if form.format != "json" and (form.regions or form.grid or form.density or form.overlay or form.positions):
+            detail = f"format={form.format} has no room for what else was asked. Leave out format."
             raise RefusedError(422, detail, "format")
         return await service.queue.run(lambda: _answer(service, name, form), request)
 
@@ -64,13 +76,14 @@ def counting_routes(service: Service) -> APIRouter:
 
 
 def _answer(service: Service, model: str, form: CountForm) -> Response:
-    regions = None
-    if form.regions is not None:
-        with blaming("regions"):
-            is_text = isinstance(form.regions, str)
-            regions = read_regions(str(form.regions).encode() if is_text else _content(form.regions, MAX_BYTES + 1))
-    rgb, thermal = (upload and _content(upload) for upload in (form.rgb, form.thermal))
-    result = service.count(model, rgb, thermal, regions)
+    with blaming("regions"):
+        regions = read_regions(_document(form.regions)) if form.regions else None
+    with blaming("alignment"):
+        counter = service.counter(model).adjusted(_document(form.alignment) if form.alignment else None)
+    with blaming("thermal_range"):
+        counter = counter.adjusted(thermal_range=form.thermal_range, max_side=form.max_side)
+    rgb, thermal = (upload.file.read() if upload else None for upload in (form.rgb, form.thermal))
+    result = service.count(counter, rgb, thermal, regions)
     if form.format == "json":
         return JSONResponse(_as_json(result, form))
     headers = {"X-Count": repr(result.count), "X-Warnings": ",".join(warning.code for warning in result.warnings)}
@@ -79,12 +92,13 @@ def _answer(service: Service, model: str, form: CountForm) -> Response:
     return Response(result.overlay_file(), headers=headers, media_type=_PNG)
 
 
-def _content(upload: Any, most: int = -1) -> bytes:
-    return upload.file.read(most)
+def _document(part: UploadFile | str) -> bytes:
+    """Always bytes: to the readers, a string would be a path on this machine."""
+    return part.encode() if isinstance(part, str) else part.file.read(MAX_BYTES + 1)
 
 
 def _as_json(result: CountResult, form: CountForm) -> dict[str, Any]:
-    answer = result.as_json()
+    answer = result.as_json(form.positions)
     if form.grid:
         answer["grid"] = result.grid(*map(int, form.grid.split("x"))).tolist()
     if form.density:
@@ -100,5 +114,5 @@ def _describe(counter: Counter) -> ModelDescription:
         architecture=counter.metadata.architecture,
         precision=counter.metadata.precision,
         runtime=counter.runtime.description,
-        max_side=counter.metadata.preprocessing.max_side,
+        max_side=counter.max_side,
     )

@@ -108,7 +108,7 @@ def _infer(service: Service, model: str, body: BinaryIO, headers: Mapping[str, s
     size = len(next(iter(batches.values())))
     counts, densities, codes = [], [], set()
     for rgb, thermal in zip(*(batches.get(name, [None] * size) for name in ("rgb", "thermal")), strict=True):
-        result = service.count(model, rgb, thermal)
+        result = service.count(service.counter(model), rgb, thermal)
         counts.append([result.count])
         densities.append(result.density[None])
         codes |= {warning.code for warning in result.warnings}

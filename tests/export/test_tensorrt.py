@@ -112,5 +112,5 @@ def test_an_engine_counts_as_its_checkpoint_does(cli, synthetic, pair_files, tmp
         counts = list(threads.map(lambda _: engine.count(*pair_files).count, range(8)))
     assert counts == pytest.approx([original.count(*pair_files).count] * 8, rel=0.1, abs=0.3)
     assert engine.count(noise(5, 3)).density.shape == (1, 1)
-    assert engine.count(noise(2000, 100)).warnings[0].code == "downscaled"
+    assert engine.count(noise(2000, 100)).density.shape == (13, 250)
     assert engine.runtime.predict(*np.zeros((2, 9, 64, 80, 3), np.uint8)).shape == (9, 1, 8, 10)

@@ -10,6 +10,7 @@ from PIL import Image
 from prometheus_client.parser import text_string_to_metric_families
 
 from heatcount import Counter
+from heatcount.alignment import Alignment
 from heatcount.serve.api import create_app
 from tests.support import assert_problem, png_header, polygons, wait_for
 
@@ -147,3 +148,18 @@ def test_the_counting_application_can_be_embedded(files):
         assert embedded.get("/readyz").status_code == 200
         assert embedded.post("/v1/count", files=files).json()["model"] == "only"
         assert 'action="v1/count"' in embedded.get("/").text
+
+
+def test_a_request_can_bring_its_cameras_settings_but_never_a_path(client, files, tmp_path):
+    shifted = Alignment(rgb_size=(128, 96), thermal_size=(128, 96), thermal_to_rgb=[[0.8, 0, 9], [0, 0.8, 5]])
+    shifted.save(path := tmp_path / "camera.json")
+    answer = client.post(
+        "/v1/count", files=files | {"alignment": path.read_bytes()}, data={"max_side": 64, "positions": "true"}
+    ).json()
+    wanted = Counter(alignment=shifted, max_side=64).count(**files)
+    assert (answer["count"], answer["positions"]) == (wanted.count, wanted.positions().round(1).tolist())
+    assert client.post("/v1/count", files=files).json()["count"] == Counter().count(**files).count
+    for field in ("alignment", "regions", "thermal_range"):
+        assert_problem(client.post("/v1/count", files=files, data={field: str(path)}), 422, field)
+    evaluation = {"folder": "synthetic", "options": f"alignment={path}"}
+    assert_problem(client.post("/v1/evaluations", data=evaluation), 422, "options")

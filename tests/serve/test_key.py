@@ -9,7 +9,7 @@ KEY = {"authorization": "Bearer sesame"}
 @pytest.fixture(scope="module")
 def guarded(tmp_path_factory):
     log = tmp_path_factory.mktemp("guarded") / "log"
-    with serving([*COMMAND, "serve"], log, {"HEATCOUNT_API_KEY": "sesame"}) as client:
+    with serving([*COMMAND, "serve", "--demo"], log, {"HEATCOUNT_API_KEY": "sesame"}) as client:
         wait_for(lambda: client.get("/readyz").status_code == 200, client.process)
         yield client
 

@@ -34,7 +34,10 @@ def rescale_to_unit_output(conv, _, output):
         return output / spread
 
 
-@pytest.fixture(scope="module", params=ARCHITECTURES)
+@pytest.fixture(
+    scope="module",
+    params=[pytest.param(name, marks=[] if name in ("lite", "bl") else pytest.mark.slow) for name in ARCHITECTURES],
+)
 def model(request):
     """As training would leave it: signals reach the output, statistics are fitted, and no gain or ReLU is shut."""
     torch.manual_seed(0)
@@ -110,7 +113,7 @@ def test_a_checkpoint_rebuilds_from_its_path_alone(model, checkpoint):
     assert torch.equal(rebuilt(*images(48, 64)), model(*images(48, 64)))
 
 
-@pytest.mark.slow_except("lite", "bl")
+@pytest.mark.slow_except("lite")
 def test_it_trains_on_and_counts_through_onnx_with_outputs_that_depend_on_both_images(
     checkpoint, cli, synthetic, tmp_path
 ):

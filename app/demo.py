@@ -1,0 +1,78 @@
+"""The demo's page, mounted at / beside the API, whose queue, limits, jobs and key it shares."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.resources import files
+from pathlib import Path
+
+import gradio as gr
+from fastapi import FastAPI
+from starlette.routing import Match, Mount
+from starlette.types import Scope
+
+from heatcount.app.batch_tab import add_batch_tab
+from heatcount.app.count_tab import add_count_tab
+from heatcount.app.evaluate_tab import add_evaluate_tab
+from heatcount.app.examples import Example, examples_in, synthetic_examples
+from heatcount.app.widgets import Context, upload
+from heatcount.app.workspace import temporary_workspace
+from heatcount.serve.problems import route_path
+from heatcount.serve.service import Service
+
+_API_ROOTS = frozenset({"v1", "v2", "healthz", "readyz", "metrics"})
+
+
+class _BesideTheApi(Mount):
+    """A mount at / would also answer for the API's unknown paths and methods, and not in its error shape."""
+
+    def matches(self, scope: Scope) -> tuple[Match, Scope]:
+        is_api = route_path(scope).lstrip("/").partition("/")[0] in _API_ROOTS
+        return (Match.NONE, {}) if is_api else super().matches(scope)
+
+
+@contextmanager
+def mounted_demo(app: FastAPI, service: Service, max_body_mb: int, examples: Path | None = None) -> Iterator[None]:
+    with temporary_workspace() as workspace:
+        os.environ["GRADIO_TEMP_DIR"] = str(workspace.path)
+        offered = examples_in(examples) if examples else synthetic_examples(workspace.new_folder())
+        gr.mount_gradio_app(
+            app,
+            _page(Context(service, workspace, max_body_mb), offered),
+            "",
+            footer_links=[],
+            run_history=False,
+            show_error=False,
+            ssr_mode=False,
+            enable_monitoring=False,
+            mcp_server=False,
+            css=files(__package__).joinpath("demo.css").read_text(encoding="utf-8"),
+        )
+        mount = app.router.routes.pop()
+        assert isinstance(mount, Mount)
+        app.router.routes.append(_BesideTheApi("", mount.app))
+        with workspace.swept():
+            yield
+
+
+def _page(context: Context, examples: list[Example]) -> gr.Blocks:
+    service = context.service
+    with gr.Blocks(title="heatcount", analytics_enabled=False) as page:
+        gr.HTML(
+            '<h1>heatcount</h1><p>Count people in RGB + thermal images. Programs use <a href="docs">the API</a>.</p>'
+        )
+        with gr.Accordion("Model, regions and camera", open=False), gr.Row():
+            with gr.Column(min_width=220):
+                model = gr.Dropdown(list(service.counters), value=service.default, label="Model")
+                thermal_range = gr.Textbox(label="Raw thermal range", placeholder="by scene, or 7000:9000", max_lines=1)
+            regions = upload("Regions (GeoJSON)", min_width=220, height=170, elem_id="regions-file")
+            alignment = upload("Alignment (from heatcount align)", min_width=220, height=170)
+        settings = [model, regions, alignment, thermal_range]
+        with gr.Tab("Count"):
+            add_count_tab(context, settings, examples)
+        with gr.Tab("Batch"):
+            add_batch_tab(context, settings)
+        if service.evaluations:
+            with gr.Tab("Evaluate"):
+                add_evaluate_tab(context, service.evaluations, model)
+    return page.queue(max_size=64, default_concurrency_limit=4, api_open=False)

@@ -1,0 +1,52 @@
+"""The demo's files: a private folder, from which uploads and results go after a while."""
+
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory, mkdtemp
+from threading import Event, Thread
+
+KEEP_MINUTES = 30
+
+
+class Workspace:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def new_folder(self) -> Path:
+        return Path(mkdtemp(dir=self.path))
+
+    def save(self, files: dict[str, bytes]) -> list[str]:
+        folder = self.new_folder()
+        for name, content in files.items():
+            (folder / name).write_bytes(content)
+        return [str(folder / name) for name in files]
+
+    def remove_older(self, seconds: float, kept: set[Path]) -> None:
+        for entry in set(self.path.iterdir()) - kept:
+            with suppress(FileNotFoundError):
+                if max(path.stat().st_mtime for path in (entry, *entry.glob("*"))) < time.time() - seconds:
+                    shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
+
+    @contextmanager
+    def swept(self) -> Iterator[None]:
+        """What is there at the start, the examples, stays."""
+        kept, stop = set(self.path.iterdir()), Event()
+
+        def sweep() -> None:
+            while not stop.wait(60):
+                self.remove_older(60 * KEEP_MINUTES, kept)
+
+        Thread(target=sweep, name="sweep", daemon=True).start()
+        try:
+            yield
+        finally:
+            stop.set()
+
+
+@contextmanager
+def temporary_workspace() -> Iterator[Workspace]:
+    with TemporaryDirectory(prefix="heatcount-", ignore_cleanup_errors=True) as folder:
+        yield Workspace(Path(folder).resolve())
