@@ -80,15 +80,16 @@ def serve(
         warnings.append("Anyone who can reach this address can use the server. Set HEATCOUNT_API_KEY.")
     with ExitStack() as stack:
         app = build_api(service, api_key, max_body_mb, upload_paths=["/gradio_api/upload"] if demo else [])
+        on_drain = None
         if demo:
             from heatcount.app.demo import mounted_demo
 
-            stack.enter_context(mounted_demo(app, service, max_body_mb, examples))
+            on_drain = stack.enter_context(mounted_demo(app, service, max_body_mb, examples))
         else:
             add_plain_form(app)
         log_as_json(log_level)
         _announce(service, host, listener.getsockname()[1], warnings)
-        run(app, service, listener, drain_seconds)
+        run(app, service, listener, drain_seconds, on_drain)
 
 
 def _announce(service: "Service", host: str, port: int, warnings: list[str]) -> None:

@@ -1,13 +1,15 @@
 """The demo's page, mounted at / beside the API, whose queue, limits, jobs and key it shares."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib.resources import files
 from pathlib import Path
+from typing import cast
 
 import gradio as gr
 from fastapi import FastAPI
+from gradio.routes import App
 from starlette.routing import Match, Mount
 from starlette.types import Scope
 
@@ -32,7 +34,10 @@ class _BesideTheApi(Mount):
 
 
 @contextmanager
-def mounted_demo(app: FastAPI, service: Service, max_body_mb: int, examples: Path | None = None) -> Iterator[None]:
+def mounted_demo(
+    app: FastAPI, service: Service, max_body_mb: int, examples: Path | None = None
+) -> Iterator[Callable[[], None]]:
+    """Yields a function that ends the streams of open pages, which would otherwise hold up a drain."""
     with temporary_workspace() as workspace:
         os.environ["GRADIO_TEMP_DIR"] = str(workspace.path)
         offered = examples_in(examples) if examples else synthetic_examples(workspace.new_folder())
@@ -52,7 +57,7 @@ def mounted_demo(app: FastAPI, service: Service, max_body_mb: int, examples: Pat
         assert isinstance(mount, Mount)
         app.router.routes.append(_BesideTheApi("", mount.app))
         with workspace.swept():
-            yield
+            yield cast(App, mount.app).stop_event.set
 
 
 def _page(context: Context, examples: list[Example]) -> gr.Blocks:

@@ -11,8 +11,7 @@ import typer
 from PIL import Image as Pillow
 
 from heatcount import Counter, open_dataset
-from heatcount.alignment import size_of, warp
-from heatcount.images import Image
+from heatcount.alignment import warp
 from heatcount.pairs import Pair
 from heatcount.registration import align_pairs
 
@@ -44,36 +43,33 @@ def compare_forms(pairs: list[Pair]) -> None:
     print(f"A 16-bit frame of sensor noise counts {counter.count(thermal=saved(noise, 'PNG')).count:.2f}.")
 
 
-def alignment_error(pairs: list[Pair], shift: np.ndarray) -> tuple[float, bool]:
-    """The mean error over the thermal view, in the data set's pixels, and whether the estimate was sure."""
-    size = pairs[0].size
-    truth = np.diag([CENTRAL, CENTRAL, 1])
+def estimate(pairs: list[Pair], shift: np.ndarray) -> tuple[np.ndarray, bool]:
+    """Align a narrowed, shifted thermal view. Returns the error across the view, and whether it was sure."""
+    size, truth = pairs[0].size, np.diag([CENTRAL, CENTRAL, 1])
     truth[:2, 2] = np.multiply(size, (1 - CENTRAL) / 2) + shift
-
-    def narrowed(thermal: Image) -> Image:
-        return warp(thermal, truth, size_of(thermal))
-
-    found = align_pairs(Pair(pair.rgb, narrowed(pair.frame)) for pair in pairs)
+    found = align_pairs(Pair(pair.rgb, warp(pair.frame, truth, size)) for pair in pairs)
     grid = np.array([(size[0] * x / 20, size[1] * y / 20, 1) for x in range(1, 20, 2) for y in range(1, 20, 2)]).T
-    error = np.linalg.norm((found.matrix(size, size) - truth) @ grid, axis=0).mean()
-    return float(error), found.doubt is None
+    return (found.matrix(size, size) - truth) @ grid, found.doubt is None
 
 
-def compare_alignments(pairs: list[Pair], together: int) -> None:
+def compare_alignments(pairs: list[Pair], together: int, title: str) -> None:
     rng, groups = np.random.default_rng(0), len(pairs) // together
-    trials = [alignment_error(pairs[first::groups], rng.uniform(-MOST_SHIFT, MOST_SHIFT, 2)) for first in range(groups)]
-    errors, sure = (np.array(column) for column in zip(*trials, strict=True))
+    trials = [estimate(pairs[first::groups], rng.uniform(-MOST_SHIFT, MOST_SHIFT, 2)) for first in range(groups)]
+    offsets, sure = (np.array(column) for column in zip(*trials, strict=True))
+    errors, scatter = (np.linalg.norm(each, axis=1).mean(axis=1) for each in (offsets, offsets - np.median(offsets, 0)))
     print(
-        f"Aligning from {together} at a time, {groups} trials: median error {np.median(errors):.1f} pixels. "
-        f"Sure in {sure.sum()}, the worst of them {errors[sure].max(initial=0):.1f} off."
+        f"Aligning {title}, {groups} trials: median error {np.median(errors):.1f} pixels, or {np.median(scatter):.1f} "
+        f"less the shared part. Sure in {sure.sum()}, the worst of them {errors[sure].max(initial=0):.1f} off."
     )
 
 
 def main(data: str, split: str = "val") -> None:
     pairs = [sample.read() for sample in open_dataset(data).split(split)]
     compare_forms(pairs)
-    for together in (1, 5):
-        compare_alignments(pairs, together)
+    compare_alignments(pairs, 1, "from one pair")
+    compare_alignments(pairs, 5, "from five pairs")
+    # The errors above include however far the data set's own pairs are out of line. These have no such part.
+    compare_alignments([Pair(pair.rgb, 255 - pair.filled()[0]) for pair in pairs[::3]], 1, "a photo with its negative")
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ from heatcount.pairs import Pair
 # The colour scale never ends below this many people in a cell, so that an empty scene's faint noise stays faint.
 _LEAST_PEAK = 0.15
 _MOST_OPAQUE = 0.75
+_BAND_ROWS = 256
 _POINT_COLOUR = (0, 255, 90)
 
 
@@ -30,9 +31,12 @@ def draw_overlay(image: Image, density: Density, peak: float | None = None) -> I
     peak = peak or overlay_peak(density)
     levels = np.rint(255 * np.sqrt((density / peak).clip(0, 1))).astype(np.uint8)
     enlarged = cv2.resize(levels, (width, height), interpolation=cv2.INTER_LINEAR)
-    colours = overlay_colours(enlarged)
-    opacity = np.minimum(enlarged * np.float32(2 / 255), np.float32(_MOST_OPAQUE))
-    return np.asarray(cv2.blendLinear(colours, image, opacity, 1 - opacity), np.uint8)
+    blended = np.empty((height, width, 3), np.uint8)
+    # In bands, since the weights of a whole 48-megapixel photo would take several times its own memory.
+    for band in (slice(top, top + _BAND_ROWS) for top in range(0, height, _BAND_ROWS)):
+        opacity = np.minimum(enlarged[band] * np.float32(2 / 255), np.float32(_MOST_OPAQUE))
+        blended[band] = cv2.blendLinear(overlay_colours(enlarged[band]), image[band], opacity, 1 - opacity)
+    return blended
 
 
 def draw_blend(rgb: Image, thermal: Image) -> Image:

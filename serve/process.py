@@ -2,6 +2,7 @@
 
 import signal
 import socket
+from collections.abc import Callable
 
 import uvicorn
 from starlette.types import ASGIApp
@@ -20,12 +21,23 @@ def listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-def run(app: ASGIApp, service: Service, listener: socket.socket, drain_seconds: int) -> None:
+def run(
+    app: ASGIApp,
+    service: Service,
+    listener: socket.socket,
+    drain_seconds: int,
+    on_drain: Callable[[], None] | None = None,
+) -> None:
     """Until SIGTERM or Ctrl+C, after which the requests that have begun get `drain_seconds` to finish."""
 
     class Server(uvicorn.Server):
         async def on_tick(self, counter: int) -> bool:
             return await super().on_tick(counter) or service.failure is not None
+
+        async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+            if on_drain:
+                on_drain()
+            await super().shutdown(sockets)
 
     server = Server(uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=drain_seconds))
     # Uvicorn raises the signal again when it has drained, and a clean stop should exit with 0.

@@ -51,8 +51,7 @@ def tool_of(path: Path) -> str | None:
     if suffix not in (".json", ".xml", ".csv") or path.stem.lower().endswith("_gt") or not path.is_file():
         return None
     if suffix == ".csv":
-        named = any(word in path.stem.lower() for word in ("point", "label", "annotation"))
-        return "csv" if has_columns(path, _CSV_COLUMNS) or (named and path.parent.name.lower() != "labels") else None
+        return "csv" if path.stem.lower() == "points" or has_columns(path, _CSV_COLUMNS) else None
     with path.open("rb") as file:
         start = file.read(_SNIFFED_BYTES).replace(b"\0", b"")
     if suffix == ".xml":

@@ -1,5 +1,7 @@
 """Finding an annotation tool's labels for a folder of images, and the image that each was drawn on."""
 
+import re
+import unicodedata
 from collections import defaultdict
 from dataclasses import replace
 from functools import partial
@@ -37,7 +39,8 @@ def _attach_yolo(listing: Listing, folder: Path, root: Path, source: DataSource)
     place = find_subfolder(folder, "labels") or mirrored or folder
     texts = files_by_stem(place, {".txt"})
     found = {key: (texts[path.stem], path) for key, path in _images(listing) if path.stem in texts}
-    if found:
+    # Text files beside images may as well be captions.
+    if found and not (place == folder and all(_is_prose(text) for text, _ in found.values())):
         parse = partial(parse_yolo, names=yolo_class_names([place, folder, root]), source=source)
         listing.layout = "yolo"
         listing.labels = {key: (text, partial(_drawn_on, parse, image)) for key, (text, image) in found.items()}
@@ -56,13 +59,13 @@ def _attach_file(path: Path, tool: str, listings: list[Listing], source: DataSou
         for key, image in _images(listing):
             is_frame = image == listing.thermal.get(key, image)
             for name in {image.name, image.stem} | ({key} if is_frame else set()):
-                known[name.casefold()].append((listing, key, image))
+                known[_folded(name)].append((listing, key, image))
     labels, orphans = read_tool_file(path, tool, source), []
     for name, label in labels.items():
-        given = PurePosixPath(name.replace("\\", "/").casefold())
+        given = PurePosixPath(_folded(name.replace("\\", "/")))
         matches = known.get(given.name) or known.get(given.stem, [])
         # A folder in the name tells splits and modalities apart; else it is the frame, in which points belong.
-        matches = [each for each in matches if each[2].as_posix().casefold().endswith(f"/{given}")] or matches
+        matches = [each for each in matches if _folded(each[2].as_posix()).endswith(f"/{given}")] or matches
         if len({(id(listing), key) for listing, key, _ in matches}) > 1:
             raise HeatcountError(f"{path} labels '{name}', which could be {matches[0][2]} or {matches[-1][2]}.")
         if not matches:
@@ -79,6 +82,16 @@ def _attach_file(path: Path, tool: str, listings: list[Listing], source: DataSou
             f"{path} labels none of the images here; its first is '{next(iter(labels))}'. Rename them."
         )
     return orphans
+
+
+def _folded(name: str) -> str:
+    """macOS stores an accent apart from its letter, and Windows ignores case."""
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+def _is_prose(path: Path) -> bool:
+    with path.open("rb") as file:
+        return bool(re.search(rb"[A-Za-z]{3}", file.read(256)))
 
 
 class _Parsed:

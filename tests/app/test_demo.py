@@ -117,6 +117,7 @@ def test_an_operators_examples_replace_the_synthetic_ones(page, synthetic, tmp_p
         expect(page.locator(".hc-count strong")).to_have_text(f"{wanted.count:.1f}")
         assert list(tmp_path.glob("heatcount-*"))
     assert client.process.returncode == 0
+    assert "graceful shutdown exceeded" not in client.log.read_text()
     assert not list(tmp_path.glob("heatcount-*"))
 
 

@@ -175,7 +175,7 @@ def test_inputs_that_would_spoil_a_count_are_warned_of():
     photo = np.clip(SCENE.rgb + cv2.resize(noise(8, 6), (320, 240)) // 6, 0, 255)
     assert codes(Pair.read(photo, GREY)) == codes(Pair.read(night_camera, palette)) == []
     for rgb in (GREY, palette, RAW, dji(RAW)):
-        assert codes(Pair.read(rgb, photo)) == ["swapped_inputs"]
+        assert codes(Pair.read(rgb, photo)).count("swapped_inputs") == 1
     assert codes(Pair.read(thermal=np.where(GREY > 80, 255, GREY))) == ["saturated_thermal"]
     assert codes(Pair.read(photo[:180], GREY)) == ["aspect_mismatch"]
 

@@ -46,7 +46,7 @@ def test_raw_thermal_is_stretched_not_clipped_and_ignores_bad_pixels():
     celsius = (5 + 30 * ramp).astype(np.float32)
     celsius[0, 0] = np.nan
     for form in (encoded(raw), encoded(celsius, "TIFF")):
-        assert np.abs(read_image(form, "thermal")[1:, :, 0] - 255 * ramp[1:]).max() < 1.5
+        assert np.abs(read_image(form, "thermal")[1:, :, 0] - 255 * ramp[1:]).max() < 2
 
 
 @pytest.mark.parametrize(

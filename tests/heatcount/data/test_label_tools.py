@@ -107,3 +107,12 @@ def test_training_on_raw_frames_hands_its_range_to_counting(cli, tmp_path):
     assert read_metadata(tmp_path / "run").preprocessing.thermal_range == (-5, 40)
     counted = cli.json("count", "--thermal", tmp_path / "set/1_T.npy", "--model", tmp_path / "run")
     assert counted["inputs"]["thermal"]["range"] == [-5, 40]
+
+
+def test_other_files_are_not_taken_for_labels_and_accents_match_in_either_form(tmp_path):
+    write_image(tmp_path / "cafe\u0301.jpg")
+    write(tmp_path / "cafe\u0301.txt", "The terrace at noon")
+    write(tmp_path / "labels.csv", "image,weather\ncaf\xe9.jpg,sun")
+    assert points(tmp_path) == {}
+    write(tmp_path / "points.csv", "image,x,y\ncaf\xe9.jpg,1,2")
+    assert points(tmp_path) == {"cafe\u0301": [[1, 2]]}
