@@ -2,6 +2,8 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 INSTALL := $(BIN)/python -m pip install --constraint constraints.txt
+# Most tests use one core, so two of them run at a time.
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 .PHONY: serve install test test-full lint
 
@@ -12,10 +14,10 @@ serve: $(VENV)/.plain
 install: $(VENV)/.full
 
 test: install
-	$(BIN)/pytest -m "not slow" $(ARGS)
+	$(PYTEST) -m "not slow" $(ARGS)
 
 test-full: install
-	$(BIN)/pytest $(ARGS)
+	$(PYTEST) $(ARGS)
 
 # The top-level folders become one package only when installed, so mypy checks an installed copy.
 lint: install

@@ -1,6 +1,7 @@
 """Image files as cameras write them, decoded to their own values. The size is judged before any pixel is."""
 
 import io
+import struct
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
@@ -52,7 +53,7 @@ def read_header(source: Path | bytes, name: str | None = None) -> Header:
             header = _npy_header(file) if mark == _NPY_MARK else _picture_header(file, mark.startswith(_TIFF_MARKS))
     except Pillow.DecompressionBombError as error:
         raise ImageTooLargeError(f"{name} has too many pixels; {limit}") from error
-    except (OSError, ValueError, SyntaxError, TypeError, KeyError, EOFError, TokenError) as error:
+    except (OSError, ValueError, SyntaxError, TypeError, KeyError, EOFError, TokenError, struct.error) as error:
         raise ImageError(f"{name} is not a readable image. Use JPEG, PNG, TIFF, BMP, WebP or .npy.") from error
     if header.width * header.height > MAX_PIXELS:
         raise ImageTooLargeError(f"{name} is {header.width}×{header.height} pixels; {limit}")

@@ -23,7 +23,7 @@ class RequireApiKey:
     """Programs send the key as a bearer token. A browser logs in, and has a cookie until the next restart."""
 
     def __init__(self, app: ASGIApp, key: str) -> None:
-        self.app, self.key, self.session = app, key.strip().encode(), secrets.token_urlsafe()
+        self.app, self.key, self.session = app, (key.strip() or key).encode(), secrets.token_urlsafe()
         # Cookies ignore ports, so two servers on one host need different names.
         self.cookie = f"heatcount-{secrets.token_hex(4)}"
         self.page = files(__package__).joinpath("login.html").read_text(encoding="utf-8")

@@ -59,7 +59,7 @@ def evaluation_routes(service: Service, evaluations: Evaluations) -> APIRouter:
         return job
 
     @router.get("")
-    def newest(
+    def list_jobs(
         upload: Annotated[str | None, Query(description="Only the jobs on this upload, to compare models.")] = None,
         limit: Annotated[int, Query(ge=1, le=1000)] = 100,
         offset: Annotated[int, Query(ge=0, le=10**9)] = 0,
