@@ -1,10 +1,13 @@
 """What every architecture in the registry must do, at its full width."""
 
+import copy
+
 import numpy as np
 import pytest
 import torch
 
 from heatcount import Counter
+from heatcount.export import onnx_export, tracing
 from heatcount.training.batches import Images, LabeledBatch, Step, Target
 from heatcount.training.checkpoint import load_checkpoint, read_metadata, save_checkpoint
 from heatcount.training.losses import build_loss
@@ -72,6 +75,23 @@ def checkpoint(model, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
+def traces(checkpoint):
+    return {}
+
+
+@pytest.fixture
+def traced_once(traces, monkeypatch):
+    """Tracing takes minutes for the large networks, and is the same for every precision."""
+
+    def trace_once(model, size):
+        if size not in traces:
+            traces[size] = tracing.trace(model, size)
+        return copy.deepcopy(traces[size])
+
+    monkeypatch.setattr(onnx_export, "trace", trace_once)
+
+
+@pytest.fixture(scope="module")
 def small_noise(tmp_path_factory):
     """Unlabelled pairs like those that `model` was fitted to."""
     folder = tmp_path_factory.mktemp("noise")
@@ -132,7 +152,7 @@ def test_it_trains_on_and_counts_through_onnx_with_outputs_that_depend_on_both_i
 
 @pytest.mark.slow
 @pytest.mark.parametrize("precision", ["fp16", "int8"])
-def test_it_exports_in_lower_precision(checkpoint, cli, small_noise, tmp_path, precision):
+def test_it_exports_in_lower_precision(checkpoint, traced_once, cli, small_noise, tmp_path, precision):
     """Random weights amplify rounding, so the tolerance only catches a graph that is wrong."""
     options = [
         "--precision",
@@ -148,7 +168,7 @@ def test_it_exports_in_lower_precision(checkpoint, cli, small_noise, tmp_path, p
 
 
 @pytest.mark.slow
-def test_tensorrt_builds_it(checkpoint, cli, small_noise, tmp_path):
+def test_tensorrt_builds_it(checkpoint, traced_once, cli, small_noise, tmp_path):
     pytest.importorskip("tensorrt_rtx")
     options = [
         "--precision",
