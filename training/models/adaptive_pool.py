@@ -8,6 +8,9 @@ def adaptive_max_pool(features: Tensor, side: int) -> Tensor:
     """`[batch, channels, rows, columns]` to `[batch, channels, side, side]`, equal to `adaptive_max_pool2d`."""
     if not torch.compiler.is_exporting():
         return nn.functional.adaptive_max_pool2d(features, side)
+    if side == 1:
+        # TensorRT fails to fold the indices of a single bin.
+        return features.amax((2, 3), keepdim=True)
     return _pool_axis(_pool_axis(features, 2, side), 3, side)
 
 
