@@ -50,6 +50,10 @@ def model(request):
             if not parameter.any() and not name.endswith("bias"):
                 parameter.normal_() if ".tokens." in name else parameter.fill_(0.1)
         convs = [module for module in model.modules() if isinstance(module, torch.nn.Conv2d)]
+        if request.param == "mc3net":
+            # ConvNeXt's biases start at zero, so padding would stay almost zero until layer norms blew its rounding up.
+            for conv in (conv for conv in convs if conv.bias is not None and not conv.bias.any()):
+                conv.bias.normal_(std=0.1)
         hooks = [conv.register_forward_hook(rescale_to_unit_output) for conv in convs]
         model(*images(64, 64))
         for hook in hooks:
