@@ -116,7 +116,8 @@ class Export:
 def _as_on_a_gpu(half: onnx.ModelProto) -> Runtime:
     force_rounding(half)
     with saved_temporarily(half) as path:
-        return OnnxRuntime(path)
+        # ONNX Runtime's layout optimiser can crash on a graph with so many outputs.
+        return OnnxRuntime(path, change_layout=False)
 
 
 def export_onnx(checkpoint: ModelSource | None, out: Path, *options: Any, **named: Any) -> dict[str, Any]:

@@ -82,7 +82,7 @@ def compare(reference: Runtime, exported: Runtime, batches: Iterable[Batch], tol
         max_count_difference=float(np.max(count_differences)),
         max_density_difference=float(np.max([np.abs(difference).max() for difference in differences])),
         mean_misplaced=float(np.mean([np.abs(difference).sum() for difference in differences])),
-        allowed_count_difference=max(tolerance.relative * float(np.mean(counts)), tolerance.floor),
+        allowed_count_difference=max(tolerance.relative * float(np.mean(np.abs(counts))), tolerance.floor),
     )
 
 

@@ -23,8 +23,12 @@ _CUDA_FIX = "It needs CUDA 13 and cuDNN 9, which come with: pip install 'heatcou
 
 
 class OnnxRuntime:
-    def __init__(self, path: Path, device: str = "cpu", threads: int | None = None) -> None:
+    def __init__(
+        self, path: Path, device: str = "cpu", threads: int | None = None, *, change_layout: bool = True
+    ) -> None:
         options = onnxruntime.SessionOptions()
+        if not change_layout:
+            options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
         # Its default, 0, counts physical cores, but ignores a CPU mask.
         masked = permitted_cores() < (os.cpu_count() or 0)
         options.intra_op_num_threads = threads or (permitted_cores() if masked else 0)

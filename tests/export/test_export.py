@@ -10,6 +10,7 @@ from heatcount import Counter
 from heatcount.bundled import BUNDLED_CHECKPOINT, BUNDLED_ONNX
 from heatcount.export.parity import TOLERANCES, compare, parity_batches, synthetic_pairs
 from heatcount.export.tracing import TRACED_SHAPE
+from heatcount.fitting import padded
 from heatcount.training.checkpoint import save_checkpoint
 from heatcount.training.models.model import build_model
 from tests.support import ROOT, noise, write
@@ -69,19 +70,20 @@ def test_a_network_that_unrolls_gets_a_fixed_size_which_frames_are_fitted_to(cli
     report = cli.json("export", tmp_path / "m.safetensors", "--size", "64x48", "--out", tmp_path / "m.onnx")
     assert report["fixed_size"] == [64, 48]
     assert report["shapes"] == [[1, 48, 64], [3, 48, 64]]
-    # One person in each cell of the 24×48 pixels that the frame is shrunk to.
-    assert Counter(tmp_path / "m.onnx").count(noise(100, 200)).count == pytest.approx(3 * 6, rel=0.02)
+    # One person in each cell of the frame, whichever tile it came from.
+    assert Counter(tmp_path / "m.onnx").count(noise(100, 200)).count == pytest.approx(13 * 25, rel=0.02)
 
 
 @pytest.mark.slow
-def test_a_fixed_size_pads_small_frames_without_changing_the_count_and_shrinks_large_ones(cli, pair_files, tmp_path):
+def test_a_fixed_size_pads_small_frames_and_tiles_large_ones(cli, pair_files, tmp_path):
     cli.ok("export", "--fixed-size", "--size", "160x128", "--out", tmp_path / "m.onnx")
     fixed, wanted = Counter(tmp_path / "m.onnx"), Counter(BUNDLED_CHECKPOINT).count(*pair_files)
     assert fixed.metadata.sizes.smallest == fixed.metadata.sizes.largest == (160, 128)
-    padded = fixed.count(*pair_files)
-    assert (padded.density.shape, padded.warnings) == (wanted.density.shape, [])
-    assert padded.count == pytest.approx(wanted.count, rel=0.1, abs=0.2)
-    assert "to 64×128" in fixed.count(noise(200, 400)).warnings[0].message
+    small = fixed.count(*pair_files)
+    assert (small.density.shape, small.warnings) == (wanted.density.shape, [])
+    on_canvas = Counter(BUNDLED_CHECKPOINT).count(*padded(small.pair, fixed.metadata))
+    assert small.count == pytest.approx(on_canvas.density[:12, :16].sum(), rel=1e-3)
+    assert fixed.count(noise(200, 400)).density.shape == (50, 25)
 
 
 @pytest.mark.parametrize(
