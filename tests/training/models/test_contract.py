@@ -164,7 +164,8 @@ def test_it_exports_in_lower_precision(checkpoint, traced_once, cli, small_noise
         "--calibration",
         small_noise,
         "--tolerance",
-        "5" if precision == "fp16" else "25",
+        # MISFNet has no last activation: its cells cancel in the count, and their errors do not.
+        "5" if precision == "fp16" else "50" if read_metadata(checkpoint).architecture == "misfnet" else "25",
     ]
     report = cli.json("export", checkpoint, *options, "--out", tmp_path / "model.onnx")
     assert report["mean_count"] != 0
