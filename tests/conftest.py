@@ -22,6 +22,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if (mark := item.get_closest_marker("slow_except")) and item.callspec.id not in mark.args:
             item.add_marker("slow")
+        if "browser" in item.fixturenames:
+            item.add_marker("browser")
         if item.get_closest_marker("cuda") and gpu_name() is None:
             item.add_marker(pytest.mark.skip(reason="needs a CUDA device"))
 

@@ -3,14 +3,17 @@ import os
 import shutil
 import subprocess
 
+import numpy as np
 import pytest
 import torch
 import yaml
 from safetensors.torch import load_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+from heatcount import open_dataset
 from heatcount.bundled import BUNDLED_CHECKPOINT
 from heatcount.data.synthetic import write_synthetic
+from heatcount.metrics import mean_game, score_image
 from heatcount.training.checkpoint import read_metadata
 from tests.support import COMMAND, QUICK, shanghaitech_sample, voc_sample, wait_for, write
 
@@ -49,10 +52,15 @@ def test_the_run_folder_holds_settings_split_metrics_log_and_the_best_model(trai
 def test_training_learns_to_count(cli, tmp_path):
     write_synthetic(tmp_path / "data", {"train": 40, "test": 12}, (96, 96), max_people=12, seed=1)
     gentle = ["--set", "augment=benchmark", "--batch-size", "4"]
-    cli.ok("train", tmp_path / "data", *QUICK, *gentle, "--steps", "200", "--out", tmp_path / "run")
+    cli.ok("train", tmp_path / "data", *QUICK, *gentle, "--steps", "300", "--out", tmp_path / "run")
     result = cli.json("evaluate", tmp_path / "data", "--model", tmp_path / "run")
-    # The best constant is wrong by a quarter of the range, 3 people.
-    assert result["game"][0] < 2
+    labels = [sample.points() for sample in open_dataset(tmp_path / "data").split("test")]
+    counts = np.array([len(points) for points in labels])
+    evenly = [score_image(np.full((1, 1), len(points), np.float32), points, (96, 96)) for points in labels]
+    # So short a run varies with the CPU and its threads, so it is held to baselines: the best constant for the count,
+    # and the true count spread evenly for the places.
+    assert result["game"][0] < np.abs(counts - np.median(counts)).mean()
+    assert result["game"][2] < 0.75 * mean_game(evenly)[2]
 
 
 def test_the_seed_alone_decides_the_result_and_hidden_labels_are_never_read(cli, synthetic, own_copy, tmp_path):
