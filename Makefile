@@ -4,8 +4,6 @@ BIN := $(abspath $(VENV))/bin
 INSTALL := $(BIN)/python -m pip install --constraint constraints.txt
 # Most tests use one core, so two of them run at a time.
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
-# In a process of their own: Playwright has crashed in one that had run the training and export tests.
-BROWSER_TESTS := $(if $(ARGS),,$(BIN)/pytest -m browser)
 
 .PHONY: serve install test test-full lint
 
@@ -16,12 +14,10 @@ serve: $(VENV)/.plain
 install: $(VENV)/.full
 
 test: install
-	$(PYTEST) -m "not slow$(if $(ARGS),, and not browser)" $(ARGS)
-	$(BROWSER_TESTS)
+	$(PYTEST) -m "not slow" $(ARGS)
 
 test-full: install
-	$(PYTEST) $(or $(ARGS),-m "not browser")
-	$(BROWSER_TESTS)
+	$(PYTEST) $(ARGS)
 
 # The top-level folders become one package only when installed, so mypy checks an installed copy.
 lint: install

@@ -2,6 +2,7 @@ import json
 import os
 import re
 import shutil
+import signal
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,8 +23,6 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if (mark := item.get_closest_marker("slow_except")) and item.callspec.id not in mark.args:
             item.add_marker("slow")
-        if "browser" in item.fixturenames:
-            item.add_marker("browser")
         if item.get_closest_marker("cuda") and gpu_name() is None:
             item.add_marker(pytest.mark.skip(reason="needs a CUDA device"))
 
@@ -60,6 +59,14 @@ class Cli:
         assert outcome.code != 0
         assert outcome.out == ""
         return outcome.err
+
+
+@pytest.fixture(autouse=True)
+def default_sigchld():
+    """PyTorch's loader workers leave a handler behind. With it, a later test's child could crash us as it exits."""
+    yield
+    if hasattr(signal, "SIGCHLD") and callable(signal.getsignal(signal.SIGCHLD)):
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
 
 
 @pytest.fixture
