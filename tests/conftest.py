@@ -2,7 +2,6 @@ import json
 import os
 import re
 import shutil
-import signal
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -59,14 +58,6 @@ class Cli:
         assert outcome.code != 0
         assert outcome.out == ""
         return outcome.err
-
-
-@pytest.fixture(autouse=True)
-def default_sigchld():
-    """PyTorch's loader workers leave a handler behind. With it, a later test's child could crash us as it exits."""
-    yield
-    if hasattr(signal, "SIGCHLD") and callable(signal.getsignal(signal.SIGCHLD)):
-        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
 
 
 @pytest.fixture

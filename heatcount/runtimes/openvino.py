@@ -1,5 +1,6 @@
 """ONNX files on OpenVINO's CPU device."""
 
+from functools import cache
 from pathlib import Path
 from threading import Lock
 
@@ -9,6 +10,12 @@ from heatcount.density import Density
 from heatcount.images import Image
 from heatcount.metadata import METADATA_KEY, ModelMetadata
 from heatcount.runtimes.interface import UnavailableError
+
+
+@cache
+def _core() -> openvino.Core:
+    """Only one: each swaps the signal stack until it is dropped, and out of order they leave a freed one in place."""
+    return openvino.Core()
 
 
 class OpenVinoRuntime:
@@ -22,7 +29,7 @@ class OpenVinoRuntime:
             "INFERENCE_NUM_THREADS": threads or 0,
             "ENABLE_CPU_PINNING": False,
         }
-        core = openvino.Core()
+        core = _core()
         try:
             model = core.read_model(path)
             self._request = core.compile_model(model, "CPU", settings).create_infer_request()

@@ -108,3 +108,14 @@ def test_a_checkpoint_that_overflows_in_half_precision_moves_to_fp32(pair_files,
     result = Counter(tmp_path, device="cuda").count(*pair_files)
     assert result.runtime == "pytorch cuda"
     assert result.count == pytest.approx(Counter(tmp_path, device="cpu").count(*pair_files).count, rel=0.01)
+
+
+def test_a_signal_is_survived_after_openvino_models_are_dropped_in_any_order():
+    program = """
+import heatcount, signal
+first, second = (heatcount.Counter(runtime="openvino") for _ in range(2))
+del first, second
+signal.signal(signal.SIGINT, lambda *_: print("handled"))
+signal.raise_signal(signal.SIGINT)
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "handled\n"
