@@ -16,7 +16,7 @@ from heatcount.pairing import image_files, is_image_name, pair_files
 from heatcount.serve.jobs.archives import unpack
 from heatcount.serve.problems import RefusedError
 from heatcount.serve.settings import EvaluationSettings
-from heatcount.spreadsheet import CSV_ENCODING, csv_line
+from heatcount.spreadsheet import csv_bytes
 
 _SHOWN_ROWS, _BUSY_SECONDS = 200, 60
 
@@ -82,7 +82,7 @@ def _count_all(context: Context, folder: Path, progress: gr.Progress, *settings:
     )
     lines = [columns, *(batch_row(record, columns) for record in records)]
     files = {
-        "counts.csv": "".join(map(csv_line, lines)).encode(CSV_ENCODING),
+        "counts.csv": csv_bytes(lines),
         "counts.jsonl": "".join(json.dumps(record) + "\n" for record in records).encode(),
     }
     return "".join(parts), context.workspace.save(files)

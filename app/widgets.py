@@ -13,7 +13,8 @@ from heatcount.app.workspace import KEEP_MINUTES, Workspace
 from heatcount.counter import Counter
 from heatcount.drawing import overlay_colours
 from heatcount.errors import HeatcountError
-from heatcount.images import Image, resize
+from heatcount.images import Image
+from heatcount.pairs import Pair
 from heatcount.regions import Region, read_regions
 from heatcount.serve.service import Service
 
@@ -76,8 +77,7 @@ def picture(label: str, **details: Any) -> gr.Image:
 
 
 def fit_for_page(image: Image, side: int = _SHOWN_SIDE) -> Image:
-    scale = min(1, side / max(image.shape[:2]))
-    return resize(image, max(1, round(image.shape[1] * scale)), max(1, round(image.shape[0] * scale)))
+    return Pair(image, None).fitted(side).frame
 
 
 def notice(text: str, kind: str = "note") -> str:

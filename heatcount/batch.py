@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from heatcount.counter import Counter, CountResult
+from heatcount.data.folders import lone_modality
 from heatcount.errors import HeatcountError
-from heatcount.images import Modality, read_header
+from heatcount.images import Modality
 from heatcount.input_checks import InputWarning
 from heatcount.pairing import Shot
 from heatcount.regions import Region
@@ -33,8 +34,8 @@ def with_known_modality(folder: Path, shot: Shot, lone: Modality | None = None) 
     """Unless `lone` says, an image of unknown kind is thermal if it is single-channel or radiometric."""
     if not shot.unknown:
         return shot
-    header = read_header(folder / shot.unknown)
-    is_thermal = lone == "thermal" if lone else header.single_channel or header.radiometric
+    guessed = lone_modality([folder / shot.unknown])
+    is_thermal = (lone or guessed) == "thermal"
     return Shot(shot.name, None, shot.unknown) if is_thermal else Shot(shot.name, shot.unknown)
 
 

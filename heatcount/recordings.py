@@ -32,7 +32,7 @@ class Recording:
     def __init__(self, path: Path, offset: float = 0) -> None:
         if not path.is_file():
             raise HeatcountError(f"{path} does not exist. Give a video file.")
-        self.path, self._offset, self._last = path, offset, 0.0
+        self.path, self._offset = path, offset
         self._capture = cv2.VideoCapture(os.fspath(path.resolve()), cv2.CAP_FFMPEG)
         get = self._capture.get
         self.fps, self.frames = get(cv2.CAP_PROP_FPS), max(0, int(get(cv2.CAP_PROP_FRAME_COUNT)))
@@ -75,9 +75,10 @@ def paired_frames(
         if not thermal:
             yield seconds, Pair.read(pixels)
             continue
-        scaled = Camera(thermal_range=steady.at(seconds, pixels)) if pixels.dtype != np.uint8 else Camera()
+        needs_range = pixels.dtype != np.uint8 and not camera.thermal_range
+        scaled = replace(camera, thermal_range=steady.at(seconds, pixels)) if needs_range else camera
         partner = nearest.to(seconds) if nearest else None
-        pair = Pair.read(partner, pixels, camera.over(scaled))
+        pair = Pair.read(partner, pixels, scaled)
         if nearest and partner is None:
             alone = InputWarning("unpaired", "The visible recording has no frame at this time.")
             pair = replace(pair, warnings=(*pair.warnings, alone))

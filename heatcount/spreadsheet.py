@@ -28,6 +28,10 @@ def csv_line(cells: Iterable[object]) -> str:
     return line.getvalue()
 
 
+def csv_bytes(rows: Iterable[Iterable[object]]) -> bytes:
+    return "".join(map(csv_line, rows)).encode(CSV_ENCODING)
+
+
 @contextmanager
 def writing_csv(path: Path, columns: Sequence[str]) -> Iterator[Callable[[Iterable[object]], object]]:
     with atomic_path(path) as partial, partial.open("w", 1, CSV_ENCODING, "backslashreplace", "") as file:

@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 import numpy as np
 
 from heatcount.data.folders import entries
-from heatcount.data.labels import Label, as_points, reading_label
+from heatcount.data.labels import Label, as_points, point_in_box, reading_label
 from heatcount.data.source import DataSource
 from heatcount.errors import HeatcountError
 from heatcount.files import read_text
@@ -82,7 +82,7 @@ def parse_yolo(path: Path, names: tuple[str, ...], source: DataSource) -> Label:
         # With no list of names, class 0 is people, as in COCO.
         known = names or (("person",) if "0" not in source.box_classes else ())
         name = known[int(kind)] if kind < len(known) else str(int(kind))
-        marks.add(name, source, [_in_box(left, top, right, bottom, source)])
+        marks.add(name, source, [point_in_box(left, top, right, bottom, source.box_point)])
     return marks.as_label()
 
 
@@ -104,10 +104,6 @@ def yolo_class_names(folders: Sequence[Path]) -> tuple[str, ...]:
     return ()
 
 
-def _in_box(left: float, top: float, right: float, bottom: float, source: DataSource) -> list[float]:
-    return [(left + right) / 2, min(top, bottom) + source.box_point * abs(bottom - top)]
-
-
 def _coco(path: Path, source: DataSource) -> dict[str, Marks]:
     record = json.loads(path.read_bytes())
     classes = {category["id"]: str(category["name"]) for category in record["categories"]}
@@ -124,7 +120,7 @@ def _coco(path: Path, source: DataSource) -> dict[str, Marks]:
             own.add(name, source, [mark["keypoints"][:2]])
         else:
             left, top, width, height = map(float, mark["bbox"])
-            own.add(name, source, [_in_box(left, top, left + width, top + height, source)])
+            own.add(name, source, [point_in_box(left, top, left + width, top + height, source.box_point)])
     return marks
 
 
@@ -148,7 +144,7 @@ def _cvat_shapes(image: ElementTree.Element, source: DataSource, notes: list[str
             yield shape.attrib["label"], [list(map(float, click.split(","))) for click in clicks]
         elif shape.tag == "box":
             left, top, right, bottom = (float(shape.attrib[corner]) for corner in ("xtl", "ytl", "xbr", "ybr"))
-            yield shape.attrib["label"], [_in_box(left, top, right, bottom, source)]
+            yield shape.attrib["label"], [point_in_box(left, top, right, bottom, source.box_point)]
         elif shape.tag != "tag":
             notes.append(f"a {shape.tag} of '{shape.get('label')}' is left out; only points and boxes are read")
 

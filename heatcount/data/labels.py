@@ -102,8 +102,12 @@ def parse_voc(path: Path, classes: Collection[str], point_height: float) -> Labe
             others.add(name)
             continue
         left, top, right, bottom = _numbers(box, "bndbox/xmin", "bndbox/ymin", "bndbox/xmax", "bndbox/ymax")
-        points.append([(left + right) / 2, min(top, bottom) + point_height * abs(bottom - top)])
+        points.append(point_in_box(left, top, right, bottom, point_height))
     return Label(as_points(points), other_classes=frozenset(others))
+
+
+def point_in_box(left: float, top: float, right: float, bottom: float, point_height: float) -> list[float]:
+    return [(left + right) / 2, min(top, bottom) + point_height * abs(bottom - top)]
 
 
 def _xml_objects(path: Path) -> list[ElementTree.Element]:

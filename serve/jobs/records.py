@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 
 from heatcount.evaluation import ModalityChoice
 from heatcount.metrics import GAME_LEVELS, Protocol
-from heatcount.spreadsheet import CSV_ENCODING, csv_line
+from heatcount.spreadsheet import csv_bytes
 
 JobStatus = Literal["queued", "running", "done", "failed", "cancelled"]
 
@@ -74,4 +74,4 @@ class JobList(BaseModel):
 def rows_as_csv(rows: list[ImageRow]) -> bytes:
     header = ["id", "predicted", "actual", *(f"game{level}" for level in range(GAME_LEVELS))]
     lines: list[Sequence[object]] = [header, *([row.id, row.predicted, row.actual, *row.game] for row in rows)]
-    return "".join(map(csv_line, lines)).encode(CSV_ENCODING)
+    return csv_bytes(lines)
