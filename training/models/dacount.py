@@ -10,6 +10,7 @@ from heatcount.training.models.blocks import regression_head
 from heatcount.training.models.density_levels import COARSE_BORDERS
 from heatcount.training.models.gated_encoder import IMAGENET_NORMALIZATION, GatedEncoder, GatedOptions
 from heatcount.training.models.network import Network
+from heatcount.training.models.reviving import RevivingReLU
 
 # Finite, so that an image without foreground gives no NaN.
 _IGNORED = -1e4
@@ -39,6 +40,7 @@ class Dacount(Network):
         self.encoder = GatedEncoder(options.backbone, weights, self.stride, options)
         width = self.encoder.channels
         self.mask, self.density = regression_head(width, width // 2), regression_head(width, width // 2)
+        self.density.append(RevivingReLU())
         self.transformer = nn.TransformerDecoder(nn.TransformerDecoderLayer(width, 2, 2 * width, batch_first=True), 2)
         self.agents = nn.Parameter(torch.randn(len(COARSE_BORDERS), width))
 
@@ -49,7 +51,7 @@ class Dacount(Network):
         features = self.encoder(rgb, thermal)
         mask = self.mask(features).float().sigmoid()
         foreground = mask > 0.5
-        density = self.density(self.refine(features, foreground)).relu().float() * foreground
+        density = self.density(self.refine(features, foreground)).float() * foreground
         return DacountOutputs(density, mask, features.float(), self.agents)
 
     def refine(self, features: Tensor, foreground: Tensor) -> Tensor:

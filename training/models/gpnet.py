@@ -10,6 +10,7 @@ from heatcount.training.models.blocks import conv, conv_relu
 from heatcount.training.models.dilated import dilated_layers, small_normal_init
 from heatcount.training.models.gated_encoder import IMAGENET_NORMALIZATION, GatedEncoder, GatedOptions
 from heatcount.training.models.network import Network
+from heatcount.training.models.reviving import RevivingReLU
 
 _LATENT = 64
 _DILATED_ON = {"csrnet": "vgg16", "sfcn": "resnet101"}
@@ -56,7 +57,8 @@ class Gpnet(Network):
         self.reduce = nn.Sequential(dilated_layers(*widths), conv(widths[-1], _LATENT, 1))
         sweeps: list[nn.Module] = [SpatialSweep(_LATENT, axis) for axis in (2, 3) if name == "sfcn"]
         self.unrolls = bool(sweeps)
-        self.decoder = nn.Sequential(*(sweeps or [conv_relu(_LATENT, _LATENT, 3)]), conv_relu(_LATENT, 1, 1))
+        density = nn.Sequential(conv(_LATENT, 1, 1), RevivingReLU())
+        self.decoder = nn.Sequential(*(sweeps or [conv_relu(_LATENT, _LATENT, 3)]), density)
         small_normal_init(self.reduce, self.decoder)
 
     def forward(self, rgb: Tensor, thermal: Tensor) -> Tensor:

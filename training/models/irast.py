@@ -9,6 +9,7 @@ from heatcount.training.models.backbones import BackboneWeights
 from heatcount.training.models.dilated import DilatedOptions, dilated_head, dilated_trunk, small_normal_init
 from heatcount.training.models.gated_encoder import IMAGENET_NORMALIZATION, GatedEncoder
 from heatcount.training.models.network import Network
+from heatcount.training.models.reviving import RevivingReLU
 
 _TASKS = 3
 
@@ -29,14 +30,14 @@ class Irast(Network):
         super().__init__()
         self.encoder = GatedEncoder(options.backbone, weights, self.stride, options)
         self.trunk = dilated_trunk(self.encoder.channels, options.width)
-        self.density = dilated_head(options.width, 1)
+        self.density = dilated_head(options.width, 1).append(RevivingReLU())
         self.surrogates = nn.ModuleList(dilated_head(options.width, 2) for _ in range(_TASKS))
         small_normal_init(self.trunk, self.density, self.surrogates, width=options.width)
 
     def forward(self, rgb: Tensor, thermal: Tensor) -> Tensor:
-        return self.density(self.trunk(self.encoder(rgb, thermal))).relu()
+        return self.density(self.trunk(self.encoder(rgb, thermal)))
 
     def outputs(self, rgb: Tensor, thermal: Tensor) -> IrastOutputs:
         features = self.trunk(self.encoder(rgb, thermal))
         above = torch.cat([head(features).float().diff(dim=1) for head in self.surrogates], 1)
-        return IrastOutputs(self.density(features).relu().float(), above)
+        return IrastOutputs(self.density(features).float(), above)

@@ -16,6 +16,7 @@ from heatcount.training.models.dilated import (
 )
 from heatcount.training.models.gated_encoder import IMAGENET_NORMALIZATION, GatedEncoder
 from heatcount.training.models.network import Network
+from heatcount.training.models.reviving import RevivingReLU
 
 _CONFIDENCE_WIDTHS = (64, 400, 120, 64, 64)
 
@@ -39,20 +40,20 @@ class Mtcp(Network):
         super().__init__()
         self.encoder = GatedEncoder(options.backbone, weights, self.stride, options)
         self.trunk = dilated_trunk(self.encoder.channels, options.width)
-        self.density = dilated_head(options.width, 1)
+        self.density = dilated_head(options.width, 1).append(RevivingReLU())
         self.segmentation = dilated_head(options.width, 2)
         widths = [width * options.width // FULL_WIDTH for width in _CONFIDENCE_WIDTHS]
         self.confidence = nn.Sequential(*(conv_relu(*ends, 3) for ends in pairwise(widths)), conv(widths[-1], 1, 3))
         small_normal_init(self.trunk, self.density, self.segmentation, self.confidence, width=options.width)
 
     def forward(self, rgb: Tensor, thermal: Tensor) -> Tensor:
-        return self.density(self.trunk(self.encoder(rgb, thermal))).relu()
+        return self.density(self.trunk(self.encoder(rgb, thermal)))
 
     def outputs(self, rgb: Tensor, thermal: Tensor) -> MtcpOutputs:
         features = self.trunk(self.encoder(rgb, thermal))
         hidden = self.segmentation[0](features)
         return MtcpOutputs(
-            self.density(features).relu().float(),
+            self.density(features).float(),
             self.segmentation[1](hidden).float().diff(dim=1),
             self.confidence(hidden.detach()).float().sigmoid(),
         )
