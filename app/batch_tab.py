@@ -10,7 +10,7 @@ from typing import Any
 import gradio as gr
 
 from heatcount.app.widgets import Context, notice, table, upload
-from heatcount.batch import batch_columns, batch_row, count_shot
+from heatcount.batch import INTERVAL_COLUMNS, batch_columns, batch_row, count_shot
 from heatcount.errors import HeatcountError
 from heatcount.pairing import image_files, is_image_name, pair_files
 from heatcount.serve.jobs.archives import unpack
@@ -72,7 +72,7 @@ def _count_all(context: Context, folder: Path, progress: gr.Progress, *settings:
         progress((done, len(pairing.shots)), unit="scenes")
         records.append(_when_there_is_room(context, partial(count_shot, counter, folder, shot, regions))[0])
     columns = batch_columns(regions)
-    shown = [*columns[: columns.index("warnings") + 1], "error"]
+    shown = [*columns[: columns.index("warnings") + 1], *INTERVAL_COLUMNS, "error"]
     counted = [record["count"] for record in records if not record["error"]]
     parts = [notice(f"Counted {len(counted)} of {len(records)} scenes, with {sum(counted):.1f} people in all.", "lead")]
     parts += [notice(f"{path} was not used: {reason}.", "warning") for path, reason in pairing.unused.items()]

@@ -12,6 +12,7 @@ from heatcount.counter import CountResult
 from heatcount.drawing import draw_blend, overlay_peak
 from heatcount.errors import HeatcountError
 from heatcount.images import Modality, decode_image, encode_image
+from heatcount.intervals import describe_interval
 
 _VIEWS = ["On thermal", "On visible", "Alignment"]
 
@@ -118,6 +119,8 @@ def _count(
 
 def _summary(result: CountResult) -> str:
     parts = [f'<p class="hc-count"><strong>{result.count:.1f}</strong> people</p>']
+    if result.interval:
+        parts.append(notice(f"{describe_interval(result.interval)}, if the scene is like those the model knows."))
     parts += [notice(warning.message, "warning") for warning in result.warnings]
     if result.regions:
         rows = [(name, each["count"], each.get("per_m2")) for name, each in result.regions.items()]

@@ -15,6 +15,7 @@ from heatcount.drawing import draw_points
 from heatcount.errors import HeatcountError
 from heatcount.evaluation import read_as_evaluated
 from heatcount.images import Image
+from heatcount.intervals import describe_coverage
 from heatcount.pairs import Pair
 from heatcount.serve.jobs.evaluations import Evaluations
 from heatcount.serve.jobs.records import Job, JobRequest, rows_as_csv
@@ -104,7 +105,10 @@ def _scores(job: Job) -> str:
         notice(f"{result.unlabeled} images have no label, and are left out.", "warning") if result.unlabeled else ""
     )
     meaning = f"GAME(0) is the mean absolute error; higher levels also judge where people are. This is job {job.id}."
-    return notice(lead, "lead") + left_out + table(columns, [[*result.game, result.rmse]]) + notice(meaning)
+    errors = table(columns, [[*result.game, result.rmse]])
+    if result.interval_coverage is not None and result.interval_width is not None:
+        errors += notice(describe_coverage(result.interval_coverage, result.interval_width))
+    return notice(lead, "lead") + left_out + errors + notice(meaning)
 
 
 def _details(context: Context, evaluations: Evaluations, job: Job) -> tuple[str, list[tuple[Image, str]], str]:

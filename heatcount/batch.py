@@ -13,6 +13,9 @@ from heatcount.input_checks import InputWarning
 from heatcount.pairing import Shot
 from heatcount.regions import Region
 
+# Last in every table, so that programs which read the others by position are not disturbed.
+INTERVAL_COLUMNS = ("interval low", "interval high")
+
 
 def count_shot(
     counter: Counter, folder: Path, shot: Shot, regions: Sequence[Region] | None = None, lone: Modality | None = None
@@ -47,8 +50,10 @@ def result_columns(regions: Sequence[Region] | None) -> list[str]:
 
 
 def result_cells(record: dict[str, Any]) -> dict[str, Any]:
-    """The values of `result_columns`, from a result's JSON."""
+    """The values of `result_columns` and `INTERVAL_COLUMNS`, from a result's JSON."""
     cells = {"count": round(record["count"], 3), "warnings": " ".join(each["code"] for each in record["warnings"])}
+    ends = [round(end, 3) for end in record["interval"]] if record["interval"] else [None, None]
+    cells |= zip(INTERVAL_COLUMNS, ends, strict=True)
     for name, region in record["regions"].items():
         cells[f"count in {name}"] = round(region["count"], 3)
         cells |= {f"per m2 in {name}": round(region["per_m2"], 5)} if "per_m2" in region else {}
@@ -56,7 +61,7 @@ def result_cells(record: dict[str, Any]) -> dict[str, Any]:
 
 
 def batch_columns(regions: Sequence[Region] | None) -> list[str]:
-    return ["name", *result_columns(regions), "rgb", "thermal", "read as", "error"]
+    return ["name", *result_columns(regions), "rgb", "thermal", "read as", "error", *INTERVAL_COLUMNS]
 
 
 def batch_row(record: dict[str, Any], columns: Sequence[str]) -> list[Any]:

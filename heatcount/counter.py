@@ -43,6 +43,8 @@ class CountResult:
     regions: dict[str, dict[str, float]] = field(default_factory=dict)
     """By name: `count`, and `per_m2` where the region has an area."""
     shapes: "Sequence[Region]" = field(default=(), repr=False)
+    interval: tuple[float, float] | None = None
+    """Holds the true count nine times in ten, on images like the model's validation images."""
 
     def grid(self, columns: int, rows: int) -> np.ndarray:
         """`[rows, columns]`: the people in each of that many equal cells."""
@@ -71,7 +73,7 @@ class CountResult:
     def as_json(self, positions: bool = False) -> dict[str, Any]:
         return {
             "count": self.count,
-            "interval": None,
+            "interval": self.interval and list(self.interval),
             "regions": self.regions,
             "warnings": [asdict(warning) for warning in self.warnings],
             "width": self.pair.size[0],
@@ -180,6 +182,7 @@ class Counter:
             warnings += misplaced
         spent = np.diff([started, decoded, prepared, predicted, perf_counter()]) * 1000
         timings = dict(zip(("decode", "preprocess", "network", "postprocess"), spent.tolist(), strict=True))
+        interval = self.metadata.interval.around(count) if self.metadata.interval else None
         return CountResult(
-            count, density, pair, warnings, self.name, timings, self.runtime.description, in_regions, shapes
+            count, density, pair, warnings, self.name, timings, self.runtime.description, in_regions, shapes, interval
         )

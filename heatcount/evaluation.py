@@ -11,6 +11,7 @@ from heatcount.data import Dataset, Sample
 from heatcount.data.synthetic import is_synthetic
 from heatcount.errors import HeatcountError, unknown_choice
 from heatcount.images import resize
+from heatcount.intervals import IntervalRule
 from heatcount.metrics import ImageScore, Protocol, mean_game, rmse, score_image
 from heatcount.pairs import Pair
 
@@ -25,6 +26,7 @@ class Evaluation:
     """Samples left out for want of a label file."""
     protocol: Protocol
     modality: ModalityChoice
+    interval: IntervalRule | None = None
 
     @property
     def game(self) -> list[float]:
@@ -38,11 +40,21 @@ class Evaluation:
     def mean_count(self) -> float:
         return sum(score.actual for score in self.scores) / len(self.scores)
 
+    @property
+    def interval_coverage(self) -> float | None:
+        return self.interval.coverage(self.scores) if self.interval else None
+
+    @property
+    def interval_width(self) -> float | None:
+        return self.interval.mean_width(self.scores) if self.interval else None
+
     def as_json(self) -> dict[str, Any]:
         return {
             "samples": len(self.scores),
             "game": self.game,
             "rmse": self.rmse,
+            "interval_coverage": self.interval_coverage,
+            "interval_width": self.interval_width,
             "mean_count": self.mean_count,
             "unlabeled": self.unlabeled,
             "protocol": self.protocol,
@@ -65,7 +77,7 @@ def evaluate(
         scores.append(score_sample(counter, sample, modality, protocol))
     if not scores:
         raise HeatcountError(f"None of the {unlabeled} samples has a label file, so there is nothing to score.")
-    return Evaluation(ids, scores, unlabeled, protocol, modality)
+    return Evaluation(ids, scores, unlabeled, protocol, modality, counter.metadata.interval)
 
 
 def score_sample(counter: Counter, sample: Sample, modality: ModalityChoice, protocol: Protocol) -> ImageScore:

@@ -8,6 +8,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError
 
 from heatcount.errors import HeatcountError, invalid_fields
+from heatcount.intervals import IntervalRule
 
 FORMAT_VERSION = 1
 METADATA_KEY = "heatcount"
@@ -57,6 +58,8 @@ class ModelMetadata(BaseModel):
     sizes: Sizes | None = None
     """None for any size."""
     training: dict[str, Any] = {}
+    interval: IntervalRule | None = None
+    """None where there were too few validation images."""
 
     def as_properties(self) -> dict[str, str]:
         return {METADATA_KEY: self.model_dump_json()}

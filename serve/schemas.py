@@ -14,7 +14,7 @@ class RegionCount(BaseModel):
 class CountResponse(BaseModel):
     count: float = Field(description="People in the frame: the sum of the density map.", examples=[41.7])
     interval: tuple[float, float] | None = Field(
-        description="Null unless the model carries a calibrated interval.", examples=[None]
+        description="A 90% interval of the count. Null for a model that has none.", examples=[[35.0, 48.4]]
     )
     regions: dict[str, RegionCount] = Field(examples=[{"gate": {"count": 12.1}}])
     warnings: list[InputWarning] = Field(

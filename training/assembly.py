@@ -42,14 +42,13 @@ def build_steps(settings: Settings, selection: Selection, method: Method, worker
 
 def _starting_model(settings: Settings, resuming: bool) -> CountingModel:
     assert settings.arch is not None and settings.max_side is not None
-    if settings.init:
-        model = load_checkpoint(settings.init)
-    else:
-        # A resumed run has its weights in the saved state, and must not need the hub again.
+    model = load_checkpoint(settings.init) if settings.init else None
+    if model is None or (resuming and model.metadata.options != settings.arch_options):
+        # A resumed run has its weights in the saved state, and needs neither the hub nor the same bundled model.
         weights = False if resuming else settings.backbone_weights or settings.pretrained
         model = build_model(settings.arch, settings.arch_options, weights, settings.max_side)
     ranges = {source.thermal_range for source in settings.data}
     used = {"max_side": settings.max_side, "thermal_range": ranges.pop() if len(ranges) == 1 else None}
     preprocessing = model.metadata.preprocessing.model_copy(update=used)
-    model.metadata = model.metadata.model_copy(update={"preprocessing": preprocessing})
+    model.metadata = model.metadata.model_copy(update={"preprocessing": preprocessing, "interval": None})
     return model

@@ -18,6 +18,7 @@ from torch.utils.tensorboard import SummaryWriter
 import heatcount
 from heatcount.console import progress_bar
 from heatcount.errors import HeatcountError
+from heatcount.intervals import IntervalRule
 from heatcount.training import replicas
 from heatcount.training.assembly import build_method, build_steps
 from heatcount.training.batches import Step
@@ -29,7 +30,7 @@ from heatcount.training.run_folder import RunFolder
 from heatcount.training.run_log import RunLog
 from heatcount.training.runtime import resolve_device
 from heatcount.training.selection import Selection, select_data
-from heatcount.training.settings import Settings
+from heatcount.training.settings import Settings, validate_settings
 from heatcount.training.validation import validate
 
 _LOG_EVERY = 10
@@ -43,10 +44,12 @@ def train(settings: Settings, out: Path, resume: bool = False) -> dict[str, Any]
     """Train into the folder `out` and return a summary. With `resume`, continue whatever run is there."""
     check_settings(settings)
     selection, folder = select_data(settings), RunFolder(out)
-    settings = resolve_settings(settings, has_unlabeled=bool(selection.unlabeled))
+    resuming = resume and folder.state.exists()
+    resumed = validate_settings(folder.saved_settings()) if resuming else None
+    settings = resolve_settings(settings, bool(selection.unlabeled), resumed)
     folder.check_usable(settings, selection.record, resume)
     with replicas.launched(resolve_device(settings.device), settings.precision) as fabric, ExitStack() as held:
-        trainer = Trainer(settings, selection, folder, fabric, resuming=resume and folder.state.exists())
+        trainer = Trainer(settings, selection, folder, fabric, resuming)
         if replicas.is_first():
             held.enter_context(folder.claimed())
             folder.describe(settings, selection.record)
@@ -199,6 +202,7 @@ class Trainer:
             dataset | {role: len(dataset[role]) for role in ("labeled", "unlabeled")}
             for dataset in self.selection.record
         ]
+        best = self.log.record.best or {}
         training = settings | {
             "heatcount": heatcount.__version__,
             "init": self.settings.init and Path(self.settings.init).name,
@@ -207,10 +211,11 @@ class Trainer:
             "steps": self.total,
             "processes": replicas.count(),
             "step": self.log.record.step,
-            "validation": self.log.record.best and self.log.record.best["sets"],
+            "validation": best.get("sets"),
         }
-        model = self.method.kept
-        save_checkpoint(model, self.folder.model, model.metadata.model_copy(update={"training": training}))
+        interval = IntervalRule(**best["interval"]) if best.get("interval") else None
+        metadata = self.method.kept.metadata.model_copy(update={"training": training, "interval": interval})
+        save_checkpoint(self.method.kept, self.folder.model, metadata)
 
     def _save(self) -> None:
         """The state goes last: killed before it, the run repeats these steps and writes the same files again."""

@@ -32,9 +32,9 @@ def check_settings(settings: Settings) -> None:
         raise HeatcountError("Both steps and epochs set the length of the run. Give one of them.")
 
 
-def resolve_settings(settings: Settings, has_unlabeled: bool = False) -> Settings:
-    """The result says everything, so a later release with other defaults resumes the same run."""
-    model = _resolve_model(settings)
+def resolve_settings(settings: Settings, has_unlabeled: bool = False, resumed: Settings | None = None) -> Settings:
+    """The result says everything, so a later release with other defaults or another bundled model resumes the run."""
+    model = _resolve_model(settings, resumed)
     defaults = network_class(model["arch"]).training_defaults
     default_method = defaults.get("method", "masked-teacher") if has_unlabeled else "supervised"
     settings = settings.model_copy(update={"method": settings.method or default_method})
@@ -85,9 +85,12 @@ def _check_pairing(architecture: str, method: str, loss: str) -> None:
         raise HeatcountError(f"The {loss} loss cannot train {architecture}. Choose from: {', '.join(usable)}.")
 
 
-def _resolve_model(settings: Settings) -> dict[str, Any]:
+def _resolve_model(settings: Settings, resumed: Settings | None) -> dict[str, Any]:
     arch, options, max_side = settings.arch or "lite", settings.arch_options, DEFAULT_MAX_SIDE
-    if settings.init:
+    if settings.init and resumed and resumed.init == settings.init:
+        arch, options = settings.arch or resumed.arch or arch, resumed.arch_options | options
+        max_side = resumed.max_side or max_side
+    elif settings.init:
         start = read_metadata(settings.init)
         if settings.arch not in (None, start.architecture) or start.options | options != start.options:
             raise HeatcountError(

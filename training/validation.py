@@ -1,4 +1,4 @@
-"""Scoring a model during its run, to choose the checkpoint."""
+"""Scoring a model during its run, to choose the checkpoint and calibrate its interval."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -9,6 +9,7 @@ import numpy as np
 from heatcount.counter import Counter
 from heatcount.data import Sample
 from heatcount.evaluation import Evaluation, evaluate
+from heatcount.intervals import IntervalRule
 from heatcount.metrics import Protocol
 from heatcount.training import replicas
 from heatcount.training.models.model import CountingModel
@@ -16,12 +17,17 @@ from heatcount.training.runtime import TorchRuntime
 
 
 def validate(model: CountingModel, sets: Mapping[str, list[Sample]], protocol: Protocol) -> dict[str, Any]:
-    """Each set's errors, and one `score` for them all. Leaves the model in evaluation mode."""
+    """Each set's errors, and one `score` and `interval` for them all. Leaves the model in evaluation mode."""
     counter = Counter(TorchRuntime(model.eval()))
     results = {name: _evaluate_together(counter, samples, protocol) for name, samples in sets.items()}
     # Relative to each set's crowd, so that a dense set does not outvote a sparse one.
     score = float(np.mean([result.game[0] / max(result.mean_count, 1) for result in results.values()]))
-    return {"score": score, "sets": {name: result.as_json() for name, result in results.items()}}
+    interval = IntervalRule.calibrated([image for result in results.values() for image in result.scores])
+    return {
+        "score": score,
+        "sets": {name: replace(result, interval=interval).as_json() for name, result in results.items()},
+        "interval": interval and interval.model_dump(),
+    }
 
 
 def _evaluate_together(counter: Counter, samples: list[Sample], protocol: Protocol) -> Evaluation:

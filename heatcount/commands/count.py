@@ -21,6 +21,7 @@ from heatcount.counter import Counter, CountResult
 from heatcount.errors import HeatcountError
 from heatcount.files import write_bytes
 from heatcount.images import Modality
+from heatcount.intervals import describe_interval
 
 
 def count(
@@ -80,7 +81,7 @@ def _print(result: CountResult) -> None:
     notify(f"Counted by {result.model} on {result.runtime}.")
     for warning in result.warnings:
         notify(f"Warning: {warning.message}")
-    print_text(f"{result.count:.1f} people")
+    print_text(f"{result.count:.1f} people" + (f" ({describe_interval(result.interval)})" if result.interval else ""))
     for name, region in result.regions.items():
         crowding = f" ({region['per_m2']:.2f} per m²)" if "per_m2" in region else ""
         print_text(f"  {name}: {region['count']:.1f}{crowding}")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from heatcount.batch import batch_columns, batch_row, count_shot
+from heatcount.batch import INTERVAL_COLUMNS, batch_columns, batch_row, count_shot
 from heatcount.console import notify, print_json, print_table, tracked
 from heatcount.counter import Counter
 from heatcount.errors import HeatcountError
@@ -73,5 +73,5 @@ def count_folder(
             {"results": kept, "failed": len(failed)} | {key: list(map(str, paths)) for key, paths in others.items()}
         )
     elif kept:
-        shown = columns[: columns.index("warnings") + 1]
+        shown = [*columns[: columns.index("warnings") + 1], *INTERVAL_COLUMNS]
         print_table(shown, [batch_row(record, shown) for record in kept if not record["error"]])

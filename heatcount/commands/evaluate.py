@@ -18,6 +18,7 @@ from heatcount.commands.options import (
 from heatcount.console import notify, print_json, print_table, print_text, tracked
 from heatcount.counter import Counter
 from heatcount.data import open_dataset
+from heatcount.intervals import describe_coverage
 from heatcount.metrics import Protocol
 
 
@@ -34,7 +35,7 @@ def evaluate(
     thermal_range: ThermalRangeOption = None,
     max_side: MaxSideOption = None,
 ) -> None:
-    """Score a model on labelled images: GAME(0–3) and RMSE."""
+    """Score a model on labelled images: GAME(0–3), RMSE, and how well its interval holds."""
     dataset = open_dataset(data)
     split = split or dataset.default_test_split()
     samples = dataset.split(split)
@@ -55,3 +56,7 @@ def evaluate(
     )
     columns = [*(f"GAME({level})" for level in range(len(result.game))), "RMSE"]
     print_table(columns, [[f"{value:.2f}" for value in (*result.game, result.rmse)]])
+    if result.interval_coverage is None or result.interval_width is None:
+        notify("This model has no interval. `heatcount train` calibrates one on nine or more validation images.")
+    else:
+        print_text(describe_coverage(result.interval_coverage, result.interval_width))

@@ -47,7 +47,7 @@ def video(
     as_json: JsonFlag = False,
 ) -> None:
     """Count through one recording, or through two of the same view, paired by time."""
-    from heatcount.batch import result_cells, result_columns
+    from heatcount.batch import INTERVAL_COLUMNS, result_cells, result_columns
     from heatcount.plots import Timeline
     from heatcount.recordings import Recording, paired_frames, writing_video
     from heatcount.regions import read_regions
@@ -64,7 +64,8 @@ def video(
         raise HeatcountError("There is no recording to count. Give --rgb FILE, --thermal FILE or both.")
     counter = Counter(model, device=device, runtime=runtime).adjusted(alignment, thermal_range, max_side)
     areas = read_regions(regions) if regions else None
-    columns, timeline = result_columns(areas), Timeline(["whole frame", *(area.name for area in areas or ())])
+    columns = [*result_columns(areas), *INTERVAL_COLUMNS]
+    timeline = Timeline(["whole frame", *(area.name for area in areas or ())])
     rate = min(clock.fps, 1 / every) if every else clock.fps
     frames, total, peak, messages, warned = 0, 0.0, (-math.inf, 0.0), dict[str, str](), collections.Counter[str]()
     with ExitStack() as stack:

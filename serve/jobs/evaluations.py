@@ -161,7 +161,8 @@ class Evaluations:
         if not rows:
             return None
         ids, scores = [row.id for row in rows], [ImageScore(row.predicted, row.actual, tuple(row.game)) for row in rows]
-        result = Evaluation(ids, scores, len(samples) - len(labeled), job.protocol, job.modality)
+        unlabeled = len(samples) - len(labeled)
+        result = Evaluation(ids, scores, unlabeled, job.protocol, job.modality, counter.metadata.interval)
         return Scores(**describe_evaluation(result, counter, dataset, split))
 
 

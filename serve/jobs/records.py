@@ -39,6 +39,10 @@ class Scores(BaseModel):
     samples: int = Field(examples=[800])
     game: list[float] = Field(description="GAME(0) to GAME(3).", examples=[[0.9, 1.1, 1.3, 1.6]])
     rmse: float = Field(examples=[1.2])
+    interval_coverage: float | None = Field(
+        default=None, description="The share of images whose true count is in the 90% interval.", examples=[0.91]
+    )
+    interval_width: float | None = Field(default=None, description="Its mean width in people.", examples=[4.2])
     mean_count: float
     unlabeled: int = Field(description="Samples left out for want of a label file.")
     protocol: Protocol
