@@ -1,4 +1,4 @@
-"""`heatcount train` and `heatcount list`."""
+"""`heatcount train`, `heatcount slim` and `heatcount list`."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -6,8 +6,9 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from heatcount.commands.options import JsonFlag
-from heatcount.console import print_json, print_text
-from heatcount.errors import needs_extra
+from heatcount.console import notify, print_json, print_text
+from heatcount.data import open_dataset
+from heatcount.errors import HeatcountError, needs_extra
 from heatcount.training.benchmark.shipped import shipped_grids
 from heatcount.training.methods.registry import METHODS
 from heatcount.training.models.registry import ARCHITECTURES
@@ -89,6 +90,25 @@ def train(
         print_text(f"Kept step {summary['best']['step']}, the best on validation: {summary['model']}")
     else:
         print_text(f"There is no validation data, so the last step was kept: {summary['model']}")
+    if not as_json and not (summary["best"] or {}).get("interval"):
+        notify("Its counts have no interval, which takes nine or more labelled validation images.")
+
+
+def slim(
+    model: Annotated[str, Argument(help="A `lite` checkpoint or run folder.")],
+    data: Annotated[list[str], Argument(help="Images like those it learnt from.", metavar="DATA...")],
+    out: Annotated[Path, Option(help="The .safetensors file to write.")],
+    steps: Annotated[int, Option(min=10, max=10_000, help="Of fitting the new stems.")] = 1000,
+) -> None:
+    """Halve a trained lite's arithmetic. Then win its accuracy back with train --init."""
+    with needs_extra("train", "Slimming"):
+        from heatcount.training.checkpoint import find_checkpoint, load_checkpoint, save_checkpoint
+        from heatcount.training.slimming import slimmed
+
+    if out.suffix.lower() != ".safetensors" or out.resolve() == find_checkpoint(model).resolve():
+        raise HeatcountError(f"--out {out} must end in .safetensors, and be another file than the model.")
+    save_checkpoint(slimmed(load_checkpoint(model), [open_dataset(each).training() for each in data], steps), out)
+    print_text(f"Wrote {out}. It counts badly until it has trained again: heatcount train DATA --init {out} --out DIR")
 
 
 def list_choices(as_json: JsonFlag = False) -> None:

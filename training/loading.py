@@ -11,6 +11,7 @@ from heatcount.pairs import Pair
 from heatcount.training import replicas
 from heatcount.training.augment import Augmentation
 from heatcount.training.augment.pixels import cut_window
+from heatcount.training.augment.robust import RobustAugmentation
 from heatcount.training.batches import Box, Crop, Step, stack_images, stack_labeled
 from heatcount.training.schedules import Schedule
 
@@ -83,7 +84,12 @@ class Steps(Dataset[Step | HeatcountError]):
         pair, points = self.cache.load(self.streams[stream][index])
         if stream == 0 and self.hard_regions and (box := self.hard_regions[index]) and rng.random() < _HARD_SHARE:
             pair, points = _cut(pair, points, box)
+        if isinstance(self.augment, RobustAugmentation):
+            return self.augment(pair, points, self.crop, rng, lambda: self._any_labeled(rng))
         return self.augment(pair, points, self.crop, rng)
+
+    def _any_labeled(self, rng: np.random.Generator) -> tuple[Pair, np.ndarray]:
+        return self.cache.load(self.streams[0][rng.integers(len(self.streams[0]))])
 
 
 def _cut(pair: Pair, points: np.ndarray, box: Box) -> tuple[Pair, np.ndarray]:

@@ -10,9 +10,12 @@ from heatcount.images import Image, resize
 from heatcount.pairs import Pair
 from heatcount.training.augment.appearance import darken, useless_image, vary_thermal, vary_visible
 from heatcount.training.augment.pixels import cut_window, log_uniform, luma, mirror, three_channels
+from heatcount.training.augment.scenes import DrawSample, empty_ground, tilted, with_traces
 from heatcount.training.batches import Crop
 
 Chance = Annotated[float, Field(ge=0, le=1)]
+# Left out of saved settings while zero, so that runs which never had the option resume as the same run.
+RareChance = Annotated[float, Field(ge=0, le=1, exclude_if=lambda chance: not chance)]
 
 # Below this mean grey level, people may be visible in the thermal image alone.
 _DAYLIGHT = 50
@@ -38,8 +41,16 @@ class RobustAugmentation(BaseModel):
     """Of a lone image: add a useless or imitated other one, so that an absent input does not betray the set."""
     empty: Chance = 0.015
     """Replace the crop by useless images with nobody in them."""
+    tilt: RareChance = 0
+    """Turn and squash the view, as another mounting would."""
+    scenery: RareChance = 0
+    """Of a thermal image: pair it with an empty part of another visible image, which shows people faintly or not."""
 
-    def __call__(self, pair: Pair, points: np.ndarray, side: int, rng: np.random.Generator) -> Crop:
+    def __call__(
+        self, pair: Pair, points: np.ndarray, side: int, rng: np.random.Generator, draw_other: DrawSample | None = None
+    ) -> Crop:
+        if self.tilt and rng.random() < self.tilt:
+            pair, points = tilted(pair, points, rng)
         scale = log_uniform(rng, *sorted(self.wide_scale if rng.random() < self.wide_scale_chance else self.scale))
         window = max(1, round(side / scale))
         points = points.clip(0, np.array(pair.size) - 1e-3)
@@ -55,6 +66,8 @@ class RobustAugmentation(BaseModel):
             like = Pair(rgb, thermal).frame
             rgb, thermal = (useless_image(like, rng) * np.uint8(rng.random() < 0.7) for _ in range(2))
             points = points[:0]
+        elif thermal is not None and (ground := self._ground(rgb is None, side, rng, draw_other)) is not None:
+            rgb, thermal = vary_visible(with_traces(ground, thermal, rng), rng), self._render_thermal(thermal, rng)
         else:
             rgb, thermal = self._vary(Pair(rgb, thermal), rng).filled()
         if rng.random() < 0.5:
@@ -71,6 +84,12 @@ class RobustAugmentation(BaseModel):
             # Drawn past the edges and pushed back, so that borders are seen about as often as the middle.
             corner = rng.uniform(-window / 4, np.maximum(slack, 0) + window / 4)
         return corner.clip(np.minimum(slack, 0), np.maximum(slack, 0)).astype(int)
+
+    def _ground(self, lone: bool, side: int, rng: np.random.Generator, draw_other: DrawSample | None) -> Image | None:
+        """A real pair is worth more than an invented one, so it gives up its visible image less often."""
+        if not self.scenery or draw_other is None or rng.random() >= self.scenery * (1 if lone else 0.25):
+            return None
+        return empty_ground(draw_other, side, rng)
 
     def _vary(self, pair: Pair, rng: np.random.Generator) -> Pair:
         rgb, thermal, draw = pair.rgb, pair.thermal, rng.random()

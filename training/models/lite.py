@@ -2,7 +2,7 @@
 
 from typing import Any, ClassVar
 
-from pydantic import PositiveInt
+from pydantic import Field, PositiveInt
 from torch import Tensor, nn
 
 from heatcount.metadata import Normalization
@@ -10,6 +10,7 @@ from heatcount.training.models.backbones import BackboneWeights
 from heatcount.training.models.blocks import conv_norm_relu
 from heatcount.training.models.lite_encoders import create_encoder
 from heatcount.training.models.network import Network, NetworkOptions
+from heatcount.training.models.slim import slim_down
 
 # One whole grey level and one deviation for every channel: an INT8 graph then holds the input without rounding.
 _MEAN, _STD = (114 / 255,) * 3, (0.226,) * 3
@@ -21,6 +22,8 @@ class LiteOptions(NetworkOptions):
     backbone: str = "resnet18"
     width: PositiveInt = 64
     """Channels of the head."""
+    slim: bool = Field(False, exclude_if=lambda slim: not slim)
+    """Half the arithmetic, as `heatcount slim` makes it."""
 
 
 class Lite(Network):
@@ -31,6 +34,8 @@ class Lite(Network):
     def __init__(self, options: LiteOptions, weights: BackboneWeights) -> None:
         super().__init__()
         self.encoder = create_encoder(options.backbone, weights)
+        if options.slim:
+            slim_down(self.encoder)
         self.size_multiple = self.min_side = self.encoder.size_multiple
         fine, coarse = self.encoder.channels
         self.fine = conv_norm_relu(fine, options.width, 1)

@@ -1,0 +1,57 @@
+"""Scenes that the data lack: other viewpoints, and pairs whose visible image hardly shows the people."""
+
+from collections.abc import Callable
+
+import cv2
+import numpy as np
+
+from heatcount.images import Image, resize
+from heatcount.pairs import Pair
+from heatcount.training.augment.pixels import cut_window, log_uniform, luma
+
+DrawSample = Callable[[], tuple[Pair, np.ndarray]]
+
+_MOST_DEGREES = 20
+_TRIES = 12
+# A point marks a head, so a body can reach into a window from this far above it.
+_BODY = 160
+_MARGIN = 24
+
+
+def tilted(pair: Pair, points: np.ndarray, rng: np.random.Generator) -> tuple[Pair, np.ndarray]:
+    """About the frame's centre. People whose point leaves the frame are dropped."""
+    pair = pair.fitted(max(pair.size))
+    centre = np.array(pair.size) / 2
+    angle = np.radians(rng.uniform(-_MOST_DEGREES, _MOST_DEGREES))
+    turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+    linear = turn * (1, log_uniform(rng, 0.7, 1.2))
+    # OpenCV puts a pixel's centre at whole numbers, and points put its corner there.
+    matrix = np.column_stack([linear, (centre - 0.5) - linear @ (centre - 0.5)])
+    points = (points - centre) @ linear.T + centre
+    moved = pair.mapped(lambda image: np.asarray(cv2.warpAffine(image, matrix, pair.size), np.uint8))
+    return moved, points[((points >= 0) & (points < pair.size)).all(axis=1)]
+
+
+def empty_ground(draw_sample: DrawSample, side: int, rng: np.random.Generator) -> Image | None:
+    """A part of some labelled visible image with nobody in it, if one is soon found."""
+    for _ in range(_TRIES):
+        pair, points = draw_sample()
+        if pair.rgb is None:
+            continue
+        window = max(1, min(round(side * log_uniform(rng, 0.6, 2)), *pair.size))
+        corner = rng.integers(0, np.array(pair.size) - window + 1)
+        near = (points > corner - (2 * _MARGIN, _BODY)) & (points < corner + window + (2 * _MARGIN, _MARGIN))
+        if not near.all(axis=1).any():
+            ground = resize(cut_window(pair.rgb, corner[0], corner[1], window, window), side, side)
+            return np.ascontiguousarray(np.rot90(ground, rng.integers(4)))
+    return None
+
+
+def with_traces(ground: Image, thermal: Image, rng: np.random.Generator) -> Image:
+    """Half of the time, the thermal image's small details show in it: mostly dark, in any tint, and a little off."""
+    if rng.random() < 0.5:
+        return ground
+    heat = luma(thermal).astype(np.float32)
+    details = np.roll(heat - cv2.GaussianBlur(heat, (0, 0), rng.uniform(2, 8)), rng.integers(-6, 7, 2), (0, 1))
+    tint = (rng.uniform(-1.2, 0.5) + rng.uniform(-0.2, 0.2, 3)).astype(np.float32)
+    return np.asarray((ground + details[..., None] * tint).clip(0, 255), np.uint8)

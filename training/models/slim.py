@@ -1,0 +1,46 @@
+"""The slim form of `lite`'s encoder: cheaper stems, and half the channels inside each residual block."""
+
+from timm.models.resnet import BasicBlock
+from torch import Tensor, nn
+
+from heatcount.errors import HeatcountError
+from heatcount.training.models.blocks import conv_norm_relu
+from heatcount.training.models.lite_encoders import EarlyFusion
+
+_STEM_WIDTH = 32
+
+
+def slim_down(encoder: nn.Module) -> None:
+    """The new stems start at random, and each block keeps the channels that its second convolution weighs most."""
+    blocks = residual_blocks(encoder)
+    assert isinstance(encoder, EarlyFusion)
+    encoder.rgb_stem, encoder.thermal_stem = (_light_stem(encoder.fusion.rgb_gate.in_channels) for _ in range(2))
+    for block in blocks:
+        keep_channels(block, strongest_half(block.conv2.weight.square().sum((0, 2, 3))))
+
+
+def residual_blocks(encoder: nn.Module) -> list[BasicBlock]:
+    layers = [*encoder.to_fine, *encoder.to_coarse] if isinstance(encoder, EarlyFusion) else []
+    blocks = [layer for layer in layers if type(layer) is BasicBlock and type(layer.aa) is nn.Identity]
+    if not blocks or blocks != layers:
+        raise HeatcountError("Only a plain ResNet of basic blocks has a slim form. Use resnet18 or resnet34.")
+    return blocks
+
+
+def strongest_half(strengths: Tensor) -> Tensor:
+    return strengths.topk(len(strengths) // 2).indices.sort().values
+
+
+def keep_channels(block: BasicBlock, kept: Tensor) -> None:
+    """Drop the other channels between the block's two convolutions."""
+    norm = nn.BatchNorm2d(len(kept))
+    norm.load_state_dict({name: each[kept] if each.ndim else each for name, each in block.bn1.state_dict().items()})
+    block.bn1 = norm.train(block.training)
+    block.conv1.weight = nn.Parameter(block.conv1.weight.detach()[kept])
+    block.conv2.weight = nn.Parameter(block.conv2.weight.detach()[:, kept])
+    block.conv1.out_channels = block.conv2.in_channels = len(kept)
+
+
+def _light_stem(outputs: int) -> nn.Sequential:
+    """In INT8 on a CPU, ResNet's two 7×7 convolutions of three channels take over a quarter of the whole pass."""
+    return nn.Sequential(conv_norm_relu(3, _STEM_WIDTH, 3, stride=2), conv_norm_relu(_STEM_WIDTH, outputs, 3, stride=2))

@@ -1,0 +1,131 @@
+"""Making a trained `lite` slim, while changing its features as little as possible. It reads no labels."""
+
+import copy
+from collections.abc import Sequence
+from typing import cast
+
+import numpy as np
+import torch
+from timm.models.resnet import BasicBlock
+from torch import Tensor, nn
+
+from heatcount.console import tracked
+from heatcount.data import Sample
+from heatcount.errors import HeatcountError
+from heatcount.training.augment.robust import RobustAugmentation
+from heatcount.training.batches import stack_images
+from heatcount.training.loading import SampleCache
+from heatcount.training.models.lite import Lite
+from heatcount.training.models.lite_encoders import EarlyFusion
+from heatcount.training.models.model import CountingModel
+from heatcount.training.models.slim import keep_channels, residual_blocks, slim_down, strongest_half
+
+_CROP = 128
+_BATCH = 8
+_STEM_RATE = 2e-2
+_RIDGE = 1e-3
+
+Batches = Sequence[tuple[Tensor, Tensor]]
+
+
+def slimmed(model: CountingModel, sets: Sequence[Sequence[Sample]], steps: int) -> CountingModel:
+    """The stems learn to imitate the old ones for `steps` steps; the blocks are refitted by least squares."""
+    if not isinstance(model.network, Lite) or model.metadata.options.get("slim"):
+        raise HeatcountError("Only a `lite` that is not yet slim can be slimmed. Train one with --arch lite.")
+    torch.manual_seed(0)
+    model = model.eval().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    result = copy.deepcopy(model)
+    old, new = (cast(EarlyFusion, each.network.encoder) for each in (model, result))
+    slim_down(new)
+    batches = _crops(model, sets, max(1, steps // 20))
+    _imitate_stems(old, new, batches, steps)
+    _refit_blocks(old, new, batches)
+    metadata = model.metadata
+    result.metadata = metadata.model_copy(
+        update={
+            "options": metadata.options | {"slim": True},
+            "training": {"method": "slim", "steps": steps, "init_training": metadata.training or None},
+            "interval": None,
+        }
+    )
+    return result.eval()
+
+
+def _crops(model: CountingModel, sets: Sequence[Sequence[Sample]], count: int) -> Batches:
+    """The sets take turns, whatever their sizes."""
+    rng, augment = np.random.default_rng(0), RobustAugmentation()
+    reader = SampleCache(model.metadata.preprocessing.max_side, capacity_bytes=0)
+    crops = []
+    for number in range(count * _BATCH):
+        samples = sets[number % len(sets)]
+        crops.append(augment(*reader.load(samples[rng.integers(len(samples))].without_label()), _CROP, rng))
+    return [model.prepare(*stack_images(crops[start : start + _BATCH])) for start in range(0, len(crops), _BATCH)]
+
+
+def _imitate_stems(old: EarlyFusion, new: EarlyFusion, batches: Batches, steps: int) -> None:
+    stems = nn.ModuleList([new.rgb_stem, new.thermal_stem]).train()
+    optimizer = torch.optim.Adam(stems.parameters())
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, _STEM_RATE, total_steps=steps)
+    with torch.no_grad():
+        wanted = [(old.rgb_stem(rgb), old.thermal_stem(thermal)) for rgb, thermal in batches]
+    for step in tracked(range(steps), "Fitting the stems"):
+        index = step % len(batches)
+        for stem, images, features in zip(stems, batches[index], wanted[index], strict=True):
+            nn.functional.mse_loss(stem(images), features).backward()
+        optimizer.step()
+        optimizer.zero_grad()
+        schedule.step()
+    stems.eval()
+
+
+@torch.no_grad()
+def _refit_blocks(old: EarlyFusion, new: EarlyFusion, batches: Batches) -> None:
+    """In order, so that each block also makes up for the errors of those before it."""
+    theirs, ours = (
+        [encoder.fusion(encoder.rgb_stem(rgb), encoder.thermal_stem(thermal)) for rgb, thermal in batches]
+        for encoder in (old, new)
+    )
+    for whole, slim in zip(residual_blocks(old), residual_blocks(new), strict=True):
+        slim.conv1, slim.bn1, slim.conv2 = copy.deepcopy((whole.conv1, whole.bn1, whole.conv2))
+        gains = _gains(whole.bn2)
+        variances = torch.stack([_inner(whole, each).var((0, 2, 3)) for each in theirs]).mean(0)
+        weights = whole.conv2.weight * gains[:, None, None, None]
+        keep_channels(slim, strongest_half(variances * weights.square().sum((0, 2, 3))))
+        wanted = [
+            whole.bn2(whole.conv2(_inner(whole, before))) + _shortcut(whole, before) - _shortcut(slim, now)
+            for before, now in zip(theirs, ours, strict=True)
+        ]
+        _fit(slim.conv2, slim.bn2, [_inner(slim, each) for each in ours], wanted)
+        theirs, ours = [whole(each) for each in theirs], [slim(each) for each in ours]
+
+
+def _fit(conv: nn.Conv2d, norm: nn.BatchNorm2d, inputs: list[Tensor], outputs: list[Tensor]) -> None:
+    """Ridge regression for the convolution; the norm then gets the statistics that make it add only the intercept."""
+    size = conv.weight[0].numel() + 1
+    gram, cross = torch.zeros(size, size).double(), torch.zeros(size, conv.out_channels).double()
+    for features, wanted in zip(inputs, outputs, strict=True):
+        patches = nn.functional.unfold(features, 3, padding=1).transpose(1, 2).flatten(0, 1)
+        patches = nn.functional.pad(patches, (0, 1), value=1.0)
+        gram += patches.T @ patches
+        cross += patches.T @ wanted.permute(0, 2, 3, 1).flatten(0, 2)
+    solution = torch.linalg.solve(gram + _RIDGE * gram.diagonal().mean() * torch.eye(size), cross).float()
+    fitted = solution[:-1].T.reshape(conv.weight.shape)
+    # The norm undoes any scale, but the weights' size sets how fast they go on learning.
+    scale = conv.weight.square().mean().sqrt() / fitted.square().mean((1, 2, 3)).sqrt().clamp_min(1e-8)
+    conv.weight.copy_(fitted * scale[:, None, None, None])
+    variance, mean = torch.var_mean(torch.cat([conv(each) for each in inputs]), (0, 2, 3))
+    norm.running_mean, norm.running_var = mean, variance
+    norm.weight.copy_((variance + norm.eps).sqrt() / scale)
+    norm.bias.copy_(mean / scale + solution[-1])
+
+
+def _gains(norm: nn.BatchNorm2d) -> Tensor:
+    return norm.weight / (cast(Tensor, norm.running_var) + norm.eps).sqrt()
+
+
+def _inner(block: BasicBlock, features: Tensor) -> Tensor:
+    return block.bn1(block.conv1(features)).relu()
+
+
+def _shortcut(block: BasicBlock, features: Tensor) -> Tensor:
+    return features if block.downsample is None else block.downsample(features)
