@@ -4,7 +4,8 @@ datasets:
 labeled: [5%]
 rows:
   lite: &lite {config: small, learning_rate: 5.0e-4, loss_options: {crowd: null}, method: supervised}
-  mean-teacher: {<<: *lite, method: mean-teacher, baseline: lite}
+  # The consistency is a mean over cells and this loss a sum, beside which the default weight of 10 does nothing.
+  mean-teacher: {<<: *lite, method: mean-teacher, method_options: {consistency_weight: 2000}, baseline: lite}
   gpnet network: &gpnet
     config: small
     arch: gpnet
