@@ -30,10 +30,15 @@ class Ranking(Method):
         # A fifth of the crops, five times each: a batch about as large as the labelled one.
         chosen = Images(*(images[::_SQUARES] for images in step.unlabeled))
         with statistics_kept(self.student):
-            counts = self.student(*nested_squares(chosen)).sum((1, 2, 3)).view(-1, _SQUARES)
+            counts = square_counts(self.student(*nested_squares(chosen)))
         excess = excess_over_enclosing(counts)
         self.observations = {"violated_pairs": (excess > 0).float().mean().item()}
         return self.supervised_losses(step) | {"ranking": self.options.weight * excess.mean()}
+
+
+def square_counts(density: Tensor) -> Tensor:
+    """Cells at zero get no gradient: a reviving ReLU would pass only its upward half, and fill the background."""
+    return (density * (density != 0)).sum((1, 2, 3)).view(-1, _SQUARES)
 
 
 def excess_over_enclosing(counts: Tensor) -> Tensor:

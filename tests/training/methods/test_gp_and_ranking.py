@@ -4,8 +4,9 @@ import torch
 from heatcount.training.batches import Images, LabeledBatch, Step, Target
 from heatcount.training.losses import build_loss
 from heatcount.training.methods.gp import GpMethod, GpOptions, posterior, pseudo_label_loss
-from heatcount.training.methods.ranking import excess_over_enclosing, nested_sides, nested_squares
+from heatcount.training.methods.ranking import excess_over_enclosing, nested_sides, nested_squares, square_counts
 from heatcount.training.models.model import build_model
+from heatcount.training.models.reviving import RevivingReLU
 
 
 def test_the_posterior_and_its_loss_as_worked_by_hand():
@@ -45,6 +46,12 @@ def test_ranking_penalises_only_pairs_out_of_order():
     excess = excess_over_enclosing(torch.tensor([[10, 12, 7, 7.5, 3], [9, 9, 4, 2, 0]]))
     assert excess.mean(1).tolist() == [0.25, 0]
     assert nested_sides(640, 480, 300, 250) == pytest.approx([460, 345, 258.75, 194.06, 145.55], abs=0.01)
+
+
+def test_ranking_does_not_raise_cells_that_are_off():
+    logits = torch.tensor([[1.0, -1], [1.5, -1], [0.3, -1], [0.2, -1], [0.1, -1]], requires_grad=True)
+    excess_over_enclosing(square_counts(RevivingReLU()(logits).view(5, 1, 1, 2))).sum().backward()
+    assert logits.grad.tolist() == [[-1, 0], [1, 0], [0, 0], [0, 0], [0, 0]]
 
 
 def test_nested_squares_share_a_centre_and_cut_both_images_alike():
