@@ -6,7 +6,7 @@ from math import sqrt
 from pydantic import Field
 from torch import nn
 
-from heatcount.training.models.blocks import conv, conv_relu
+from heatcount.training.models.blocks import conv, conv_norm_relu, conv_relu
 from heatcount.training.models.gated_encoder import GatedOptions
 
 FULL_WIDTH = 512
@@ -16,18 +16,23 @@ class DilatedOptions(GatedOptions):
     backbone: str = "vgg16"
     width: int = Field(FULL_WIDTH, ge=8, multiple_of=8)
     """Of the first dilated layers; the later ones scale with it."""
+    batch_norm: bool = Field(False, exclude_if=lambda used: not used)
+    """Ours, for short runs: without it signals fade through the dilated layers, and most of their units die."""
 
 
-def dilated_layers(*widths: int) -> nn.Sequential:
-    return nn.Sequential(*(conv_relu(inputs, outputs, 3, dilation=2) for inputs, outputs in pairwise(widths)))
+def dilated_layers(*widths: int, batch_norm: bool = False) -> nn.Sequential:
+    layer = conv_norm_relu if batch_norm else conv_relu
+    return nn.Sequential(*(layer(inputs, outputs, 3, dilation=2) for inputs, outputs in pairwise(widths)))
 
 
-def dilated_trunk(inputs: int, width: int) -> nn.Sequential:
-    return dilated_layers(inputs, width, width, width, width // 2)
+def dilated_trunk(inputs: int, options: DilatedOptions) -> nn.Sequential:
+    width = options.width
+    return dilated_layers(inputs, width, width, width, width // 2, batch_norm=options.batch_norm)
 
 
-def dilated_head(width: int, outputs: int) -> nn.Sequential:
-    return nn.Sequential(dilated_layers(width // 2, width // 4, width // 8), conv(width // 8, outputs, 1))
+def dilated_head(options: DilatedOptions, outputs: int) -> nn.Sequential:
+    widths = [options.width // part for part in (2, 4, 8)]
+    return nn.Sequential(dilated_layers(*widths, batch_norm=options.batch_norm), conv(widths[-1], outputs, 1))
 
 
 def small_normal_init(*modules: nn.Module, width: int = FULL_WIDTH) -> None:

@@ -29,9 +29,9 @@ class Irast(Network):
     def __init__(self, options: DilatedOptions, weights: BackboneWeights) -> None:
         super().__init__()
         self.encoder = GatedEncoder(options.backbone, weights, self.stride, options)
-        self.trunk = dilated_trunk(self.encoder.channels, options.width)
-        self.density = dilated_head(options.width, 1).append(RevivingReLU())
-        self.surrogates = nn.ModuleList(dilated_head(options.width, 2) for _ in range(_TASKS))
+        self.trunk = dilated_trunk(self.encoder.channels, options)
+        self.density = dilated_head(options, 1).append(RevivingReLU())
+        self.surrogates = nn.ModuleList(dilated_head(options, 2) for _ in range(_TASKS))
         small_normal_init(self.trunk, self.density, self.surrogates, width=options.width)
 
     def forward(self, rgb: Tensor, thermal: Tensor) -> Tensor:

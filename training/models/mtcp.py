@@ -39,9 +39,9 @@ class Mtcp(Network):
     def __init__(self, options: DilatedOptions, weights: BackboneWeights) -> None:
         super().__init__()
         self.encoder = GatedEncoder(options.backbone, weights, self.stride, options)
-        self.trunk = dilated_trunk(self.encoder.channels, options.width)
-        self.density = dilated_head(options.width, 1).append(RevivingReLU())
-        self.segmentation = dilated_head(options.width, 2)
+        self.trunk = dilated_trunk(self.encoder.channels, options)
+        self.density = dilated_head(options, 1).append(RevivingReLU())
+        self.segmentation = dilated_head(options, 2)
         widths = [width * options.width // FULL_WIDTH for width in _CONFIDENCE_WIDTHS]
         self.confidence = nn.Sequential(*(conv_relu(*ends, 3) for ends in pairwise(widths)), conv(widths[-1], 1, 3))
         small_normal_init(self.trunk, self.density, self.segmentation, self.confidence, width=options.width)

@@ -28,6 +28,13 @@ def test_visible_only_it_is_the_rgb_network(arch, backbone, published):
     assert parameters(arch, backbone=backbone) == published
 
 
+@pytest.mark.parametrize(("arch", "heads"), [("irast", 4), ("mtcp", 2)])
+def test_batch_norm_gives_each_dilated_channel_a_scale_and_a_shift_for_its_bias(arch, heads):
+    options = {"backbone": "resnet18", "width": 128}
+    channels = 3 * 128 + 64 + heads * (32 + 16)
+    assert parameters(arch, **options, batch_norm=True) - parameters(arch, **options) == channels
+
+
 @torch.no_grad()
 def test_separate_encoders_start_as_the_shared_one():
     encoders = []

@@ -14,7 +14,7 @@ rows:
     method: supervised
   gp: {<<: *gpnet, method: gp, baseline: gpnet network}
   ranking: {<<: *gpnet, method: ranking, baseline: gpnet network}
-  irast network: &irast {<<: *gpnet, arch: irast, arch_options: {<<: *resnet, width: 128}}
+  irast network: &irast {<<: *gpnet, arch: irast, arch_options: {<<: *resnet, width: 128, batch_norm: true}}
   irast: {<<: *irast, method: irast, baseline: irast network}
   dacount network: {<<: *gpnet, arch: dacount}
   dacount: {<<: *gpnet, arch: dacount, method: dacount, baseline: dacount network}
