@@ -51,7 +51,7 @@ def test_a_16_bit_upload_counts_as_in_every_other_interface(demo, server, cli, p
     expect(demo.locator("#thermal-preview img")).to_be_visible()
     demo.locator("#count").click()
     wanted = Counter().count(pair_files[0], raw).count
-    for text in (f"{wanted:.1f} people", "raw 16-bit PNG", MARKUP):
+    for text in (f"{wanted:.1f} people", "90% interval", "raw 16-bit PNG", MARKUP):
         expect(demo.locator("#summary")).to_contain_text(text)
     served = server.post("/v1/count", files={"rgb": pair_files[0].read_bytes(), "thermal": raw.read_bytes()})
     printed = cli.json("count", "--rgb", pair_files[0], "--thermal", raw)
@@ -98,6 +98,7 @@ def test_an_evaluation_is_one_of_the_servers_jobs(demo, server, synthetic, tmp_p
     expect(demo.locator("#evaluation-plot img")).to_be_visible()
     (job,) = server.get("/v1/evaluations").json()["evaluations"]
     expect(demo.locator("#evaluation-report td").first).to_have_text(f"{job['result']['game'][0]:.2f}")
+    expect(demo.locator("#evaluation-report")).to_contain_text(f"in {job['result']['interval_coverage']:.0%} of")
 
 
 def test_an_address_in_place_of_a_file_is_not_fetched(server):

@@ -33,7 +33,8 @@ def test_paths_bytes_arrays_and_the_command_agree(counter, cli, pair_files):
     assert counter.count(rgb=rgb.read_bytes(), thermal=thermal.read_bytes()).count == wanted
     assert counter.count(rgb=read_image(rgb, "rgb"), thermal=read_image(thermal, "thermal")).count == wanted
     printed = cli.json("count", "--rgb", rgb, "--thermal", thermal)
-    assert (printed["count"], printed["interval"], printed["warnings"]) == (wanted, None, [])
+    assert (printed["count"], printed["warnings"]) == (wanted, [])
+    assert 0 <= printed["interval"][0] < wanted < printed["interval"][1]
 
 
 def test_an_absent_image_is_a_black_one_but_only_that_one_warns(counter, pair_files):

@@ -21,6 +21,7 @@ def test_the_route_and_the_command_give_the_same_json(client, files, cli, pair_f
     assert served.keys() == printed.keys()
     differing = {"timings_ms": None, "model": None}
     assert served | differing == printed | differing
+    assert served["interval"][0] < served["count"] < served["interval"][1]
 
 
 def test_requests_at_once_each_get_their_own_count(client, files):

@@ -59,6 +59,7 @@ def test_a_job_gives_what_the_command_prints_with_rows_and_the_worst(client, cli
     job = awaited(client, submit(client, zipped(synthetic, "wrapper/"), split="train", protocol="paper"))
     printed = cli.json("evaluate", synthetic, "--split", "train", "--protocol", "paper")
     assert job["result"] == printed | {"model": "default"}
+    assert job["result"]["interval_width"] > 0
     assert job["progress"] == {"done": 20, "total": 20}
     rows = client.get(f"{JOBS}/{job['id']}/images").json()
     assert sum(abs(row["predicted"] - row["actual"]) for row in rows) / 20 == pytest.approx(printed["game"][0])

@@ -1,4 +1,4 @@
-# The last stage of the bundled model: give the run folder of the third as --init. It does what bundled-finish does.
+# The fourth stage of the bundled model: give the run folder of the third as --init. It does what bundled-finish does.
 extends: bundled-slim
 method_options: {decay: 0.997}
 augment_options: {on_person: 0.15, invent_partner: 0.25, tilt: 0.15, scenery: 0.2}

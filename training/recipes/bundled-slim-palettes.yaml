@@ -1,0 +1,8 @@
+# The last stage of the bundled model: give the run folder of the fifth as --init.
+# Without it, black-hot frames from the air have a third more error than white-hot ones.
+extends: bundled-slim-polish
+augment_options: {black_hot: 0.4, false_colour: 0.15}
+steps: 8000
+learning_rate: 2.5e-4
+seed: 5
+validate_every: 8000
