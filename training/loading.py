@@ -17,6 +17,8 @@ from heatcount.training.schedules import Schedule
 
 # MTCP's epoch has each labelled image four times, and its hard region once.
 _HARD_SHARE = 0.2
+# In crop sides. A region smaller than a rescaled crop would be padded with black.
+_HARD_SURROUNDINGS = 1.5
 
 
 class SampleCache:
@@ -83,13 +85,21 @@ class Steps(Dataset[Step | HeatcountError]):
         rng = np.random.default_rng([self.seed, stream, number, slot + 1])
         pair, points = self.cache.load(self.streams[stream][index])
         if stream == 0 and self.hard_regions and (box := self.hard_regions[index]) and rng.random() < _HARD_SHARE:
-            pair, points = _cut(pair, points, box)
+            pair, points = _cut(pair, points, _widened(box, round(_HARD_SURROUNDINGS * self.crop), pair.size))
         if isinstance(self.augment, RobustAugmentation):
             return self.augment(pair, points, self.crop, rng, lambda: self._any_labeled(rng))
         return self.augment(pair, points, self.crop, rng)
 
     def _any_labeled(self, rng: np.random.Generator) -> tuple[Pair, np.ndarray]:
         return self.cache.load(self.streams[0][rng.integers(len(self.streams[0]))])
+
+
+def _widened(box: Box, least: int, size: tuple[int, int]) -> Box:
+    """About the same centre, and inside the image."""
+    corner, sides = np.array(box[:2]), np.array(box[2:])
+    wider = np.minimum(np.maximum(sides, least), size)
+    left, top = (corner - (wider - sides) // 2).clip(0, size - wider).tolist()
+    return left, top, int(wider[0]), int(wider[1])
 
 
 def _cut(pair: Pair, points: np.ndarray, box: Box) -> tuple[Pair, np.ndarray]:

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 import torch
 
 from heatcount.data import open_dataset
@@ -37,7 +38,12 @@ def test_the_hard_region_is_the_largest_patch_of_doubt_inside_the_margin():
     assert least_certain_region(np.zeros((20, 20)), 8) is None
 
 
-def test_a_fifth_of_an_images_crops_come_from_its_hard_region(synthetic):
+@pytest.mark.parametrize(
+    ("region", "window"),
+    [((32, 16, 64, 56), (32, 16, 64, 56)), ((60, 40, 8, 56), (40, 40, 48, 56)), ((116, 80, 8, 8), (80, 48, 48, 48))],
+    ids=["large enough", "widened about its centre", "moved inside the image"],
+)
+def test_a_fifth_of_an_images_crops_come_from_its_hard_region(synthetic, region, window):
     sample = max(open_dataset(synthetic).training(), key=lambda sample: len(sample.points()))
     pair, points, seen = sample.read(), sample.points(), []
 
@@ -46,9 +52,11 @@ def test_a_fifth_of_an_images_crops_come_from_its_hard_region(synthetic):
         return Crop(*np.zeros((2, 1, 1, 3), np.uint8), points, np.ones(len(points)), 1)
 
     steps = Steps([sample], [], TwoStreams(1, 0, 200, 0), record, SampleCache(2048, 2**20), 32, 0)
-    steps.hard_regions = [(32, 16, 64, 56)]
+    steps.hard_regions = [region]
     assert isinstance(steps[0].labeled.images.rgb, torch.Tensor)
-    hard = [(part, inside) for part, inside in seen if part.size == (64, 56)]
+    left, top, width, height = window
+    hard = [(part, inside) for part, inside in seen if part.size == (width, height)]
     assert 25 < len(hard) < 55
-    assert np.array_equal(hard[0][0].thermal, pair.thermal[16:72, 32:96])
-    assert hard[0][1].tolist() == [[x - 32, y - 16] for x, y in points if 32 <= x < 96 and 16 <= y < 72] != []
+    assert np.array_equal(hard[0][0].thermal, pair.thermal[top : top + height, left : left + width])
+    wanted = [[x - left, y - top] for x, y in points if left <= x < left + width and top <= y < top + height]
+    assert hard[0][1].tolist() == wanted != []
