@@ -1,4 +1,4 @@
-"""A model's GAME(0) on labelled pairs when a camera is lost or the thermal palette changes.
+"""A model's GAME(0) when a camera is lost or the thermal palette changes, and what it counts where nobody is.
 
 python benchmarks/robustness.py DATA [--split val] [--model M] [--runtime R]
 """
@@ -52,6 +52,10 @@ def main(data: str, split: str = "val", model: str | None = None, runtime: str =
                 errors.append(abs(counter.count_pair(Pair(rgb, thermal)).count - people))
         if errors:
             print(f"{name:22}{np.mean(errors):.2f}")
+    if empty := [counter.count_pair(pair).count for pair, people in labeled if not people]:
+        print(f"{len(empty)} images of nobody count {np.mean(empty):.2f} on average (median {np.median(empty):.2f})")
+    blanks = (np.full((480, 640, 3), level, np.uint8) for level in (0, 64, 128, 192, 255))
+    print(f"Blank frames count at most {max(counter.count(blank, blank).count for blank in blanks):.2f}")
 
 
 if __name__ == "__main__":

@@ -1,13 +1,18 @@
-"""Encoded bytes to count with the bundled INT8 model, beside BL's network in eager PyTorch on the same cores.
+"""Encoded bytes to count with the bundled INT8 model, beside BL's network in eager PyTorch on the same cores;
+and `heatcount count` from the start of its process to the answer.
 
 Run it on a quiet machine: python benchmarks/speed.py
 """
 
 import platform
 import statistics
+import subprocess
+import sys
 import time
 from collections.abc import Callable
 from importlib.metadata import version
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import torch
@@ -29,8 +34,18 @@ def milliseconds(action: Callable[[], object]) -> float:
     return 1000 * (time.perf_counter() - started)
 
 
+def command_milliseconds(jpegs: list[bytes], runtime: str, rounds: int) -> float:
+    command = [sys.executable, "-m", "heatcount", "count", "--device", "cpu", "--runtime", runtime]
+    with TemporaryDirectory() as folder:
+        for name, jpeg in zip(("rgb", "thermal"), jpegs, strict=True):
+            Path(folder, name).write_bytes(jpeg)
+            command += [f"--{name}", str(Path(folder, name))]
+        times = [milliseconds(lambda: subprocess.run(command, check=True, capture_output=True)) for _ in range(rounds)]
+    return statistics.median(times)
+
+
 @torch.inference_mode()
-def main(rounds: int = 7, least_ratio: float = 40, runtime: str = "auto") -> None:
+def main(rounds: int = 7, least_ratio: float = 80, runtime: str = "auto") -> None:
     cores = permitted_cores()
     torch.set_num_threads(cores)
     counter, bl = Counter(device="cpu", runtime=runtime, threads=cores), build_model("bl").network.eval()
@@ -48,6 +63,7 @@ def main(rounds: int = 7, least_ratio: float = 40, runtime: str = "auto") -> Non
     print(f"heatcount on {counter.runtime.description}, two {WIDTH}×{HEIGHT} JPEGs to a count: {fast:.1f} ms")
     print(f"BL's network alone, eager PyTorch: {slow:.0f} ms")
     print(f"{slow / fast:.1f} times faster (medians of {rounds} rounds, after one to warm up)")
+    print(f"heatcount count, from process start to answer: {command_milliseconds(jpegs, runtime, rounds):.0f} ms")
     raise typer.Exit(slow / fast < least_ratio)
 
 
