@@ -91,7 +91,7 @@ class Steps(Dataset[Step | HeatcountError]):
         return self.augment(pair, points, self.crop, rng)
 
     def _any_labeled(self, rng: np.random.Generator) -> tuple[Pair, np.ndarray]:
-        return self.cache.load(self.streams[0][rng.integers(len(self.streams[0]))])
+        return self.cache.load(self.streams[0][int(rng.integers(len(self.streams[0])))])
 
 
 def _widened(box: Box, least: int, size: tuple[int, int]) -> Box:

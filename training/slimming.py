@@ -33,7 +33,7 @@ def slimmed(model: CountingModel, sets: Sequence[Sequence[Sample]], steps: int) 
     if not isinstance(model.network, Lite) or model.metadata.options.get("slim"):
         raise HeatcountError("Only a `lite` that is not yet slim can be slimmed. Train one with --arch lite.")
     torch.manual_seed(0)
-    model = model.eval().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    model = model.eval().to(memory_format=torch.channels_last)
     result = copy.deepcopy(model)
     old, new = (cast(EarlyFusion, each.network.encoder) for each in (model, result))
     slim_down(new)
@@ -58,7 +58,7 @@ def _crops(model: CountingModel, sets: Sequence[Sequence[Sample]], count: int) -
     crops = []
     for number in range(count * _BATCH):
         samples = sets[number % len(sets)]
-        crops.append(augment(*reader.load(samples[rng.integers(len(samples))].without_label()), _CROP, rng))
+        crops.append(augment(*reader.load(samples[int(rng.integers(len(samples)))].without_label()), _CROP, rng))
     return [model.prepare(*stack_images(crops[start : start + _BATCH])) for start in range(0, len(crops), _BATCH)]
 
 
@@ -87,7 +87,7 @@ def _refit_blocks(old: EarlyFusion, new: EarlyFusion, batches: Batches) -> None:
     )
     for whole, slim in zip(residual_blocks(old), residual_blocks(new), strict=True):
         slim.conv1, slim.bn1, slim.conv2 = copy.deepcopy((whole.conv1, whole.bn1, whole.conv2))
-        gains = _gains(whole.bn2)
+        gains = _gains(cast(nn.BatchNorm2d, whole.bn2))
         variances = torch.stack([_inner(whole, each).var((0, 2, 3)) for each in theirs]).mean(0)
         weights = whole.conv2.weight * gains[:, None, None, None]
         keep_channels(slim, strongest_half(variances * weights.square().sum((0, 2, 3))))
@@ -95,7 +95,7 @@ def _refit_blocks(old: EarlyFusion, new: EarlyFusion, batches: Batches) -> None:
             whole.bn2(whole.conv2(_inner(whole, before))) + _shortcut(whole, before) - _shortcut(slim, now)
             for before, now in zip(theirs, ours, strict=True)
         ]
-        _fit(slim.conv2, slim.bn2, [_inner(slim, each) for each in ours], wanted)
+        _fit(slim.conv2, cast(nn.BatchNorm2d, slim.bn2), [_inner(slim, each) for each in ours], wanted)
         theirs, ours = [whole(each) for each in theirs], [slim(each) for each in ours]
 
 

@@ -43,7 +43,7 @@ def empty_ground(draw_sample: DrawSample, side: int, rng: np.random.Generator) -
         near = (points > corner - (2 * _MARGIN, _BODY)) & (points < corner + window + (2 * _MARGIN, _MARGIN))
         if not near.all(axis=1).any():
             ground = resize(cut_window(pair.rgb, corner[0], corner[1], window, window), side, side)
-            return np.ascontiguousarray(np.rot90(ground, rng.integers(4)))
+            return np.ascontiguousarray(np.rot90(ground, int(rng.integers(4))))
     return None
 
 
