@@ -52,7 +52,7 @@ def test_a_plain_install_counts_with_no_torch_and_no_download(source, clone, tmp
 
 
 def test_make_serve_needs_nothing_else(clone, tmp_path, pair_files):
-    command = ["make", "serve", f"PYTHON={sys.executable}"]
+    command = ["make", "serve", f"PYTHON={sys.executable}", "ARGS="]
     with serving(command, tmp_path / "log", cwd=clone, env={"MAKEFLAGS": ""}) as client:
         answer = client.post("/v1/count", files={"thermal": pair_files[1].read_bytes()})
     assert answer.json()["count"] == pytest.approx(
