@@ -65,7 +65,7 @@ def model(request):
                 norm.bias.fill_(3)
         if request.param == "dacount":
             model.network.mask[-1].bias.fill_(2)
-            model.network.density[-1].bias.fill_(3)
+            model.network.density[-2].bias.fill_(3)
         model(*images(64, 64))
     return model.eval()
 
