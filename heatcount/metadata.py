@@ -46,6 +46,16 @@ class Sizes(BaseModel):
     largest: tuple[PositiveInt, PositiveInt]
 
 
+class FrozenWeights(BaseModel):
+    """A backbone that never trains. A checkpoint names it in place of holding it."""
+
+    model_config = ConfigDict(frozen=True)
+
+    name: str
+    sha256: str
+    pretrained: bool = True
+
+
 class ModelMetadata(BaseModel):
     model_config = ConfigDict(frozen=True)
 
@@ -60,6 +70,7 @@ class ModelMetadata(BaseModel):
     training: dict[str, Any] = {}
     interval: IntervalRule | None = None
     """None where there were too few validation images."""
+    backbone: FrozenWeights | None = Field(default=None, exclude_if=lambda given: given is None)
 
     def as_properties(self) -> dict[str, str]:
         return {METADATA_KEY: self.model_dump_json()}

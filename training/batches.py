@@ -16,16 +16,19 @@ Box = tuple[int, int, int, int]
 class Crop(NamedTuple):
     rgb: Image
     thermal: Image
+    """Pixels, or a frozen backbone's cached features as `[rows, columns, channels]`."""
     points: np.ndarray
     """`[people, 2]` x, y in the crop's pixels."""
     weights: np.ndarray
     """`[people]`: how much of each person counts as inside."""
     short_side: float
     """Of the rescaled whole image; it sets the reach of the Bayesian loss's background."""
+    transform: np.ndarray | None = None
+    """`[3, 3]`, from x, y in the frame to x, y in the crop. None if the crop shows nothing of the frame."""
 
 
 class Images(NamedTuple):
-    """`[batch, side, side, 3]` each. This is all that a method gets of unlabelled crops."""
+    """`[batch, side, side, 3]` each, or cached features. This is all that a method gets of unlabelled crops."""
 
     rgb: Tensor
     thermal: Tensor
@@ -51,6 +54,8 @@ class Step(NamedTuple):
     unlabeled: Images | None
     progress: float = 1.0
     """The share of the run's stage that has passed when this step ends."""
+    taught: Tensor | None = None
+    """`[batch, 2, side, side]`: for each unlabelled crop, a teacher's people per pixel and its confidence in them."""
 
 
 def stack_images(crops: Sequence[Crop]) -> Images:

@@ -8,9 +8,11 @@ from safetensors.torch import load_file, save
 from heatcount.bundled import BUNDLED_CHECKPOINT
 from heatcount.errors import HeatcountError
 from heatcount.files import write_bytes
-from heatcount.metadata import ModelMetadata
+from heatcount.metadata import FrozenWeights, ModelMetadata
 from heatcount.runtimes import ModelSource, find_model
 from heatcount.runtimes.plan import PLAN_SUFFIXES
+from heatcount.training.models.backbones import BackboneWeights
+from heatcount.training.models.frozen_weights import FOLDER_VARIABLE
 from heatcount.training.models.model import CountingModel, build_model
 
 
@@ -35,10 +37,18 @@ def read_metadata(source: ModelSource | None) -> ModelMetadata:
         raise HeatcountError(f"{path} is not a whole safetensors checkpoint ({error}). Copy it again.") from error
 
 
-def load_checkpoint(source: ModelSource | None = None) -> CountingModel:
-    """From a file, a run folder or (None, "bundled") the package. Downloads nothing; returns evaluation mode."""
+def load_checkpoint(source: ModelSource | None = None, backbone_weights: Path | None = None) -> CountingModel:
+    """From a file, a run folder or (None, "bundled") the package, in evaluation mode.
+
+    Only a frozen backbone is ever downloaded, unless `backbone_weights` is its file or folder.
+    """
     path, metadata = find_checkpoint(source), read_metadata(source)
-    network = build_model(metadata.architecture, metadata.options).network
+    weights: BackboneWeights = False
+    if metadata.backbone and metadata.backbone.pretrained:
+        weights = backbone_weights or True
+    model = build_model(metadata.architecture, metadata.options, weights)
+    check_backbone(metadata.backbone, model.metadata.backbone, path)
+    network = model.network
     try:
         network.load_state_dict(load_file(path))
     except RuntimeError as error:
@@ -47,3 +57,13 @@ def load_checkpoint(source: ModelSource | None = None) -> CountingModel:
             "Use the file as `heatcount train` wrote it."
         ) from error
     return CountingModel(network, metadata).eval()
+
+
+def check_backbone(wanted: FrozenWeights | None, found: FrozenWeights | None, path: Path) -> None:
+    """A head gives plausible but wrong counts on any other weights than those it learnt on."""
+    if wanted and found and wanted.sha256 != found.sha256:
+        raise HeatcountError(
+            f"{path} was trained on other weights of the backbone {wanted.name}: their hash begins "
+            f"{wanted.sha256[:12]}, and that of the ones found here {found.sha256[:12]}. "
+            f"Set {FOLDER_VARIABLE} to a folder with the right ones."
+        )

@@ -21,8 +21,8 @@ def train(
     config: Annotated[str | None, Option(help="A YAML recipe, or a shipped one's name. Flags override it.")] = None,
     arch: Annotated[str | None, Option(help="The network.", show_default="lite")] = None,
     backbone: Annotated[str | None, Option(help="A timm backbone's name.")] = None,
-    pretrained: Annotated[bool | None, Option(help="Download ImageNet weights.", show_default="pretrained")] = None,
-    backbone_weights: Annotated[Path | None, Option(help="A local file of the backbone's timm weights.")] = None,
+    pretrained: Annotated[bool | None, Option(help="Download the backbone's weights.", show_default="pretrained")] = None,
+    backbone_weights: Annotated[Path | None, Option(help="A local copy of the backbone's timm weights.")] = None,
     init: Annotated[str | None, Option(help="Start from this checkpoint, run folder or 'bundled'.")] = None,
     method: Annotated[
         str | None, Option(help="The training method.", show_default="by the network and the data")
@@ -48,6 +48,10 @@ def train(
         bool, Option("--resume", help="Continue the run in --out, or start it if there is none.")
     ] = False,
     as_json: JsonFlag = False,
+    teacher: Annotated[
+        list[str] | None,
+        Option(help="A model for distill to learn from. Several are averaged.", show_default="trained by the run"),
+    ] = None,
 ) -> None:
     """Train a counter from all of the labels, or from a few and unlabelled images."""
     with needs_extra("train", "Training"):
@@ -62,6 +66,7 @@ def train(
         "backbone_weights": backbone_weights,
         "init": init,
         "method": method,
+        "teacher": teacher or None,
         "labeled": labeled,
         "labeled_list": labeled_list,
         "unlabeled": unlabeled or None,

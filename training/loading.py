@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+import torch
 from torch.utils.data import Dataset
 
 from heatcount.data import Sample
@@ -14,6 +15,7 @@ from heatcount.training.augment.pixels import cut_window
 from heatcount.training.augment.robust import RobustAugmentation
 from heatcount.training.batches import Box, Crop, Step, stack_images, stack_labeled
 from heatcount.training.schedules import Schedule
+from heatcount.training.teacher_maps import TeacherMap
 
 # MTCP's epoch has each labelled image four times, and its hard region once.
 _HARD_SHARE = 0.2
@@ -29,17 +31,21 @@ class SampleCache:
         self._kept: dict[Sample, tuple[Pair, np.ndarray]] = {}
 
     def load(self, sample: Sample) -> tuple[Pair, np.ndarray]:
-        """The pair as `Counter` would feed it to the model, and its points in those pixels."""
+        """As `read`, from memory where it can."""
         if sample in self._kept:
             return self._kept[sample]
-        original = sample.read()
-        pair = original.fitted(self.max_side)
-        points = sample.known_points() * np.divide(pair.size, original.size)
+        pair, points = self.read(sample)
         size = sum(image.nbytes for image in (pair.rgb, pair.thermal) if image is not None)
         if size <= self.free_bytes:
             self.free_bytes -= size
             self._kept[sample] = pair, points
         return pair, points
+
+    def read(self, sample: Sample) -> tuple[Pair, np.ndarray]:
+        """The pair as `Counter` would feed it to the model, and its points in those pixels."""
+        original = sample.read()
+        pair = original.fitted(self.max_side)
+        return pair, sample.known_points() * np.divide(pair.size, original.size)
 
 
 class Steps(Dataset[Step | HeatcountError]):
@@ -59,6 +65,8 @@ class Steps(Dataset[Step | HeatcountError]):
         self.cache, self.crop, self.seed = cache, crop, seed
         self.rank, self.processes = replicas.rank(), replicas.count()
         self.hard_regions: list[Box | None] = []
+        self.teacher_maps: Sequence[TeacherMap] = ()
+        """If there are any, one for each unlabelled image."""
 
     def __getitem__(self, number: int) -> Step | HeatcountError:
         draw = self.schedule.draw(number)
@@ -74,17 +82,33 @@ class Steps(Dataset[Step | HeatcountError]):
         except HeatcountError as error:
             # Raised in a worker process, it would reach the user wrapped in a traceback.
             return HeatcountError(str(error))
+        unlabeled_indices = [index for stream, _, index in own if stream == 1]
         return Step(
             number,
             draw.epoch,
             stack_labeled(labeled) if labeled else None,
             stack_images(unlabeled) if unlabeled else None,
+            taught=self._taught(unlabeled_indices, unlabeled) if self.teacher_maps and unlabeled else None,
         )
+
+    def _taught(self, indices: Sequence[int], crops: Sequence[Crop]) -> torch.Tensor:
+        maps = [
+            self.teacher_maps[index].in_crop(crop.transform, self.crop)
+            for index, crop in zip(indices, crops, strict=True)
+        ]
+        return torch.from_numpy(np.stack(maps))
 
     def _crop(self, number: int, stream: int, slot: int, index: int) -> Crop:
         rng = np.random.default_rng([self.seed, stream, number, slot + 1])
+        box = self.hard_regions[index] if stream == 0 and self.hard_regions else None
+        if box and rng.random() >= _HARD_SHARE:
+            box = None
+        return self._crop_of(stream, index, box, rng)
+
+    def _crop_of(self, stream: int, index: int, box: Box | None, rng: np.random.Generator) -> Crop:
+        """From near `box`, if there is one."""
         pair, points = self.cache.load(self.streams[stream][index])
-        if stream == 0 and self.hard_regions and (box := self.hard_regions[index]) and rng.random() < _HARD_SHARE:
+        if box:
             pair, points = _cut(pair, points, _widened(box, round(_HARD_SURROUNDINGS * self.crop), pair.size))
         if isinstance(self.augment, RobustAugmentation):
             return self.augment(pair, points, self.crop, rng, lambda: self._any_labeled(rng))

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import shutil
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -19,18 +20,25 @@ import heatcount
 from heatcount.console import progress_bar
 from heatcount.errors import HeatcountError
 from heatcount.intervals import IntervalRule
+from heatcount.metadata import FrozenWeights
+from heatcount.pairs import InputWarning
 from heatcount.training import replicas
-from heatcount.training.assembly import build_method, build_steps
+from heatcount.training.assembly import build_method, build_steps, feature_cache
 from heatcount.training.batches import Step
-from heatcount.training.checkpoint import save_checkpoint
+from heatcount.training.checkpoint import check_backbone, save_checkpoint
+from heatcount.training.feature_loading import FeatureSteps
+from heatcount.training.methods.distill import Distill
+from heatcount.training.models.frozen import FrozenBackbone
 from heatcount.training.optimization import build_optimizer, freeze_norms, learning_rate_at
 from heatcount.training.pretraining import StageContext, build_pretraining
 from heatcount.training.resolve import check_settings, resolve_settings
+from heatcount.training.review import idle_unlabeled_images, no_improvement, scored_sets
 from heatcount.training.run_folder import RunFolder
 from heatcount.training.run_log import RunLog
 from heatcount.training.runtime import resolve_device
 from heatcount.training.selection import Selection, select_data
 from heatcount.training.settings import Settings, validate_settings
+from heatcount.training.teaching import Teaching
 from heatcount.training.validation import validate
 
 _LOG_EVERY = 10
@@ -43,7 +51,12 @@ logging.getLogger("lightning_fabric").setLevel(logging.WARNING)
 def train(settings: Settings, out: Path, resume: bool = False) -> dict[str, Any]:
     """Train into the folder `out` and return a summary. With `resume`, continue whatever run is there."""
     check_settings(settings)
-    selection, folder = select_data(settings), RunFolder(out)
+    return train_on(select_data(settings), settings, out, resume)
+
+
+def train_on(selection: Selection, settings: Settings, out: Path, resume: bool = False) -> dict[str, Any]:
+    """As `train`, on images that are chosen already."""
+    folder = RunFolder(out)
     resuming = resume and folder.state.exists()
     resumed = validate_settings(folder.saved_settings()) if resuming else None
     settings = resolve_settings(settings, bool(selection.unlabeled), resumed)
@@ -53,7 +66,7 @@ def train(settings: Settings, out: Path, resume: bool = False) -> dict[str, Any]
         if replicas.is_first():
             held.enter_context(folder.claimed())
             folder.describe(settings, selection.record)
-        trainer.run()
+        warnings = trainer.run()
     return {
         "model": str(folder.model),
         "method": settings.method,
@@ -62,6 +75,8 @@ def train(settings: Settings, out: Path, resume: bool = False) -> dict[str, Any]
         "labeled": sum(len(dataset["labeled"]) for dataset in selection.record),
         "unlabeled": sum(len(dataset["unlabeled"]) for dataset in selection.record),
         "best": trainer.log.record.best,
+        "start": trainer.log.record.start,
+        "warnings": [asdict(warning) for warning in warnings],
     }
 
 
@@ -82,7 +97,8 @@ class Trainer:
         self.scaler = getattr(fabric.strategy.precision, "scaler", None)
         self.log = RunLog()
 
-    def run(self) -> None:
+    def run(self) -> list[InputWarning]:
+        """Train to the last step, and return any doubts about the result."""
         self._restore()
         record = self.log.record
         for note in self.selection.notes:
@@ -90,6 +106,10 @@ class Trainer:
         if record.step == 0 and not self.settings.init:
             self._pretrain()
         started = time.monotonic() - record.seconds
+        if record.step < self.total:
+            self._prepare_steps()
+        if record.step == 0 and self.settings.init:
+            self._score_start()
         self.method.train()
         with ExitStack() as shown:
             advance = None
@@ -111,6 +131,43 @@ class Trainer:
                     self._save()
                 if advance:
                     advance(f"loss {loss:.3g}")
+        warnings = self._review()
+        for warning in warnings:
+            self.log.say(f"Warning: {warning.message}")
+        if replicas.is_first():
+            shutil.rmtree(self.folder.features, ignore_errors=True)
+        return warnings
+
+    def _prepare_steps(self) -> None:
+        """Work that is done once, so that no step has to."""
+        if isinstance(self.method, Distill):
+            teaching = Teaching(self.settings, self.selection, self.folder, self.method.options)
+            self.steps.teacher_maps = teaching.maps(self.steps, train_on)
+        if isinstance(self.steps, FeatureSteps):
+            cache = feature_cache(self.settings, self.folder)
+            for backbone in self.method.modules():
+                if isinstance(backbone, FrozenBackbone):
+                    backbone.cache = cache
+            self.steps.cache_features(self.method.student, self.settings.views)
+
+    def _score_start(self) -> None:
+        """With validation images the starting model is also a candidate, so the run cannot end on a worse one."""
+        if self.selection.validation:
+            self._validate()
+            self.log.record.start = self.log.record.best
+        else:
+            self.log.record.start = self._score_on_training_images()
+
+    def _score_on_training_images(self) -> dict[str, Any]:
+        return validate(self.method.kept, scored_sets(self.selection), self.settings.protocol)
+
+    def _review(self) -> list[InputWarning]:
+        record = self.log.record
+        warnings = idle_unlabeled_images(self.method, record)
+        if record.start:
+            end = record.best or self._score_on_training_images()
+            warnings += no_improvement(record.start, end, self.selection)
+        return warnings
 
     def _remaining_steps(self) -> Iterator[tuple[Step, range]]:
         for stage in self.stages:
@@ -206,6 +263,7 @@ class Trainer:
         training = settings | {
             "heatcount": heatcount.__version__,
             "init": self.settings.init and Path(self.settings.init).name,
+            "teacher": [Path(teacher).name for teacher in self.settings.teacher],
             "init_training": self.method.kept.metadata.training or None,
             "datasets": datasets,
             "steps": self.total,
@@ -224,12 +282,14 @@ class Trainer:
         self.folder.save_metrics(asdict(self.log.record))
         if self.log.board:
             self.log.board.flush()
+        backbone = self.method.student.metadata.backbone
         self.folder.save_state(
             {
                 "method": self.method.state_dict(),
                 "optimizer": self.optimizer.state_dict(),
                 "scaler": self.scaler and self.scaler.state_dict(),
                 "processes": replicas.count(),
+                "backbone": backbone and backbone.model_dump(),
             }
             | self.log.state()
         )
@@ -245,6 +305,8 @@ class Trainer:
                 f"{self.folder.path} was started with {processes} processes, not {replicas.count()}, which sets its "
                 f"batches. Resume with as many, or start a new run with --init {self.folder.model}."
             )
+        if state.get("backbone"):
+            check_backbone(FrozenWeights(**state["backbone"]), self.method.student.metadata.backbone, self.folder.path)
         self.method.load_state_dict(state["method"])
         self.optimizer.load_state_dict(state["optimizer"])
         if self.scaler and state["scaler"]:

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import torch
 from pydantic import ValidationError
 
 from heatcount.errors import HeatcountError, invalid_fields
@@ -16,7 +15,7 @@ from heatcount.training.methods.registry import METHODS, method_class
 from heatcount.training.models.model import resolve_options
 from heatcount.training.models.registry import network_class
 from heatcount.training.pretraining import build_pretraining
-from heatcount.training.runtime import resolve_device
+from heatcount.training.runtime import fastest_precision, resolve_device
 from heatcount.training.settings import DEFAULT_STEPS, Settings, validate_settings
 
 # A trained model needs smaller steps than a new head does.
@@ -37,16 +36,23 @@ def resolve_settings(settings: Settings, has_unlabeled: bool = False, resumed: S
     model = _resolve_model(settings, resumed)
     defaults = network_class(model["arch"]).training_defaults
     default_method = defaults.get("method", "masked-teacher") if has_unlabeled else "supervised"
+    if settings.teacher:
+        default_method = "distill"
     settings = settings.model_copy(update={"method": settings.method or default_method})
+    if settings.teacher and settings.method != "distill":
+        raise HeatcountError(f"Only distill has a --teacher. Leave that out, or --method {settings.method}.")
     values: dict[str, Any] = settings.model_dump() | model | {"loss": settings.loss or defaults["loss"]}
     _check_pairing(values["arch"], values["method"], values["loss"])
     default_rate = defaults["learning_rate"] * (_FINE_TUNING_RATE if settings.init else 1)
     freeze_from = settings.freeze_norm_from
+    if freeze_from is None:
+        # A trained model relies on its statistics, and a few small crops of one camera would replace them.
+        freeze_from = 0 if settings.init else defaults.get("freeze_norm_from", 1)
     stage = build_pretraining(values["arch"], settings.pretrain_options)
     values |= {
         "pretrain_options": stage.model_dump(mode="json") if stage else {},
         "learning_rate": settings.learning_rate or default_rate,
-        "freeze_norm_from": defaults.get("freeze_norm_from", 1) if freeze_from is None else freeze_from,
+        "freeze_norm_from": freeze_from,
         "steps": settings.steps or (None if settings.epochs else DEFAULT_STEPS),
         "precision": settings.precision or _default_precision(resolve_device(settings.device)),
         "method_options": resolve_method_options(settings).model_dump(mode="json"),
@@ -55,7 +61,7 @@ def resolve_settings(settings: Settings, has_unlabeled: bool = False, resumed: S
     }
     for name in ("data", "unlabeled", "val"):
         values[name] = [source | {"path": source["path"].resolve()} for source in values[name]]
-    for name in ("labeled_list", "backbone_weights"):
+    for name in ("labeled_list", "backbone_weights", "cache_dir"):
         values[name] = values[name] and values[name].resolve()
     return validate_settings(values)
 
@@ -103,6 +109,4 @@ def _resolve_model(settings: Settings, resumed: Settings | None) -> dict[str, An
 
 
 def _default_precision(device: str) -> str:
-    if device == "cpu":
-        return "32"
-    return "bf16-mixed" if torch.cuda.is_bf16_supported(including_emulation=False) else "16-mixed"
+    return "32" if device == "cpu" else fastest_precision(device)

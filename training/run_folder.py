@@ -29,6 +29,8 @@ class RunFolder:
         self.state = path / "resume.pt"
         self.pretraining_state = path / "resume-pretraining.pt"
         self.model = path / RUN_MODEL_NAME
+        self.teacher_maps = path / "teacher-maps.npz"
+        self.features = path / "features"
         self.tensorboard = path / "tensorboard"
 
     @contextmanager

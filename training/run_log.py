@@ -21,6 +21,8 @@ class Record:
     best: dict[str, Any] | None = None
     validation: list[dict[str, Any]] = field(default_factory=list)
     losses: list[dict[str, float]] = field(default_factory=list)
+    start: dict[str, Any] | None = None
+    """How the `init` model scored, before the first step."""
 
 
 class RunLog:

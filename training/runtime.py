@@ -4,12 +4,14 @@ from pathlib import Path
 
 import torch
 
+from heatcount.counter import Counter
 from heatcount.density import Density
 from heatcount.errors import unknown_choice
 from heatcount.images import Image
-from heatcount.runtimes import Runtime, UnavailableError
+from heatcount.runtimes import ModelSource, Runtime, UnavailableError, find_model
 from heatcount.training.checkpoint import load_checkpoint
 from heatcount.training.cuda_runtime import CudaRuntime
+from heatcount.training.feature_cache import FeatureCache
 from heatcount.training.models.model import CountingModel
 
 
@@ -36,6 +38,29 @@ def resolve_device(name: str) -> str:
     if name == "cuda":
         raise UnavailableError("PyTorch finds no CUDA device. Check the driver, or use --device cpu.")
     return "cpu"
+
+
+def fastest_precision(device: str) -> str:
+    """Of training. Only some CPUs have bfloat16 instructions; the others would emulate them slowly."""
+    if device == "cuda":
+        return "bf16-mixed" if torch.cuda.is_bf16_supported(including_emulation=False) else "16-mixed"
+    capabilities = torch.cpu.get_capabilities()
+    return "bf16-mixed" if capabilities.get("avx512_bf16") or capabilities.get("amx_bf16") else "32"
+
+
+def exact_counter(
+    model: ModelSource, device: str, cache: FeatureCache | None = None, backbone_weights: Path | None = None
+) -> Counter:
+    """Its counts depend neither on which faster runtimes are installed, nor on a GPU's half precision."""
+    path = find_model(model)
+    if path.suffix.lower() == ".onnx":
+        return Counter(path, device="cpu", runtime="onnxruntime")
+    if path.suffix.lower() != ".safetensors":
+        return Counter(path)
+    loaded = load_checkpoint(path, backbone_weights).to(device)
+    if backbone := loaded.network.frozen_backbone:
+        backbone.cache = cache
+    return Counter(TorchRuntime(loaded))
 
 
 def open_checkpoint(path: Path, device: str = "cpu", threads: int | None = None) -> Runtime:

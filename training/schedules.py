@@ -45,6 +45,17 @@ class TwoStreams:
         return ceil(epochs * self.labeled / self.batch_size)
 
 
+class UnevenStreams(TwoStreams):
+    """The unlabelled batch is `ratio` times as large as the labelled one."""
+
+    def __init__(self, labeled: int, unlabeled: int, batch_size: int, seed: int, ratio: int) -> None:
+        super().__init__(labeled, unlabeled, batch_size, seed)
+        self._larger = TwoStreams(labeled, unlabeled, ratio * batch_size, seed)
+
+    def draw(self, step: int) -> Draw:
+        return super().draw(step)._replace(unlabeled=self._larger.draw(step).unlabeled)
+
+
 class OneStream:
     """The benchmark's released code: shuffled passes over all images, after some epochs of labelled ones alone.
 

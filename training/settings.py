@@ -20,7 +20,8 @@ from pydantic import (
 from heatcount.data import DataSource
 from heatcount.errors import HeatcountError, invalid_fields
 from heatcount.files import read_text
-from heatcount.training.methods.method import MethodOptions
+from heatcount.training.methods.method import FormOptions, MethodOptions
+from heatcount.training.methods.registry import METHODS, method_class
 from heatcount.training.recipes import find_recipe
 
 DEFAULT_STEPS = 2000
@@ -59,10 +60,14 @@ class Settings(BaseModel):
 
     method: str | None = None
     method_options: dict[str, Any] = {}
+    teacher: list[str] = []
+    """The models whose mean `distill` learns from. Without any, it first trains `large` on the run's labels."""
     loss: str | None = None
     loss_options: dict[str, Any] = {}
     augment: str = "robust"
     augment_options: dict[str, Any] = {}
+    views: NonNegativeInt | None = None
+    """Of each labelled image, whose features a frozen backbone caches. With 0 it runs on every crop instead."""
 
     steps: PositiveInt | None = None
     epochs: PositiveInt | None = None
@@ -87,9 +92,11 @@ class Settings(BaseModel):
     device: Literal["auto", "cpu", "cuda"] = "auto"
     workers: NonNegativeInt | None = None
     cache_mb: NonNegativeInt = 2048
+    cache_dir: Path | None = None
+    """Keeps cached features for other runs. Without it they go into the run's folder, until the run ends."""
     save_every: PositiveInt = 100
 
-    @field_validator("data", "unlabeled", "val", mode="before")
+    @field_validator("data", "unlabeled", "val", "teacher", mode="before")
     @classmethod
     def _one_or_many(cls, value: Any) -> Any:
         return value if isinstance(value, list | tuple) else [] if value is None else [value]
@@ -100,7 +107,7 @@ class Settings(BaseModel):
         return str(value) if isinstance(value, int) else value
 
 
-MACHINE_SETTINGS = frozenset({"device", "workers", "cache_mb", "save_every"})
+MACHINE_SETTINGS = frozenset({"device", "workers", "cache_mb", "cache_dir", "save_every"})
 """These may change when a run is resumed."""
 
 
@@ -113,6 +120,7 @@ def merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]
             # Those that every method has stay, so that `--method supervised` gives a recipe's own baseline.
             options = merged.get("method_options", {}).items()
             merged["method_options"] = {key: kept for key, kept in options if key in MethodOptions.model_fields}
+            merged.pop("teacher", None)
         if name in _ALTERNATIVES and value is not None and merged.get(name) != value:
             merged.pop(_ALTERNATIVES[name], None)
     for name, value in changes.items():
@@ -137,11 +145,19 @@ def read_recipe(name: str | Path, _including: tuple[Path, ...] = ()) -> dict[str
     if not isinstance(values, dict):
         raise HeatcountError(f"{path} is not a recipe. Write one `name: value` on a line.")
     # A run's saved settings are a recipe too.
-    values.pop("format_version", None)
+    if values.pop("format_version", None):
+        _keep_published_form(values)
     if parent := values.pop("extends", None):
         values = merge(read_recipe(str(parent), (*_including, path.resolve())), values)
     validate_settings(values, str(path))
     return values
+
+
+def _keep_published_form(saved: dict[str, Any]) -> None:
+    """A run saves every option. One without `form` began when its method had only the published form."""
+    method, options = saved.get("method"), saved.get("method_options")
+    if method in METHODS and isinstance(options, dict) and issubclass(method_class(method).Options, FormOptions):
+        options.setdefault("form", "published")
 
 
 def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from scipy.spatial import KDTree
 
 from heatcount.images import Image
 from heatcount.pairs import Pair
+from heatcount.training.augment.geometry import mirrored, scaled_from
 from heatcount.training.augment.pixels import cut_window, luma, mirror, three_channels
 from heatcount.training.batches import Crop
 
@@ -38,9 +39,11 @@ class BenchmarkAugmentation(BaseModel):
         points = points - (left, top)
         weights = share_inside(points, spacing, side, self.largest_square)
         points, weights = points[weights >= self.least_weight], weights[weights >= self.least_weight]
+        transform = scaled_from(np.array([left, top]) / scale, scale)
         if rng.random() < 0.5:
             images, points = [mirror(image) for image in images], points * (-1, 1) + (side, 0)
-        return Crop(images[0], images[1], points, weights, min(width, height))
+            transform = mirrored(side) @ transform
+        return Crop(images[0], images[1], points, weights, min(width, height), transform)
 
 
 def resized_window(image: Image, size: tuple[int, int], left: int, top: int, side: int) -> Image:

@@ -9,8 +9,9 @@ from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveFloat
 from heatcount.images import Image, resize
 from heatcount.pairs import Pair
 from heatcount.training.augment.appearance import darken, useless_image, vary_thermal, vary_visible
+from heatcount.training.augment.geometry import mirrored, scaled_from
 from heatcount.training.augment.pixels import cut_window, log_uniform, luma, mirror, three_channels
-from heatcount.training.augment.scenes import DrawSample, empty_ground, tilted, with_traces
+from heatcount.training.augment.scenes import DrawSample, empty_ground, random_tilt, warped, with_traces
 from heatcount.training.batches import Crop
 
 Chance = Annotated[float, Field(ge=0, le=1)]
@@ -18,7 +19,7 @@ Chance = Annotated[float, Field(ge=0, le=1)]
 RareChance = Annotated[float, Field(ge=0, le=1, exclude_if=lambda chance: not chance)]
 
 # Below this mean grey level, people may be visible in the thermal image alone.
-_DAYLIGHT = 50
+DAYLIGHT = 50
 
 
 class RobustAugmentation(BaseModel):
@@ -49,12 +50,15 @@ class RobustAugmentation(BaseModel):
     def __call__(
         self, pair: Pair, points: np.ndarray, side: int, rng: np.random.Generator, draw_other: DrawSample | None = None
     ) -> Crop:
+        transform = np.eye(3)
         if self.tilt and rng.random() < self.tilt:
-            pair, points = tilted(pair, points, rng)
+            transform = random_tilt(pair.size, rng)
+            pair, points = warped(pair, points, transform)
         scale = log_uniform(rng, *sorted(self.wide_scale if rng.random() < self.wide_scale_chance else self.scale))
         window = max(1, round(side / scale))
         points = points.clip(0, np.array(pair.size) - 1e-3)
-        corner = self._place_window(pair.size, points, window, rng)
+        corner = self.place_window(pair.size, points, window, rng)
+        transform = scaled_from(corner, side / window) @ transform
         points = (points - corner) * side / window
         points = points[((points >= 0) & (points < side)).all(axis=1)]
         shift = rng.integers(-self.misalignment, self.misalignment + 1, 2) * (pair.thermal is not None)
@@ -62,7 +66,8 @@ class RobustAugmentation(BaseModel):
             None if image is None else resize(cut_window(image, left, top, window, window), side, side)
             for image, (left, top) in ((pair.rgb, corner + shift), (pair.thermal, corner))
         )
-        if rng.random() < self.empty:
+        emptied = rng.random() < self.empty
+        if emptied:
             like = Pair(rgb, thermal).frame
             rgb, thermal = (useless_image(like, rng) * np.uint8(rng.random() < 0.7) for _ in range(2))
             points = points[:0]
@@ -72,11 +77,33 @@ class RobustAugmentation(BaseModel):
             rgb, thermal = self._vary(Pair(rgb, thermal), rng).filled()
         if rng.random() < 0.5:
             rgb, thermal, points = mirror(rgb), mirror(thermal), points * (-1, 1) + (side, 0)
-        return Crop(rgb, thermal, points, np.ones(len(points)), min(pair.size) * side / window)
+            transform = mirrored(side) @ transform
+        short_side = min(pair.size) * side / window
+        return Crop(rgb, thermal, points, np.ones(len(points)), short_side, None if emptied else transform)
 
-    def _place_window(
+    def whole_view(self, pair: Pair, number: int, rng: np.random.Generator) -> tuple[Pair, np.ndarray]:
+        """A whole frame for a frozen backbone, and the transform to it.
+
+        View 0 is the frame itself. Odd views are mirrored, and those from 2 on also vary in scale and look.
+        """
+        view = pair
+        if number >= 2:
+            scale = log_uniform(rng, *sorted(self.scale))
+            width, height = (max(1, round(side * scale)) for side in pair.size)
+            resized = pair.mapped(lambda image: resize(image, width, height))
+            view = Pair(
+                None if resized.rgb is None else vary_visible(resized.rgb, rng),
+                None if resized.thermal is None else self._render_thermal(resized.thermal, rng),
+            )
+        transform = scaled_from((0, 0), np.divide(view.size, pair.size))
+        if number % 2:
+            return view.mapped(mirror), mirrored(view.size[0]) @ transform
+        return view, transform
+
+    def place_window(
         self, size: tuple[int, int], points: np.ndarray, window: int, rng: np.random.Generator
     ) -> np.ndarray:
+        """The left and top of a square of side `window`. They are negative where it is larger than `size`."""
         slack = np.array(size) - window
         if len(points) and rng.random() < self.on_person:
             corner = points[rng.integers(len(points))] - rng.uniform(0.1, 0.9, 2) * window
@@ -97,7 +124,7 @@ class RobustAugmentation(BaseModel):
             if draw < self.lose_rgb:
                 lost = darken(rgb, rng, (0.02, 0.3)) if rng.random() < 0.3 else _absent_or_useless(rgb, rng)
                 return Pair(lost, self._render_thermal(thermal, rng))
-            if draw < self.lose_rgb + self.lose_thermal and rgb.mean() > _DAYLIGHT:
+            if draw < self.lose_rgb + self.lose_thermal and rgb.mean() > DAYLIGHT:
                 return Pair(vary_visible(rgb, rng), _absent_or_useless(thermal, rng))
         elif draw < self.invent_partner:
             return self._with_partner(pair, rng)

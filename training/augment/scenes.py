@@ -7,6 +7,7 @@ import numpy as np
 
 from heatcount.images import Image, resize
 from heatcount.pairs import Pair
+from heatcount.training.augment.geometry import move_points, warp
 from heatcount.training.augment.pixels import cut_window, log_uniform, luma
 
 DrawSample = Callable[[], tuple[Pair, np.ndarray]]
@@ -20,16 +21,25 @@ _MARGIN = 24
 
 def tilted(pair: Pair, points: np.ndarray, rng: np.random.Generator) -> tuple[Pair, np.ndarray]:
     """About the frame's centre. People whose point leaves the frame are dropped."""
-    pair = pair.fitted(max(pair.size))
-    centre = np.array(pair.size) / 2
+    return warped(pair, points, random_tilt(pair.size, rng))
+
+
+def random_tilt(size: tuple[int, int], rng: np.random.Generator) -> np.ndarray:
+    """A `[3, 3]` transform that turns and squashes a frame of `size` about its centre."""
+    centre = np.array(size) / 2
     angle = np.radians(rng.uniform(-_MOST_DEGREES, _MOST_DEGREES))
     turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
-    linear = turn * (1, log_uniform(rng, 0.7, 1.2))
-    # OpenCV puts a pixel's centre at whole numbers, and points put its corner there.
-    matrix = np.column_stack([linear, (centre - 0.5) - linear @ (centre - 0.5)])
-    points = (points - centre) @ linear.T + centre
-    moved = pair.mapped(lambda image: np.asarray(cv2.warpAffine(image, matrix, pair.size), np.uint8))
-    return moved, points[((points >= 0) & (points < pair.size)).all(axis=1)]
+    transform = np.eye(3)
+    transform[:2, :2] = turn * (1, log_uniform(rng, 0.7, 1.2))
+    transform[:2, 2] = centre - transform[:2, :2] @ centre
+    return transform
+
+
+def warped(pair: Pair, points: np.ndarray, transform: np.ndarray) -> tuple[Pair, np.ndarray]:
+    size = pair.size
+    moved = pair.fitted(max(size)).mapped(lambda image: warp(image, transform, size, cv2.INTER_LINEAR))
+    points = move_points(points, transform)
+    return moved, points[((points >= 0) & (points < size)).all(axis=1)]
 
 
 def empty_ground(draw_sample: DrawSample, side: int, rng: np.random.Generator) -> Image | None:

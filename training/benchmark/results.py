@@ -38,6 +38,9 @@ class CellFolder:
             before, now = result["settings"], self._settings()
         except (ValueError, KeyError, TypeError) as error:
             raise HeatcountError(f"{path} is damaged. Remove its folder to run the cell again.") from error
+        if "teacher" not in before:
+            # Written before methods had a `form`, which the papers' recipes now name.
+            now.get("method_options", {}).pop("form", None)
         if changed := [name for name in before if before[name] != now.get(name)]:
             raise HeatcountError(
                 f"{self.path} was run with another {', '.join(changed)}. Restore that, or change --out."

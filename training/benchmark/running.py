@@ -12,13 +12,12 @@ from heatcount.data.sample import spread
 from heatcount.errors import HeatcountError
 from heatcount.evaluation import evaluate
 from heatcount.images import resize
-from heatcount.runtimes import ModelSource, find_model
+from heatcount.training.assembly import feature_cache
 from heatcount.training.benchmark.results import CellFolder
-from heatcount.training.checkpoint import load_checkpoint
 from heatcount.training.loop import train
 from heatcount.training.resolve import resolve_settings
 from heatcount.training.run_folder import RunFolder
-from heatcount.training.runtime import TorchRuntime, resolve_device
+from heatcount.training.runtime import exact_counter, resolve_device
 
 _EXAMPLES = 4
 _THUMBNAIL_WIDTH = 320
@@ -70,20 +69,14 @@ def _finish(folder: CellFolder, samples: list[Sample], split: str) -> None:
         result["training"] = train(cell.settings, folder.path, resume=True) | {"model": run.model.name}
         folder.write(result["training"], {})
     # Gigabytes for each cell, and of no use once it has trained.
-    for state in (run.state, run.pretraining_state):
+    for state in (run.state, run.pretraining_state, run.teacher_maps):
         state.unlink(missing_ok=True)
-    counter = _exact_counter(cell.model or run.model, resolve_device(cell.settings.device))
+    device = resolve_device(cell.settings.device)
+    cache = feature_cache(resolve_settings(cell.settings), run) if cell.settings.cache_dir else None
+    counter = exact_counter(cell.model or run.model, device, cache, cell.settings.backbone_weights)
     scores = evaluate(counter, tracked(samples, "Counting"), protocol=cell.settings.protocol).as_json()
     folder.write_examples(split, _examples(counter, samples))
     folder.write(result["training"], result["scores"] | {split: scores})
-
-
-def _exact_counter(model: ModelSource, device: str) -> Counter:
-    """A table should not depend on which faster runtimes are installed, nor on half precision."""
-    path = find_model(model)
-    if path.suffix.lower() == ".safetensors":
-        return Counter(TorchRuntime(load_checkpoint(path).to(device)))
-    return Counter(path, device="cpu", runtime="onnxruntime") if path.suffix.lower() == ".onnx" else Counter(path)
 
 
 def _examples(counter: Counter, samples: list[Sample]) -> dict[str, Any]:

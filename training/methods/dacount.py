@@ -10,6 +10,7 @@ from heatcount.training.methods.method import Method, ScheduleOptions
 class DacountMethod(Method):
     Options = ScheduleOptions
     uses_unlabeled = True
+    unlabeled_loss = "unlabeled_agents"
     architecture = "dacount"
     loss: DacountLoss
 

@@ -7,20 +7,28 @@ from pydantic import Field, NonNegativeFloat, PositiveInt
 from torch import Tensor
 
 from heatcount.training import replicas
-from heatcount.training.batches import Step
-from heatcount.training.losses.grid import spread_points
+from heatcount.training.batches import Images, Step
+from heatcount.training.losses.grid import crop_sum, spread_points
 from heatcount.training.losses.l2 import L2Loss
-from heatcount.training.methods.method import Method, MethodOptions
+from heatcount.training.methods.gp_cells import cell_posterior, choose_cells
+from heatcount.training.methods.masked_teacher import without_haze
+from heatcount.training.methods.method import FormOptions, Method
+from heatcount.training.methods.views import random_view, statistics_kept
 from heatcount.training.models.model import CountingModel
 
 _NOISE = 1.0
+_NEW_CELLS = 32
 
 
-class GpOptions(MethodOptions):
+class GpOptions(FormOptions):
     weight: NonNegativeFloat = 0.6
     neighbours: PositiveInt = 16
     memory: PositiveInt = 128
     """How many of the latest labelled crops are stored."""
+    cells: PositiveInt = 256
+    """How many labelled cells the adapted form stores."""
+    floor: NonNegativeFloat = 0.2
+    """It clears its pseudo ground truth wherever no 3×3 cells nearby hold this many people."""
     warmup: float = Field(0.2, ge=0, le=1)
     """The share of the run that uses labels alone."""
 
@@ -35,6 +43,7 @@ class Posterior(NamedTuple):
 class GpMethod(Method):
     Options = GpOptions
     uses_unlabeled = True
+    unlabeled_loss = "gaussian_process"
     architecture = "gpnet"
     loss: L2Loss
     options: GpOptions
@@ -45,20 +54,49 @@ class GpMethod(Method):
 
     def forward(self, step: Step) -> dict[str, Tensor]:
         assert step.labeled is not None and step.unlabeled is not None
-        (density, latent), stride = self.student.outputs(*step.labeled.images), self.student.stride
+        density, latent = self.student.outputs(*step.labeled.images)
+        stride = self.student.stride
         losses = {"supervised": self.loss(density, step.labeled.targets, stride)}
         maps = spread_points(step.labeled.targets, density.shape[2:], stride, self.loss.sigma)
-        self.latents, self.maps = self._remember(self.latents, latent), self._remember(self.maps, maps)
-        if step.progress > self.options.warmup:
-            density, latent = self.student.outputs(*step.unlabeled)
-            guess = posterior(latent.flatten(1), self.latents, self.maps, self.options.neighbours)
-            losses["gaussian_process"] = self.options.weight * pseudo_label_loss(density.flatten(1), guess)
-            self.observations = {"gp_weight_sum": guess.weight_sum.mean().item()}
-        return losses
+        published = self.options.form == "published"
+        if published:
+            self.latents = self._remember(self.latents, latent, self.options.memory)
+            self.maps = self._remember(self.maps, maps, self.options.memory)
+        if step.progress <= self.options.warmup:
+            return losses
+        if published:
+            unlabeled = self._crop_loss(step.unlabeled)
+        else:
+            self._remember_cells(step.labeled.images, maps)
+            unlabeled = self._cell_loss(step.unlabeled)
+        return losses | {"gaussian_process": self.options.weight * unlabeled}
 
-    def _remember(self, stored: Tensor, batch: Tensor) -> Tensor:
+    def _crop_loss(self, images: Images) -> Tensor:
+        density, latent = self.student.outputs(*images)
+        guess = posterior(latent.flatten(1), self.latents, self.maps, self.options.neighbours)
+        self.observations = {"gp_weight_sum": guess.weight_sum.mean().item()}
+        return pseudo_label_loss(density.flatten(1), guess)
+
+    def _remember_cells(self, images: Images, maps: Tensor) -> None:
+        """The averaged model's latents, which change slowly enough to be compared across steps."""
+        latents, people = choose_cells(self.teacher.outputs(*images).latent, maps, _NEW_CELLS)
+        self.latents = self._remember(self.latents, latents, self.options.cells)
+        self.maps = self._remember(self.maps, people[:, None], self.options.cells)
+
+    def _cell_loss(self, images: Images) -> Tensor:
+        latent = self.teacher.outputs(*images).latent
+        guess = cell_posterior(latent.permute(0, 2, 3, 1).flatten(0, 2), self.latents, self.maps[:, 0])
+        view = random_view(images)
+        with statistics_kept(self.student):
+            density = view.unflip(self.student(*view.images))
+        wanted = without_haze(guess.mean.view_as(density).clamp_min(0), self.options.floor)
+        trust = (1 - guess.variance).view_as(density)
+        self.observations = {"gp_people": crop_sum(wanted).item(), "gp_variance": guess.variance.mean().item()}
+        return (trust * (density - wanted)).flatten(1).norm(dim=1).mean()
+
+    def _remember(self, stored: Tensor, batch: Tensor, most: int) -> Tensor:
         latest = replicas.gather_rows(batch.detach().flatten(1))
-        return torch.cat([stored.to(latest.device), latest])[-self.options.memory :]
+        return torch.cat([stored.to(latest.device), latest])[-most:]
 
     def get_extra_state(self) -> list[Tensor]:
         return [self.latents, self.maps]

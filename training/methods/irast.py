@@ -9,6 +9,7 @@ from heatcount.training.methods.method import Method
 
 class IrastMethod(Method):
     uses_unlabeled = True
+    unlabeled_loss = "self_training"
     architecture = "irast"
     loss: IrastLoss
 

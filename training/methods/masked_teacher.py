@@ -5,13 +5,14 @@ from typing import Annotated, Literal
 import torch
 from pydantic import Field, NonNegativeFloat, PositiveInt
 from torch import Tensor
-from torch.nn.functional import avg_pool2d, max_pool2d
+from torch.nn.functional import avg_pool2d, interpolate, max_pool2d
 
 from heatcount.training.batches import Images, Step
 from heatcount.training.losses.grid import crop_sum
 from heatcount.training.losses.poisson import PoissonLoss
 from heatcount.training.methods.method import Method, MethodOptions
 from heatcount.training.methods.views import random_view, statistics_kept
+from heatcount.training.models.frozen import PATCH, is_features
 
 Share = Annotated[float, Field(ge=0, le=1)]
 
@@ -40,6 +41,7 @@ def without_haze(density: Tensor, floor: float) -> Tensor:
 class MaskedTeacher(Method):
     Options = MaskedTeacherOptions
     uses_unlabeled = True
+    unlabeled_loss = "consistency"
     options: MaskedTeacherOptions
 
     def forward(self, step: Step) -> dict[str, Tensor]:
@@ -60,7 +62,7 @@ class MaskedTeacher(Method):
             # Other losses let a person spread so widely that the floor would clear people too.
             wanted = without_haze(wanted, self.options.floor)
         if self.options.cells == "hidden":
-            compared = view.unflip(hidden[:, None, ::stride, ::stride])
+            compared = view.unflip(interpolate(hidden[:, None].float(), density.shape[2:]))
             density, wanted = density * compared, wanted * compared
         if isinstance(self.loss, PoissonLoss):
             return self.loss.compare(density, wanted, stride)
@@ -68,6 +70,8 @@ class MaskedTeacher(Method):
 
     def _hidden_pixels(self, like: Tensor) -> Tensor:
         (batch, side), block = like.shape[:2], self.options.block
+        if is_features(like):
+            block = max(1, round(block / PATCH))
         blocks = torch.rand(batch, side // block + 1, side // block + 1) < self.options.hidden
         index = torch.arange(side) // block
         return blocks[:, index][:, :, index].to(like.device)
@@ -80,6 +84,8 @@ class MaskedTeacher(Method):
         )
         shown = present & ~(dropping.to(hidden.device) & present.all(0))
         greys = (self.student.normalize_rgb.mean.flatten(), self.student.normalize_thermal.mean.flatten())
+        if is_features(images.rgb):
+            greys = (images.rgb.new_zeros(()), images.thermal.new_zeros(()))
         return Images(
             *(
                 torch.where(hidden[..., None], grey, batch) * kept[:, None, None, None]

@@ -20,6 +20,7 @@ class MeanTeacherOptions(ScheduleOptions):
 class MeanTeacher(Method):
     Options = MeanTeacherOptions
     uses_unlabeled = True
+    unlabeled_loss = "consistency"
     options: MeanTeacherOptions
 
     def forward(self, step: Step) -> dict[str, Tensor]:

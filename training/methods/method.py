@@ -8,6 +8,7 @@ import torch
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt
 from torch import Tensor, nn
 
+from heatcount.data import Sample
 from heatcount.pairs import Pair
 from heatcount.training.batches import Box, Step
 from heatcount.training.losses import Loss
@@ -35,11 +36,19 @@ class ScheduleOptions(MethodOptions):
     """`released` opens with this many epochs of labelled images alone."""
 
 
+class FormOptions(MethodOptions):
+    """Of the methods whose published form did worse than labels alone in short runs."""
+
+    form: Literal["adapted", "published"] = "adapted"
+
+
 class Method(nn.Module):
     """Turns a step's batches into named losses, which the loop adds up. Its `state_dict` is saved for resuming."""
 
     Options: ClassVar[type[Any]] = MethodOptions
     uses_unlabeled: ClassVar[bool] = False
+    unlabeled_loss: ClassVar[str | None] = None
+    """The name of the loss that unlabelled images give. A run in which it stays zero says so."""
     architecture: ClassVar[str | None] = None
     """The one network that it can use, which then keeps its own loss."""
 
@@ -54,6 +63,11 @@ class Method(nn.Module):
 
     def forward(self, step: Step) -> dict[str, Tensor]:
         raise NotImplementedError
+
+    @classmethod
+    def unlabeled_stream(cls, labeled: list[Sample], unlabeled: list[Sample]) -> list[Sample]:
+        """The images that unlabelled batches are drawn from."""
+        return unlabeled if cls.uses_unlabeled else []
 
     def schedule(self, labeled: int, unlabeled: int, batch_size: int, seed: int) -> Schedule:
         if isinstance(self.options, ScheduleOptions) and self.options.schedule == "released":

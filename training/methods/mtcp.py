@@ -31,6 +31,7 @@ class MtcpOptions(MethodOptions):
 class MtcpMethod(Method):
     Options = MtcpOptions
     uses_unlabeled = True
+    unlabeled_loss = "pseudo_labels"
     architecture = "mtcp"
     loss: MtcpLoss
     options: MtcpOptions

@@ -10,6 +10,7 @@ from heatcount.training.methods.method import Method, ScheduleOptions
 class P3netMethod(Method):
     Options = ScheduleOptions
     uses_unlabeled = True
+    unlabeled_loss = "consistency"
     architecture = "p3net"
     loss: P3netLoss
 

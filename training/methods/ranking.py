@@ -23,6 +23,7 @@ class RankingOptions(MethodOptions):
 class Ranking(Method):
     Options = RankingOptions
     uses_unlabeled = True
+    unlabeled_loss = "ranking"
     options: RankingOptions
 
     def forward(self, step: Step) -> dict[str, Tensor]:

@@ -12,6 +12,7 @@ METHODS = {
     "supervised": "supervised:Supervised",
     "mean-teacher": "mean_teacher:MeanTeacher",
     "masked-teacher": "masked_teacher:MaskedTeacher",
+    "distill": "distill:Distill",
     "irast": "irast:IrastMethod",
     "dacount": "dacount:DacountMethod",
     "mtcp": "mtcp:MtcpMethod",

@@ -1,4 +1,4 @@
-"""Random views of a batch for consistency training: colour jitter, flip and blur."""
+"""Random views of a batch for consistency training: colour jitter, flip and blur, or for features lost channels."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,9 +9,11 @@ from torch import Tensor, nn
 from torchvision.transforms.v2 import ColorJitter, GaussianBlur
 
 from heatcount.training.batches import Images
+from heatcount.training.models.frozen import is_features, is_present
 
 # Hue and saturation carry the temperature in a false-colour image, so thermal keeps them.
 _JITTERS = (ColorJitter(0.4, 0.4, 0.4, 0.1), ColorJitter(0.2, 0.2))
+_LOST_CHANNELS = 0.2
 _BLUR = GaussianBlur(7, sigma=(0.1, 1.5))
 
 
@@ -26,6 +28,9 @@ class View(NamedTuple):
 
 def random_view(images: Images) -> View:
     """Both modalities of a crop share its flip. An absent modality stays all zero."""
+    if is_features(images.rgb):
+        unflipped = torch.zeros(len(images.rgb), dtype=torch.bool, device=images.rgb.device)
+        return View(Images(*map(_without_some_channels, images)), unflipped)
     flipped = (torch.rand(len(images.rgb)) < 0.5).to(images.rgb.device)
     views = []
     for batch, jitter in zip(images, _JITTERS, strict=True):
@@ -35,6 +40,16 @@ def random_view(images: Images) -> View:
         varied = torch.where(flipped.view(-1, 1, 1, 1), varied.flip(3), varied)
         views.append((255 * varied).permute(0, 2, 3, 1).contiguous())
     return View(Images(*views), flipped)
+
+
+def _without_some_channels(features: Tensor) -> Tensor:
+    """Cached features cannot be recoloured or mirrored, so they lose a share of their channels instead."""
+    if not is_present(features.permute(0, 3, 1, 2)).any():
+        return features
+    kept = torch.rand(len(features), 1, 1, features.shape[3]) >= _LOST_CHANNELS
+    # The first tells a present image from an absent one.
+    kept[..., 0] = True
+    return features * (kept / (1 - _LOST_CHANNELS)).to(features)
 
 
 @contextmanager

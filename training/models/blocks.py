@@ -45,3 +45,8 @@ def enlarge_aligned(features: Tensor, factor: int) -> Tensor:
 
 def resize_aligned(features: Tensor, like: Tensor) -> Tensor:
     return nn.functional.interpolate(features, like.shape[2:], mode="bilinear", align_corners=True)
+
+
+def ceil_div(length: int, divisor: int) -> int:
+    # No negative numbers: ONNX's integer division rounds towards zero.
+    return (length + divisor - 1) // divisor

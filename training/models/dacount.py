@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from heatcount.training.models.backbones import BackboneWeights
 from heatcount.training.models.blocks import regression_head
 from heatcount.training.models.density_levels import COARSE_BORDERS
-from heatcount.training.models.gated_encoder import IMAGENET_NORMALIZATION, GatedEncoder, GatedOptions
+from heatcount.training.models.gated_encoder import IMAGENET_NORMALIZATION, GatedOptions, create_gated_encoder
 from heatcount.training.models.network import Network
 from heatcount.training.models.reviving import RevivingReLU
 
@@ -33,11 +33,12 @@ class Dacount(Network):
     Options = DacountOptions
     stride = 16
     normalization = IMAGENET_NORMALIZATION
+    freezes_transformers = True
     training_defaults: ClassVar[dict[str, Any]] = {"loss": "dacount", "learning_rate": 1e-5, "method": "dacount"}
 
     def __init__(self, options: DacountOptions, weights: BackboneWeights) -> None:
         super().__init__()
-        self.encoder = GatedEncoder(options.backbone, weights, self.stride, options)
+        self.encoder = create_gated_encoder(options.backbone, weights, self.stride, options)
         width = self.encoder.channels
         self.mask, self.density = regression_head(width, width // 2), regression_head(width, width // 2)
         self.density.append(RevivingReLU())

@@ -9,6 +9,8 @@ from torch import Tensor, nn
 from heatcount.errors import HeatcountError
 from heatcount.metadata import Normalization
 from heatcount.training.models.backbones import BackboneWeights, create_backbone
+from heatcount.training.models.feature_encoder import WIDTH, FeatureEncoder
+from heatcount.training.models.frozen import is_freezable
 from heatcount.training.models.fusion import GatedFusion, encode_batch
 from heatcount.training.models.network import NetworkOptions
 from heatcount.training.models.vgg import VggTrunk
@@ -41,6 +43,17 @@ class GatedEncoder(nn.Module):
         # One batch, so that normalisation layers see in training the mixture that their running statistics hold.
         both = self.rgb(torch.cat([rgb, thermal]))[-1]
         return self.fusion(both[: rgb.shape[0]], both[rgb.shape[0] :])
+
+
+def create_gated_encoder(
+    backbone: str, weights: BackboneWeights, stride: int, options: GatedOptions
+) -> GatedEncoder | FeatureEncoder:
+    """A vision transformer is frozen and gets `large`'s encoder, so that the network trains on cached features."""
+    if not is_freezable(backbone):
+        return GatedEncoder(backbone, weights, stride, options)
+    if options.visible_only:
+        raise HeatcountError(f"On {backbone} an absent thermal image costs nothing. Leave out visible_only.")
+    return FeatureEncoder(backbone, weights, WIDTH, stride)
 
 
 def _last_map(trunk: nn.Module, images: Tensor) -> Tensor:

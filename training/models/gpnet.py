@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from heatcount.training.models.backbones import BackboneWeights
 from heatcount.training.models.blocks import conv, conv_relu
 from heatcount.training.models.dilated import dilated_layers, small_normal_init
-from heatcount.training.models.gated_encoder import IMAGENET_NORMALIZATION, GatedEncoder, GatedOptions
+from heatcount.training.models.gated_encoder import IMAGENET_NORMALIZATION, GatedOptions, create_gated_encoder
 from heatcount.training.models.network import Network
 from heatcount.training.models.reviving import RevivingReLU
 
@@ -47,12 +47,13 @@ class Gpnet(Network):
     Options = GpnetOptions
     size_multiple = 8
     normalization = IMAGENET_NORMALIZATION
+    freezes_transformers = True
     training_defaults: ClassVar[dict[str, Any]] = {"loss": "l2", "learning_rate": 1e-4, "method": "gp"}
 
     def __init__(self, options: GpnetOptions, weights: BackboneWeights) -> None:
         super().__init__()
         name = options.backbone
-        self.encoder = GatedEncoder(_DILATED_ON.get(name, name), weights, self.stride, options)
+        self.encoder = create_gated_encoder(_DILATED_ON.get(name, name), weights, self.stride, options)
         widths = [self.encoder.channels, *((512, 512, 512, 256, 128, 64) if name in _DILATED_ON else ())]
         self.reduce = nn.Sequential(dilated_layers(*widths), conv(widths[-1], _LATENT, 1))
         sweeps: list[nn.Module] = [SpatialSweep(_LATENT, axis) for axis in (2, 3) if name == "sfcn"]

@@ -10,6 +10,8 @@ from torch import Tensor, nn
 from heatcount.errors import invalid_fields
 from heatcount.metadata import DEFAULT_MAX_SIDE, Channels, ModelMetadata, Preprocessing
 from heatcount.training.models.backbones import BackboneWeights
+from heatcount.training.models.blocks import ceil_div
+from heatcount.training.models.frozen import PATCH, is_features, is_freezable
 from heatcount.training.models.network import Network, NetworkOptions
 from heatcount.training.models.registry import network_class
 
@@ -33,7 +35,10 @@ class Normalize(nn.Module):
 
 
 class CountingModel(nn.Module):
-    """Images of any size in, as `[batch, height, width, 3]` in 0…255; `[batch, 1, ⌈h/stride⌉, ⌈w/stride⌉]` out."""
+    """Images of any size in, as `[batch, height, width, 3]` in 0…255; `[batch, 1, ⌈h/stride⌉, ⌈w/stride⌉]` out.
+
+    A network with a frozen backbone also takes that backbone's features, as `[batch, rows, columns, channels]`.
+    """
 
     def __init__(self, network: Network, metadata: ModelMetadata) -> None:
         super().__init__()
@@ -54,6 +59,8 @@ class CountingModel(nn.Module):
 
     def prepare(self, rgb: Tensor, thermal: Tensor) -> tuple[Tensor, Tensor]:
         """Normalise, and pad right and below with the mean, which is what a convolution sees past any edge."""
+        if self.network.frozen_backbone is not None:
+            return _prepare_for_frozen(rgb, self.normalize_rgb), _prepare_for_frozen(thermal, self.normalize_thermal)
         height, width = rgb.shape[1:3]
         padding = (0, self._padded(width) - width, 0, self._padded(height) - height)
         return (
@@ -62,17 +69,21 @@ class CountingModel(nn.Module):
         )
 
     def unpad(self, cells: Tensor, images: Tensor) -> Tensor:
-        rows, columns = (_ceil_div(side, self.stride) for side in images.shape[1:3])
+        pixels_each = PATCH if is_features(images) else 1
+        rows, columns = (ceil_div(side * pixels_each, self.stride) for side in images.shape[1:3])
         return cells[..., :rows, :columns].float()
 
     def _padded(self, side: int) -> Any:
         multiple = self.network.size_multiple
-        return multiple * torch.sym_max(_ceil_div(side, multiple), self.network.min_side // multiple)
+        return multiple * torch.sym_max(ceil_div(side, multiple), self.network.min_side // multiple)
 
 
-def _ceil_div(length: int, divisor: int) -> int:
-    # No negative numbers: ONNX's integer division rounds towards zero.
-    return (length + divisor - 1) // divisor
+def _prepare_for_frozen(batch: Tensor, normalize: Normalize) -> Tensor:
+    """The backbone pads for itself, and knows an absent image by its zeros."""
+    if is_features(batch):
+        return batch.permute(0, 3, 1, 2)
+    present = batch.float().amax((1, 2, 3), keepdim=True) > 0
+    return normalize(batch) * present
 
 
 def resolve_options(architecture: str, options: Mapping[str, Any]) -> NetworkOptions:
@@ -80,6 +91,10 @@ def resolve_options(architecture: str, options: Mapping[str, Any]) -> NetworkOpt
         return network_class(architecture).Options.model_validate(dict(options))
     except ValidationError as error:
         raise invalid_fields(f"Options of the architecture {architecture}", error) from error
+
+
+def has_frozen_backbone(architecture: str, options: Mapping[str, Any]) -> bool:
+    return network_class(architecture).freezes_transformers and is_freezable(options["backbone"])
 
 
 def build_model(
@@ -95,5 +110,6 @@ def build_model(
         options=resolved.model_dump(mode="json"),
         preprocessing=Preprocessing(normalization=network.normalization, max_side=max_side),
         stride=network.stride,
+        backbone=network.frozen_backbone and network.frozen_backbone.identity,
     )
     return CountingModel(network, metadata)

@@ -14,7 +14,7 @@ from heatcount.training.models.dilated import (
     dilated_trunk,
     small_normal_init,
 )
-from heatcount.training.models.gated_encoder import IMAGENET_NORMALIZATION, GatedEncoder
+from heatcount.training.models.gated_encoder import IMAGENET_NORMALIZATION, create_gated_encoder
 from heatcount.training.models.network import Network
 from heatcount.training.models.reviving import RevivingReLU
 
@@ -34,11 +34,12 @@ class Mtcp(Network):
     Options = DilatedOptions
     size_multiple = 8
     normalization = IMAGENET_NORMALIZATION
+    freezes_transformers = True
     training_defaults: ClassVar[dict[str, Any]] = {"loss": "mtcp", "learning_rate": 1e-5, "method": "mtcp"}
 
     def __init__(self, options: DilatedOptions, weights: BackboneWeights) -> None:
         super().__init__()
-        self.encoder = GatedEncoder(options.backbone, weights, self.stride, options)
+        self.encoder = create_gated_encoder(options.backbone, weights, self.stride, options)
         self.trunk = dilated_trunk(self.encoder.channels, options)
         self.density = dilated_head(options, 1).append(RevivingReLU())
         self.segmentation = dilated_head(options, 2)

@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict
 from torch import Tensor, nn
 
 from heatcount.metadata import Normalization
+from heatcount.training.models.frozen import FrozenBackbone
 
 BENCHMARK_NORMALIZATION = Normalization(
     rgb_mean=(0.407, 0.389, 0.396),
@@ -37,11 +38,18 @@ class Network(nn.Module):
     """…and to at least this, itself such a multiple."""
     unrolls: bool = False
     """It loops over rows or columns, so that its exported graph fits one size only."""
-    normalization: ClassVar[Normalization] = BENCHMARK_NORMALIZATION
+    freezes_transformers: ClassVar[bool] = False
+    """Given a plain vision transformer as its backbone, it trains only what follows that."""
+    normalization: Normalization = BENCHMARK_NORMALIZATION
     training_defaults: ClassVar[dict[str, Any]] = {"loss": "bayesian", "learning_rate": 1e-5}
     """Settings that suit this network, used where nothing else gives them; `method` is for unlabelled images."""
     pretraining: ClassVar[str | None] = None
     """`module:Class` of a `Pretraining` stage."""
+
+    @property
+    def frozen_backbone(self) -> FrozenBackbone | None:
+        """With one, inputs arrive unpadded or as its cached features, and the density may reach past the image."""
+        return next((module for module in self.modules() if isinstance(module, FrozenBackbone)), None)
 
     def forward(self, rgb: Tensor, thermal: Tensor) -> Tensor:
         raise NotImplementedError

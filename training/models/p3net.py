@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from heatcount.training.models.backbones import BackboneWeights
 from heatcount.training.models.density_levels import COARSE_VALUES, FINE_VALUES
-from heatcount.training.models.gated_encoder import GatedEncoder, GatedOptions
+from heatcount.training.models.gated_encoder import IMAGENET_NORMALIZATION, GatedOptions, create_gated_encoder
 from heatcount.training.models.network import Network
 
 
@@ -19,12 +19,15 @@ class P3netOptions(GatedOptions):
 
 class P3net(Network):
     Options = P3netOptions
+    freezes_transformers = True
     training_defaults: ClassVar[dict[str, Any]] = {"loss": "p3net", "learning_rate": 1e-5, "method": "p3net"}
     values: Tensor
 
     def __init__(self, options: P3netOptions, weights: BackboneWeights) -> None:
         super().__init__()
-        self.encoder = GatedEncoder(options.backbone, weights, self.size_multiple, options)
+        self.encoder = create_gated_encoder(options.backbone, weights, self.size_multiple, options)
+        if self.frozen_backbone:
+            self.normalization = IMAGENET_NORMALIZATION
         self.register_buffer("values", torch.tensor([FINE_VALUES, COARSE_VALUES]), persistent=False)
         width = self.encoder.channels
         self.tokens = nn.ParameterList(torch.zeros(len(FINE_VALUES), width) for _ in range(2))

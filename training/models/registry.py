@@ -10,6 +10,7 @@ if TYPE_CHECKING:
 
 ARCHITECTURES = {
     "lite": "lite:Lite",
+    "large": "large:Large",
     "bl": "bl:Bl",
     "iadm": "iadm:Iadm",
     "defnet": "defnet:Defnet",

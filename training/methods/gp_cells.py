@@ -1,0 +1,54 @@
+"""A Gaussian process over single cells: from a cell's latent vector to the people in it."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+# Of the kernel, in cosine distance between centred latents.
+_LENGTH = 0.3
+_NOISE = 0.1
+# In people. Cells with fewer are background.
+_FOREGROUND = 0.01
+
+
+class CellPosterior(NamedTuple):
+    mean: Tensor
+    """`[cells]`: people."""
+    variance: Tensor
+    """`[cells]`: from 0 at a stored latent to 1 far from all of them."""
+
+
+def choose_cells(latent: Tensor, wanted: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """From `[batch, channels, rows, columns]` and its true map: `[count, channels]` latents and their people.
+
+    Half come from the foreground if there is any, for it is a small part of most crops.
+    """
+    latents = latent.permute(0, 2, 3, 1).flatten(0, 2)
+    people = wanted.flatten()
+    foreground = people > _FOREGROUND
+    chances = torch.where(foreground, 1 / foreground.sum().clamp_min(1), 1 / (~foreground).sum().clamp_min(1))
+    chosen = torch.multinomial(chances, count, replacement=True)
+    return latents[chosen], people[chosen]
+
+
+def cell_posterior(queries: Tensor, latents: Tensor, people: Tensor) -> CellPosterior:
+    """`[cells, channels]` queries, against `[stored, channels]` latents whose cells held `[stored]` people.
+
+    The targets are centred, so weights that add up to less than 1 lose nobody.
+    """
+    with torch.autocast(queries.device.type, enabled=False):
+        centre = latents.mean(0)
+        queries = functional.normalize(queries - centre, dim=1)
+        latents = functional.normalize(latents - centre, dim=1)
+        covariance = _kernel(latents, latents) + _NOISE * torch.eye(len(latents), device=latents.device)
+        similarity = _kernel(queries, latents)
+        weights = similarity @ torch.linalg.inv(covariance)
+        prior = people.mean()
+        mean = prior + weights @ (people - prior)
+        return CellPosterior(mean, 1 - (weights * similarity).sum(1))
+
+
+def _kernel(first: Tensor, second: Tensor) -> Tensor:
+    return ((first @ second.T - 1) / _LENGTH).exp()

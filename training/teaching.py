@@ -1,0 +1,86 @@
+"""What `distill` does before its first step: finding or training its teachers, and asking them about every image."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from heatcount.console import notify, tracked
+from heatcount.counter import Counter
+from heatcount.density import Density, even_edges, sum_cells
+from heatcount.pairs import Pair
+from heatcount.training import replicas
+from heatcount.training.assembly import feature_cache
+from heatcount.training.augment.pixels import mirror
+from heatcount.training.augment.robust import DAYLIGHT
+from heatcount.training.loading import Steps
+from heatcount.training.methods.distill import DistillOptions
+from heatcount.training.models.blocks import ceil_div
+from heatcount.training.run_folder import RunFolder
+from heatcount.training.runtime import exact_counter, resolve_device
+from heatcount.training.selection import Selection
+from heatcount.training.settings import MACHINE_SETTINGS, Settings, merge, read_recipe, validate_settings
+from heatcount.training.teacher_maps import TeacherMap, combine, load_maps, save_maps
+
+Train = Callable[[Selection, Settings, Path, bool], dict[str, Any]]
+
+_CELL = 8
+
+
+@dataclass(frozen=True)
+class Teaching:
+    settings: Settings
+    selection: Selection
+    folder: RunFolder
+    options: DistillOptions
+
+    def maps(self, steps: Steps, train: Train) -> list[TeacherMap]:
+        """One for each image of the unlabelled stream. They are saved, so a resumed run needs no teacher."""
+        samples = steps.streams[1]
+        distinct = list(dict.fromkeys(samples))
+        if all(replicas.gather(self.folder.teacher_maps.exists())):
+            maps = load_maps(self.folder.teacher_maps)
+        else:
+            teachers = self._open(self.settings.teacher or self._train_heads(train))
+            pairs = (steps.cache.read(sample)[0] for sample in tracked(distinct, "Asking the teacher"))
+            maps = [combine(list(self._opinions(teachers, pair)), pair.size, self.options.floor) for pair in pairs]
+            if replicas.is_first():
+                save_maps(maps, self.folder.teacher_maps)
+        by_sample = dict(zip(distinct, maps, strict=True))
+        return [by_sample[sample] for sample in samples]
+
+    def _train_heads(self, train: Train) -> list[str]:
+        shared = self.settings.model_dump(include={"data", "pretrained", "max_side", "precision", *MACHINE_SETTINGS})
+        shared["cache_dir"] = feature_cache(self.settings, self.folder).folder
+        own = {"method": "supervised", "steps": self.options.teacher_steps, "validate_from": 1}
+        models = []
+        for head in range(self.options.heads):
+            notify(f"Training teacher {head + 1} of {self.options.heads}.")
+            seed = (self.settings.seed * self.options.heads + head) % 2**63
+            settings = validate_settings(merge(read_recipe("large"), shared | own | {"seed": seed}))
+            models.append(train(self.selection, settings, self.folder.path / f"teacher-{head + 1}", True)["model"])
+        return models
+
+    def _open(self, models: list[str]) -> list[Counter]:
+        device = resolve_device(self.settings.device)
+        # Several heads on one backbone then compute an image's features once.
+        cache = feature_cache(self.settings, self.folder)
+        return [exact_counter(model, device, cache) for model in models]
+
+    def _opinions(self, teachers: list[Counter], pair: Pair) -> Iterator[Density]:
+        for teacher in teachers:
+            yield _density(teacher, pair)
+            if self.options.mirror:
+                yield _density(teacher, pair.mapped(mirror))[:, ::-1]
+            if self.options.modalities and pair.rgb is not None and pair.thermal is not None:
+                yield _density(teacher, Pair(None, pair.thermal))
+                if pair.rgb.mean() > DAYLIGHT:
+                    yield _density(teacher, Pair(pair.rgb, None))
+
+
+def _density(teacher: Counter, pair: Pair) -> Density:
+    """On one grid, whatever the teacher's stride and working size."""
+    columns, rows = (even_edges(side, ceil_div(side, _CELL)) for side in pair.size)
+    return sum_cells(teacher.count_pair(pair).density, rows, columns).astype(np.float32)
