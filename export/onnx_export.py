@@ -33,6 +33,10 @@ _FIXES = {
 }
 
 
+class ParityError(HeatcountError):
+    """The exported model does not count as the checkpoint does."""
+
+
 @dataclass(frozen=True)
 class ExportOptions:
     precision: str = "fp32"
@@ -51,15 +55,18 @@ class ExportOptions:
 class Export:
     """One checkpoint on its way to any format."""
 
-    def __init__(self, checkpoint: ModelSource | None, options: ExportOptions) -> None:
+    def __init__(
+        self, checkpoint: ModelSource | None, options: ExportOptions, images: ExportImages | None = None
+    ) -> None:
+        """`images` takes the place of `options.calibration`."""
         if options.precision not in TOLERANCES:
             raise unknown_choice("precision", options.precision, TOLERANCES)
-        if options.precision == "int8" and not options.calibration:
+        if options.precision == "int8" and not options.calibration and not images:
             raise HeatcountError(
                 "INT8 takes its ranges from images like yours. Add --calibration DATA; it needs no labels."
             )
         self.options = options
-        self.images = ExportImages.choose(options.calibration, options.calibration_images)
+        self.images = images or ExportImages.choose(options.calibration, options.calibration_images)
         self.model = load_checkpoint(checkpoint)
         fixed = options.fixed_size or self.model.network.unrolls
         sizes = Sizes(smallest=options.size, largest=options.size) if fixed else None
@@ -93,7 +100,7 @@ class Export:
         pairs = [sample.read() for sample in self.images.checking] or synthetic_pairs()
         parity = compare(reference, exported, parity_batches(pairs, exported.metadata), allowed)
         if not parity.passed:
-            raise HeatcountError(
+            raise ParityError(
                 f"{destination} was not written: {parity.fault} {_FIXES[precision]} or raise --tolerance."
             )
         if parity.mean_count == 0:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from fractions import Fraction
+from statistics import fmean
 from typing import Self
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -33,6 +34,19 @@ class IntervalRule(BaseModel):
             return None
         errors = sorted(_scaled_error(each, _EXPONENT) for each in scores)
         return cls(level=float(_LEVEL), factor=errors[rank - 1], exponent=_EXPONENT, images=len(scores))
+
+    @classmethod
+    def estimated(cls, scores: Sequence[ImageScore]) -> Self | None:
+        """As `calibrated`. From two to eight images it assumes normal errors, and uses Student's t."""
+        if len(scores) < 2:
+            return None
+        if conformal := cls.calibrated(scores):
+            return conformal
+        from scipy.stats import t
+
+        mean_square = fmean(_scaled_error(each, _EXPONENT) ** 2 for each in scores)
+        factor = t.ppf(float(1 + _LEVEL) / 2, len(scores)) * math.sqrt(mean_square)
+        return cls(level=float(_LEVEL), factor=factor, exponent=_EXPONENT, images=len(scores))
 
     def around(self, count: float) -> tuple[float, float]:
         reach = self.factor * _scale(count, self.exponent)

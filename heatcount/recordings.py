@@ -43,6 +43,7 @@ class Recording:
         if get(cv2.CAP_PROP_CODEC_PIXEL_FORMAT) == _GREY_16:
             self._capture.set(cv2.CAP_PROP_CONVERT_RGB, 0)
         self.cut_short_at: float | None = None
+        self.frames_read = 0
 
     def __iter__(self) -> Iterator[Frame]:
         seconds = None
@@ -51,6 +52,7 @@ class Recording:
             # A bare stream has no time stamps.
             seconds = stamp if seconds is None or stamp > seconds else seconds + 1 / self.fps
             pixels = read[1]
+            self.frames_read += 1
             yield Frame(seconds + self._offset, cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB) if pixels.ndim == 3 else pixels)
         self._capture.release()
         if seconds is None:

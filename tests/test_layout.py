@@ -10,6 +10,7 @@ MAY_IMPORT = {
     "splits": set(),
     "training": {"splits"},
     "export": {"training"},
+    "adaptation": {"training", "export"},
     "serve": set(),
     "app": {"serve"},
 }

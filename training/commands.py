@@ -21,7 +21,9 @@ def train(
     config: Annotated[str | None, Option(help="A YAML recipe, or a shipped one's name. Flags override it.")] = None,
     arch: Annotated[str | None, Option(help="The network.", show_default="lite")] = None,
     backbone: Annotated[str | None, Option(help="A timm backbone's name.")] = None,
-    pretrained: Annotated[bool | None, Option(help="Download the backbone's weights.", show_default="pretrained")] = None,
+    pretrained: Annotated[
+        bool | None, Option(help="Download the backbone's weights.", show_default="pretrained")
+    ] = None,
     backbone_weights: Annotated[Path | None, Option(help="A local copy of the backbone's timm weights.")] = None,
     init: Annotated[str | None, Option(help="Start from this checkpoint, run folder or 'bundled'.")] = None,
     method: Annotated[
@@ -91,6 +93,8 @@ def train(
         return
     if as_json:
         print_json(summary)
+    elif summary["best"] and summary["best"]["step"] == 0:
+        print_text(f"Kept the starting model, which no later step beat on validation: {summary['model']}")
     elif summary["best"]:
         print_text(f"Kept step {summary['best']['step']}, the best on validation: {summary['model']}")
     else:

@@ -108,6 +108,9 @@ class Steps(Dataset[Step | HeatcountError]):
     def _crop_of(self, stream: int, index: int, box: Box | None, rng: np.random.Generator) -> Crop:
         """From near `box`, if there is one."""
         pair, points = self.cache.load(self.streams[stream][index])
+        if stream == 1 and self.teacher_maps:
+            # Only to place the crop: in sparse scenes most would otherwise show nobody.
+            points = self.teacher_maps[index].peaks
         if box:
             pair, points = _cut(pair, points, _widened(box, round(_HARD_SURROUNDINGS * self.crop), pair.size))
         if isinstance(self.augment, RobustAugmentation):

@@ -54,8 +54,10 @@ def train(settings: Settings, out: Path, resume: bool = False) -> dict[str, Any]
     return train_on(select_data(settings), settings, out, resume)
 
 
-def train_on(selection: Selection, settings: Settings, out: Path, resume: bool = False) -> dict[str, Any]:
-    """As `train`, on images that are chosen already."""
+def train_on(
+    selection: Selection, settings: Settings, out: Path, resume: bool = False, reviewed: bool = True
+) -> dict[str, Any]:
+    """As `train`, on images that are chosen already. A caller that judges the result itself turns `reviewed` off."""
     folder = RunFolder(out)
     resuming = resume and folder.state.exists()
     resumed = validate_settings(folder.saved_settings()) if resuming else None
@@ -66,7 +68,7 @@ def train_on(selection: Selection, settings: Settings, out: Path, resume: bool =
         if replicas.is_first():
             held.enter_context(folder.claimed())
             folder.describe(settings, selection.record)
-        warnings = trainer.run()
+        warnings = trainer.run(reviewed)
     return {
         "model": str(folder.model),
         "method": settings.method,
@@ -97,7 +99,7 @@ class Trainer:
         self.scaler = getattr(fabric.strategy.precision, "scaler", None)
         self.log = RunLog()
 
-    def run(self) -> list[InputWarning]:
+    def run(self, reviewed: bool = True) -> list[InputWarning]:
         """Train to the last step, and return any doubts about the result."""
         self._restore()
         record = self.log.record
@@ -108,7 +110,7 @@ class Trainer:
         started = time.monotonic() - record.seconds
         if record.step < self.total:
             self._prepare_steps()
-        if record.step == 0 and self.settings.init:
+        if reviewed and record.step == 0 and self.settings.init:
             self._score_start()
         self.method.train()
         with ExitStack() as shown:

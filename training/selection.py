@@ -19,6 +19,11 @@ class Selection:
     """For each data set, its name and the ids in each role."""
     notes: list[str]
 
+    @classmethod
+    def of(cls, name: str, labeled: list[Sample], unlabeled: list[Sample]) -> "Selection":
+        """One data set's images, with none for validation."""
+        return cls(labeled, unlabeled, {}, [_describe(name, labeled, unlabeled)], [])
+
 
 def select_data(settings: Settings) -> Selection:
     """Also reads every label that the run will use, so that a broken one stops it now and not hours in."""
@@ -36,10 +41,7 @@ def select_data(settings: Settings) -> Selection:
         dataset.check_labels(split.labeled)
         selection.labeled.extend(split.labeled * source.repeat)
         selection.unlabeled.extend(split.unlabeled * source.repeat)
-        labeled, unlabeled = ([sample.id for sample in samples] for samples in (split.labeled, split.unlabeled))
-        selection.record.append(
-            {"name": dataset.name, "fingerprint": fingerprint(labeled), "labeled": labeled, "unlabeled": unlabeled}
-        )
+        selection.record.append(_describe(dataset.name, split.labeled, split.unlabeled))
         if split.missing_labels:
             selection.notes.append(
                 f"{dataset.name}: {len(split.missing_labels)} of the chosen images have no label file, so they are "
@@ -50,6 +52,12 @@ def select_data(settings: Settings) -> Selection:
         raise HeatcountError(f"None of the chosen images in {paths} has a label file. See `heatcount inspect`.")
     _check_no_overlap(selection)
     return selection
+
+
+def _describe(name: str, labeled: list[Sample], unlabeled: list[Sample]) -> dict[str, Any]:
+    labeled_ids = [sample.id for sample in labeled]
+    unlabeled_ids = [sample.id for sample in unlabeled]
+    return {"name": name, "fingerprint": fingerprint(labeled_ids), "labeled": labeled_ids, "unlabeled": unlabeled_ids}
 
 
 def _validation_sets(settings: Settings, datasets: list[Dataset]) -> dict[str, list[Sample]]:

@@ -45,7 +45,8 @@ class Teaching:
         else:
             teachers = self._open(self.settings.teacher or self._train_heads(train))
             pairs = (steps.cache.read(sample)[0] for sample in tracked(distinct, "Asking the teacher"))
-            maps = [combine(list(self._opinions(teachers, pair)), pair.size, self.options.floor) for pair in pairs]
+            rounded = self.options.whole_people
+            maps = [combine(list(self._opinions(teachers, pair)), pair.size, rounded) for pair in pairs]
             if replicas.is_first():
                 save_maps(maps, self.folder.teacher_maps)
         by_sample = dict(zip(distinct, maps, strict=True))

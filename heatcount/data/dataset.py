@@ -44,6 +44,10 @@ class Dataset:
         """The images that may be learnt from: never validation or test data."""
         return self.split(UNSPLIT if UNSPLIT in self.splits else "train")
 
+    def own_frames(self) -> list[Sample]:
+        """What `adapt` may use of one camera: the training and validation images, and never the test images."""
+        return self.training() + self.splits.get("val", [])
+
     def training_with_holdout(self) -> list[Sample]:
         """The training list as downloaded, so that `holdout` does not change which images a ratio labels."""
         held_out = self.splits["val"] if self.source.holdout else []

@@ -1,14 +1,15 @@
 """One scene of a data set. Nothing is opened until it is asked for, so hidden labels stay unread."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
 from heatcount.alignment import scaling
+from heatcount.console import notify
 from heatcount.data.labels import Label, read_label
-from heatcount.errors import HeatcountError
+from heatcount.errors import HeatcountError, ImageError
 from heatcount.images import read_header
 from heatcount.pairs import Camera, Pair
 
@@ -66,6 +67,17 @@ class Sample:
 
     def without_label(self) -> "Sample":
         return replace(self, label_path=None, parse_label=None)
+
+
+def readable_pairs(samples: Iterable[Sample]) -> Iterator[tuple[Sample, Pair]]:
+    """For unlabelled frames, of which one can be spared: a damaged image is reported and left out."""
+    for sample in samples:
+        try:
+            pair = sample.read()
+        except ImageError as error:
+            notify(f"Warning: left out {sample.id}. {error}")
+            continue
+        yield sample, pair
 
 
 def spread(samples: list[Sample], count: int) -> list[Sample]:

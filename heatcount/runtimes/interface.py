@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Protocol, runtime_checkable
 
-from heatcount.bundled import BUNDLED_NAME, BUNDLED_ONNX
+from heatcount.bundled import BUNDLED_NAME, BUNDLED_ONNX, LARGE_CHECKPOINT, LARGE_NAME
 from heatcount.density import Density
 from heatcount.errors import HeatcountError
 from heatcount.images import Image
@@ -31,10 +31,12 @@ class UnavailableError(HeatcountError):
 
 
 def find_model(model: ModelSource | None, bundled: Path = BUNDLED_ONNX) -> Path:
-    """A model file, a run folder that holds one, or (for None and "bundled") the one in the package."""
+    """A model file, a run folder that holds one, or one in the package: None or "bundled", or "large"."""
     if model is None or os.fspath(model) == BUNDLED_NAME:
         return bundled
     path = Path(model)
+    if os.fspath(model) == LARGE_NAME and not (path / RUN_MODEL_NAME).exists():
+        return LARGE_CHECKPOINT
     if path.is_dir():
         path /= RUN_MODEL_NAME
     if not path.is_file():

@@ -36,7 +36,9 @@ def benchmark(
 
     if replicas.count() > 1:
         raise HeatcountError("A benchmark's cells each use one process. In place of torchrun, give each a --shard.")
-    plan, cells = read_grid(grid, dict(map(_parse_place, data or [])), parse_assignments(assignments or []))
+    # The cells share the features of a frozen backbone, which cost more than training a head on them.
+    changes = {"cache_dir": out / "features"} | parse_assignments(assignments or [])
+    plan, cells = read_grid(grid, dict(map(_parse_place, data or [])), changes)
     split, folders = split or plan.split, [CellFolder(cell, out) for cell in cells]
     for pattern in only or []:
         if not any(fnmatchcase(cell.name, pattern) for cell in cells):

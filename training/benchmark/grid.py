@@ -6,7 +6,7 @@ from itertools import product
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveFloat, ValidationError, model_validator
 
 from heatcount.data import DataSource
 from heatcount.errors import HeatcountError, invalid_fields, unknown_choice
@@ -25,6 +25,14 @@ Name = Annotated[str, Field(pattern=r"^\w([\w+. -]{0,58}[\w+])?$")]
 Figures = tuple[float | None, float | None, float | None, float | None, float | None]
 
 
+class AdaptOptions(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    frames: Literal["even", "suggest"] = "even"
+    """Which frames keep their labels: the ratio's evenly spaced ones, or as many that `suggest` names."""
+    minutes: PositiveFloat = 15
+
+
 class Row(BaseModel):
     """Any further keys are training settings."""
 
@@ -35,6 +43,8 @@ class Row(BaseModel):
     """The labels-only row that the gain is measured against."""
     model: str | None = None
     """Score this model in place of training one."""
+    adapt: AdaptOptions | None = None
+    """Run `heatcount adapt` in place of `train`, and score the model that it hands over."""
 
 
 class Grid(BaseModel):
@@ -67,6 +77,8 @@ class Grid(BaseModel):
                 raise ValueError(f"the baseline of {name}, {row.baseline}, is not a row")
             if row.model and (row.config or row.model_extra):
                 raise ValueError(f"{name} scores a ready model, so it takes no training settings")
+            if row.adapt and (row.config or row.model_extra or row.model):
+                raise ValueError(f"{name} runs adapt, so it takes no model and no training settings")
         return self
 
     def published_figures(self, dataset: str, row: str, labeled: str) -> Figures | None:
@@ -82,6 +94,7 @@ class Cell:
     seed: int
     settings: Settings
     model: str | None
+    adapt: AdaptOptions | None = None
 
     @property
     def name(self) -> str:
@@ -115,7 +128,7 @@ def read_grid(name: str, data: Mapping[str, str], changes: Mapping[str, Any]) ->
     for dataset, ratio, row, seed in product(sources, grid.labeled, rows, grid.seeds):
         own = rows[row] | {"data": sources[dataset], "labeled": ratio, "labeled_list": None, "seed": seed}
         settings = validate_settings(own, f"{path}, row {row}")
-        cells.append(Cell(dataset, percent(ratio), row, seed, settings, grid.rows[row].model))
+        cells.append(Cell(dataset, percent(ratio), row, seed, settings, grid.rows[row].model, grid.rows[row].adapt))
     return grid, cells
 
 

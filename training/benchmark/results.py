@@ -75,4 +75,6 @@ class CellFolder:
         settings = self.cell.settings
         if self.cell.model:
             return {"model": self.cell.model, "protocol": settings.protocol, "data": identity(settings)["data"]}
+        if self.cell.adapt:
+            return {"adapt": self.cell.adapt.model_dump(), "model": None, "data": identity(settings)["data"]}
         return identity(settings) | {"model": None}

@@ -1,10 +1,13 @@
 """Training and scoring a grid's cells."""
 
 from collections.abc import Sequence
+from importlib.metadata import entry_points
+from pathlib import Path
 from typing import Any
 
 import torch
 
+from heatcount.bundled import BUNDLED_NAME
 from heatcount.console import notify, tracked
 from heatcount.counter import Counter
 from heatcount.data import Sample, open_dataset
@@ -12,7 +15,9 @@ from heatcount.data.sample import spread
 from heatcount.errors import HeatcountError
 from heatcount.evaluation import evaluate
 from heatcount.images import resize
+from heatcount.runtimes import ModelSource
 from heatcount.training.assembly import feature_cache
+from heatcount.training.benchmark.grid import Cell
 from heatcount.training.benchmark.results import CellFolder
 from heatcount.training.loop import train
 from heatcount.training.resolve import resolve_settings
@@ -66,17 +71,33 @@ def _finish(folder: CellFolder, samples: list[Sample], split: str) -> None:
     cell, run = folder.cell, RunFolder(folder.path)
     result: dict[str, Any] = folder.read() or {"training": None, "scores": {}}
     if not cell.model and result["training"] is None:
-        result["training"] = train(cell.settings, folder.path, resume=True) | {"model": run.model.name}
+        result["training"] = _train(cell, run)
         folder.write(result["training"], {})
     # Gigabytes for each cell, and of no use once it has trained.
     for state in (run.state, run.pretraining_state, run.teacher_maps):
         state.unlink(missing_ok=True)
     device = resolve_device(cell.settings.device)
     cache = feature_cache(resolve_settings(cell.settings), run) if cell.settings.cache_dir else None
-    counter = exact_counter(cell.model or run.model, device, cache, cell.settings.backbone_weights)
+    counter = exact_counter(
+        cell.model or _trained_model(result["training"], run), device, cache, cell.settings.backbone_weights
+    )
     scores = evaluate(counter, tracked(samples, "Counting"), protocol=cell.settings.protocol).as_json()
     folder.write_examples(split, _examples(counter, samples))
     folder.write(result["training"], result["scores"] | {split: scores})
+
+
+def _train(cell: Cell, run: RunFolder) -> dict[str, Any]:
+    """The summary, whose `model` does not depend on where the folder lies."""
+    if not cell.adapt:
+        return train(cell.settings, run.path, resume=True) | {"model": run.model.name}
+    # Adapting also exports, so it plugs in from above.
+    adapt_cell = entry_points(group="heatcount.benchmarks")["adapt"].load()
+    summary = adapt_cell(cell.settings, cell.adapt.frames == "suggest", cell.adapt.minutes, run.path)
+    return summary | {"model": Path(summary["model"]).name if summary["adapted"] else BUNDLED_NAME}
+
+
+def _trained_model(summary: dict[str, Any], run: RunFolder) -> ModelSource:
+    return BUNDLED_NAME if summary["model"] == BUNDLED_NAME else run.path / summary["model"]
 
 
 def _examples(counter: Counter, samples: list[Sample]) -> dict[str, Any]:

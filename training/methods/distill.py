@@ -17,8 +17,8 @@ class DistillOptions(MethodOptions):
     weight: NonNegativeFloat = 1.0
     taught_ratio: PositiveInt = 1
     """Crops with the teacher's map, for each crop with labels."""
-    floor: NonNegativeFloat = 0.0
-    """The teacher's map is cleared wherever no 40×40 pixels nearby hold this many people."""
+    whole_people: bool = True
+    """Round each blob of the teacher's map to a whole number of people, which also clears faint ones."""
     confidence: bool = True
     """Weigh each cell by how well the teacher's opinions agree there."""
     mirror: bool = False

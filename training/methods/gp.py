@@ -13,7 +13,7 @@ from heatcount.training.losses.l2 import L2Loss
 from heatcount.training.methods.gp_cells import cell_posterior, choose_cells
 from heatcount.training.methods.masked_teacher import without_haze
 from heatcount.training.methods.method import FormOptions, Method
-from heatcount.training.methods.views import random_view, statistics_kept
+from heatcount.training.methods.views import varied_density
 from heatcount.training.models.model import CountingModel
 
 _NOISE = 1.0
@@ -86,9 +86,7 @@ class GpMethod(Method):
     def _cell_loss(self, images: Images) -> Tensor:
         latent = self.teacher.outputs(*images).latent
         guess = cell_posterior(latent.permute(0, 2, 3, 1).flatten(0, 2), self.latents, self.maps[:, 0])
-        view = random_view(images)
-        with statistics_kept(self.student):
-            density = view.unflip(self.student(*view.images))
+        density = varied_density(self.student, images)
         wanted = without_haze(guess.mean.view_as(density).clamp_min(0), self.options.floor)
         trust = (1 - guess.variance).view_as(density)
         self.observations = {"gp_people": crop_sum(wanted).item(), "gp_variance": guess.variance.mean().item()}

@@ -1,4 +1,4 @@
-"""MTCP (Zhu et al., TNNLS 2023): each round starts anew, on labels and on the last round's pseudo-labels."""
+"""MTCP (Zhu et al., TNNLS 2023): each round learns from labels and from the last round's pseudo-labels."""
 
 import math
 from collections.abc import Iterable
@@ -13,9 +13,10 @@ from torch import Tensor
 
 from heatcount.errors import HeatcountError
 from heatcount.pairs import Pair
-from heatcount.training.batches import Box, Step
+from heatcount.training.batches import Box, Images, Step
 from heatcount.training.losses.mtcp import MtcpLoss
-from heatcount.training.methods.method import Method, MethodOptions, frozen_copy
+from heatcount.training.methods.method import FormOptions, Method, frozen_copy
+from heatcount.training.methods.views import varied_density
 from heatcount.training.models.model import CountingModel
 
 _MARGIN_CELLS = 10
@@ -23,7 +24,7 @@ _LEAST_CELLS = 4
 _MOST_UNCERTAIN_LEVEL = 153
 
 
-class MtcpOptions(MethodOptions):
+class MtcpOptions(FormOptions):
     rounds: PositiveInt = 3
     """The run's steps are divided among them. The first uses labels alone."""
 
@@ -45,9 +46,15 @@ class MtcpMethod(Method):
         assert step.unlabeled is not None
         losses = self.supervised_losses(step)
         if self.round:
-            pseudo = self.labeller.outputs(*step.unlabeled)
-            losses["pseudo_labels"] = self.loss.unlabeled(self.student(*step.unlabeled), pseudo)
+            losses["pseudo_labels"] = self._pseudo_label_loss(step.unlabeled)
         return losses
+
+    def _pseudo_label_loss(self, images: Images) -> Tensor:
+        pseudo = self.labeller.outputs(*images)
+        if self.options.form == "published":
+            return self.loss.unlabeled(self.student(*images), pseudo)
+        # The published weights are zero for a crop of one class, as every crop is until the mask head has learnt.
+        return self.loss.weighted_pseudo_loss(varied_density(self.student, images), pseudo.density, pseudo.confidence)
 
     def stages(self, steps: int) -> list[range]:
         rounds = self.options.rounds
@@ -62,8 +69,9 @@ class MtcpMethod(Method):
 
     def next_stage(self, labeled: Iterable[Pair]) -> None:
         self.labeller.load_state_dict((self.best_of_round if self.best_score < math.inf else self.kept).state_dict())
-        for model in (self.student, self.teacher):
-            model.load_state_dict(self.start.state_dict())
+        if self.options.form == "published":
+            for model in (self.student, self.teacher):
+                model.load_state_dict(self.start.state_dict())
         self.round, self.best_score = self.round + 1, math.inf
         self.hard_regions = [least_certain_region(self._confidence(pair), self.student.stride) for pair in labeled]
 

@@ -8,7 +8,7 @@ from torch import Tensor
 from torchvision.transforms.v2.functional import resized_crop
 
 from heatcount.training.batches import Images, Step
-from heatcount.training.methods.method import Method, MethodOptions
+from heatcount.training.methods.method import FormOptions, Method
 from heatcount.training.methods.views import statistics_kept
 
 _SQUARES = 5
@@ -16,7 +16,7 @@ _SHRINK = 0.75
 _ANCHOR_AREA = 1 / 8
 
 
-class RankingOptions(MethodOptions):
+class RankingOptions(FormOptions):
     weight: NonNegativeFloat = 1.0
 
 

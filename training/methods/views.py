@@ -63,3 +63,10 @@ def statistics_kept(model: nn.Module) -> Iterator[None]:
     finally:
         for norm in norms:
             norm.track_running_stats = True
+
+
+def varied_density(model: nn.Module, images: Images) -> Tensor:
+    """The model's map of a random view, lined up with the original crops."""
+    view = random_view(images)
+    with statistics_kept(model):
+        return view.unflip(model(*view.images))

@@ -90,7 +90,9 @@ class FrozenBackbone(nn.Module):
         projection = transformer.patch_embed.proj
         self.native_patch: int = projection.kernel_size[0]
         self.patch_weight = projection.weight
-        self.patch_bias = nn.Parameter(torch.zeros(transformer.embed_dim)) if projection.bias is None else projection.bias
+        self.patch_bias = (
+            nn.Parameter(torch.zeros(transformer.embed_dim)) if projection.bias is None else projection.bias
+        )
         tokens = [token for token in (transformer.cls_token, transformer.reg_token) if token is not None]
         prefix = torch.cat([torch.empty(1, 0, transformer.embed_dim), *tokens], dim=1)
         positions = transformer.pos_embed

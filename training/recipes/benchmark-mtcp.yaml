@@ -3,7 +3,7 @@ extends: benchmark-irast
 arch: mtcp
 arch_options: {shared_encoder: true}
 method: mtcp
-method_options: {rounds: 3}
+method_options: {form: published, rounds: 3}
 loss: mtcp
 steps: 420000
 weight_decay: 5.0e-4

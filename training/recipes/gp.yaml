@@ -2,6 +2,7 @@
 arch: gpnet
 arch_options: {backbone: resnet50}
 method: gp
+method_options: {form: published}
 augment: benchmark
 steps: 10000
 batch_size: 24

@@ -9,7 +9,7 @@ seeds: [0, 1, 2, 3, 4]
 settings: {arch_options: {visible_only: true}}
 rows:
   Labels only: {config: gp, method: supervised}
-  Ranking: {config: gp, method: ranking, baseline: Labels only}
+  Ranking: {config: gp, method: ranking, method_options: {form: published}, baseline: Labels only}
   GP: {config: gp, baseline: Labels only}
 published:
   ShanghaiTech-A: {GP: {5%: [102, null, null, null, 172]}}

@@ -1,0 +1,48 @@
+"""`heatcount adapt`."""
+
+import time
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from heatcount.adaptation.site import Site
+from heatcount.commands.options import JsonFlag
+from heatcount.console import notify, print_json, print_text
+from heatcount.errors import HeatcountError, needs_extra
+
+_MOST_MINUTES = 7 * 24 * 60
+
+
+def adapt(
+    site: Annotated[str, Argument(metavar="SITE", help="A data set, or a folder in which some frames have labels.")],
+    out: Annotated[Path, Option(help="The folder for the model. The same command resumes in it.")],
+    model: Annotated[str | None, Option(help="The checkpoint or run folder to adapt.", show_default="bundled")] = None,
+    unlabeled: Annotated[
+        list[str] | None, Option(metavar="DIR-or-VIDEO", help="More frames of the same camera.")
+    ] = None,
+    minutes: Annotated[float, Option(help="The most time to take.")] = 15,
+    seed: Annotated[int, Option(min=0, max=2**32)] = 0,
+    device: Annotated[str, Option(help="auto, cpu or cuda.")] = "auto",
+    as_json: JsonFlag = False,
+) -> None:
+    """Fit a model to one camera from a few labelled frames, judge it, and export it ready to serve."""
+    started = time.monotonic()
+    if not 0 < minutes <= _MOST_MINUTES:
+        raise HeatcountError(f"--minutes {minutes:g} is not above 0 and at most {_MOST_MINUTES}.")
+    frames = Site.open(site, unlabeled or ())
+    with needs_extra("train", "Adapting"):
+        from heatcount.adaptation import pipeline
+
+    result = pipeline.adapt(frames, out, model, minutes, seed, device, started)
+    if result["seconds"] > 60 * minutes:
+        notify(
+            f"Warning: it took {result['seconds'] / 60:.1f} minutes, for the least useful work did not fit into less."
+        )
+    if as_json:
+        notify(result["message"])
+        print_json(result)
+        return
+    print_text(result["message"])
+    if result["adapted"]:
+        print_text(f"Serve it with: heatcount serve --model {result['model']}")

@@ -1,0 +1,39 @@
+"""Turning the adapted student into the files that the user keeps."""
+
+from pathlib import Path
+from typing import Any
+
+from heatcount.adaptation.journal import Journal
+from heatcount.console import notify
+from heatcount.data import Sample
+from heatcount.data.sample import spread
+from heatcount.export.images import ExportImages
+from heatcount.export.onnx_export import Export, ExportOptions, ParityError
+from heatcount.files import atomic_path
+from heatcount.intervals import IntervalRule
+from heatcount.training.checkpoint import load_checkpoint, save_checkpoint
+
+_CALIBRATION_FRAMES = 8
+_CHECKED_FRAMES = 6
+
+
+def export_adapted(
+    student: Path, interval: IntervalRule | None, labeled: list[Sample], unlabeled: list[Sample], journal: Journal
+) -> dict[str, Any]:
+    """Write the checkpoint and the ONNX file, both with `interval`."""
+    model = load_checkpoint(student)
+    save_checkpoint(model, journal.checkpoint, model.metadata.model_copy(update={"interval": interval}))
+    calibrating = spread(labeled, _CALIBRATION_FRAMES) + spread(unlabeled, _CALIBRATION_FRAMES)
+    images = ExportImages(calibrating, spread(unlabeled + labeled, _CHECKED_FRAMES), scoring=[])
+    try:
+        precision = _export(journal, "int8", images)
+    except ParityError:
+        notify("Warning: in INT8 this model counts differently, so it is exported in FP32, which is slower.")
+        precision = _export(journal, "fp32", images)
+    return {"precision": precision, "interval": interval and interval.model_dump()}
+
+
+def _export(journal: Journal, precision: str, images: ExportImages) -> str:
+    with atomic_path(journal.model) as candidate:
+        Export(journal.checkpoint, ExportOptions(precision), images).write_onnx(candidate, journal.model)
+    return precision

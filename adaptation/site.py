@@ -1,0 +1,123 @@
+"""One camera's frames, checked before any time is spent on them."""
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from heatcount.console import notify
+from heatcount.data import DataSource, Sample, open_dataset
+from heatcount.data.sample import spread
+from heatcount.errors import HeatcountError
+from heatcount.files import write_bytes
+from heatcount.footage import Footage
+from heatcount.images import Modality
+
+Source = str | os.PathLike[str] | DataSource
+
+# Of the frame's side. A head at the very edge may be clicked just outside it.
+_EDGE_TOLERANCE = 0.02
+
+
+@dataclass(frozen=True)
+class Site:
+    source: DataSource
+    labeled: list[Sample]
+    """In the order of their names, which is usually the order in time."""
+    unlabeled: list[Sample]
+    videos: list[Footage]
+
+    @classmethod
+    def open(cls, source: Source, more_unlabeled: Sequence[Source] = ()) -> "Site":
+        dataset = open_dataset(source)
+        frames = dataset.own_frames()
+        labeled = [sample for sample in frames if sample.labeled]
+        dataset.check_labels(labeled)
+        if dataset.orphan_labels:
+            notify(f"Warning: {len(dataset.orphan_labels)} labels have no image, such as {dataset.orphan_labels[0]}.")
+        site = cls.of(dataset.source, labeled, [sample for sample in frames if not sample.labeled])
+        for extra in more_unlabeled:
+            site._add(DataSource.parse(extra))
+        return site
+
+    @classmethod
+    def of(cls, source: DataSource, labeled: list[Sample], unlabeled: list[Sample]) -> "Site":
+        _check_labels(labeled, source.path)
+        return cls(source, sorted(labeled, key=_natural_order), list(unlabeled), [])
+
+    def unlabeled_frames(self, most: int, folder: Path) -> list[Sample]:
+        """Up to about `most`, evenly spaced. The frames taken from videos are written into `folder`."""
+        frames = list(self.unlabeled)
+        for index, video in enumerate(self.videos if most else ()):
+            frames += _extract(video, most, folder / str(index))
+        return spread(frames, most)
+
+    def _add(self, source: DataSource) -> None:
+        """It is the same camera, so what is known of the site holds for it too."""
+        lone: Modality | None = source.lone
+        if lone is None and len({(sample.rgb is None, sample.thermal is None) for sample in self.labeled}) == 1:
+            first = self.labeled[0]
+            lone = "thermal" if first.rgb is None else "rgb" if first.thermal is None else None
+        camera = source.camera().over(self.source.camera())
+        if source.path.is_file():
+            self.videos.append(Footage(source.path, camera, lone))
+            notify(f"Reading {self.videos[-1].describe()}.")
+            return
+        known = {sample.frame_path.resolve() for sample in self.labeled + self.unlabeled}
+        for sample in open_dataset(source.model_copy(update={"lone": lone})).own_frames():
+            if sample.frame_path.resolve() not in known:
+                self.unlabeled.append(replace(sample.without_label(), camera=camera))
+
+
+def _extract(video: Footage, most: int, folder: Path) -> list[Sample]:
+    samples = []
+    for number, pair in video.frames(most):
+        files = video.as_files(number, pair, folder)
+        for path, content in files.items():
+            write_bytes(path, content)
+        paths = list(files)
+        rgb = None if pair.rgb is None else paths[0]
+        thermal = None if pair.thermal is None else paths[-1]
+        samples.append(Sample(f"{video.name}-{number:06}", rgb, thermal))
+    return samples
+
+
+def _check_labels(labeled: list[Sample], path: Path) -> None:
+    if not labeled:
+        raise HeatcountError(
+            f"None of the frames in {path} has a label file; test frames are never used. Run `heatcount suggest` "
+            'to choose ten, and beside each 7.jpg save its heads as 7_GT.json: {"points": [[x, y], ...]}.'
+        )
+    if len(labeled) == 1:
+        raise HeatcountError(
+            f"Only one frame in {path} is labelled, so none would be left to judge the result by. "
+            "Label at least two, and better ten: `heatcount suggest` chooses them."
+        )
+    for sample in labeled:
+        _check_inside(sample)
+    if not any(len(sample.points()) for sample in labeled):
+        raise HeatcountError(
+            f"Every labelled frame in {path} is empty, which would teach the model to count nobody. "
+            "Label some frames with people in them: `heatcount suggest` chooses them."
+        )
+
+
+def _check_inside(sample: Sample) -> None:
+    points, size = sample.points(), np.array(sample.read().size)
+    outside = ((points < -_EDGE_TOLERANCE * size) | (points > (1 + _EDGE_TOLERANCE) * size)).any(axis=1)
+    if outside.any():
+        x, y = points[outside][0]
+        raise HeatcountError(
+            f"{sample.label_path} has a point at ({x:g}, {y:g}), outside the frame of {size[0]}×{size[1]}. "
+            f"Points are x, y in the pixels of {sample.frame_path.name}: were they drawn at another size?"
+        )
+    if len(points) and ((points > 0) & (points < 1)).all():
+        raise HeatcountError(f"The points in {sample.label_path} all lie between 0 and 1. Give them in pixels.")
+
+
+def _natural_order(sample: Sample) -> list[str]:
+    """Frame 9 comes before frame 10."""
+    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", sample.id)]

@@ -1,0 +1,17 @@
+# The student of `heatcount adapt`. One camera keeps its palette and its scale, and the images that it has.
+init: bundled
+method: distill
+method_options: {taught_ratio: 2}
+steps: 600
+batch_size: 2
+crop: 192
+learning_rate: 4.0e-4
+augment_options:
+  scale: [0.8, 1.25]
+  wide_scale_chance: 0
+  black_hot: 0
+  false_colour: 0
+  invent_partner: 0
+  on_person: 0.3
+  lose_rgb: 0.1
+  lose_thermal: 0.05
