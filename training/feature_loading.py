@@ -17,7 +17,7 @@ from heatcount.training.batches import Box, Crop
 from heatcount.training.loading import Steps
 from heatcount.training.models.blocks import ceil_div
 from heatcount.training.models.feature_encoder import BLOCK
-from heatcount.training.models.frozen import PATCH
+from heatcount.training.models.frozen import PATCH, channel_factors
 from heatcount.training.models.model import CountingModel
 
 # Few labelled images need several views each, or the head memorises them. Many are varied enough.
@@ -86,6 +86,11 @@ class FeatureSteps(Steps):
         side = self.crop // PATCH
         corner = self._place(view, side, box, rng)
         rgb, thermal = (self._cut(path, corner, side) for path in self._shown(view, rng))
+        # Other methods make their own views of unlabelled crops, beside a clean one.
+        if self.augment.lose_channels and (stream == 0 or self.teacher_maps):
+            for window in (rgb, thermal):
+                draws = torch.from_numpy(rng.random(self._channels))
+                torch.from_numpy(window).mul_(channel_factors(draws, self.augment.lose_channels).half())
         to_crop = scaled_from(corner * PATCH, 1)
         points = move_points(view.points, to_crop)
         points = points[((points >= 0) & (points < self.crop)).all(axis=1)]

@@ -46,6 +46,8 @@ class RobustAugmentation(BaseModel):
     """Turn and squash the view, as another mounting would."""
     scenery: RareChance = 0
     """Of a thermal image: pair it with an empty part of another visible image, which shows people faintly or not."""
+    lose_channels: float = Field(0, ge=0, lt=1, exclude_if=lambda share: not share)
+    """Of cached features: the share of channels that a crop loses. A head cannot then memorise a few frames."""
 
     def __call__(
         self, pair: Pair, points: np.ndarray, side: int, rng: np.random.Generator, draw_other: DrawSample | None = None

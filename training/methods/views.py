@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torchvision.transforms.v2 import ColorJitter, GaussianBlur
 
 from heatcount.training.batches import Images
-from heatcount.training.models.frozen import is_features, is_present
+from heatcount.training.models.frozen import channel_factors, is_features, is_present
 
 # Hue and saturation carry the temperature in a false-colour image, so thermal keeps them.
 _JITTERS = (ColorJitter(0.4, 0.4, 0.4, 0.1), ColorJitter(0.2, 0.2))
@@ -46,10 +46,8 @@ def _without_some_channels(features: Tensor) -> Tensor:
     """Cached features cannot be recoloured or mirrored, so they lose a share of their channels instead."""
     if not is_present(features.permute(0, 3, 1, 2)).any():
         return features
-    kept = torch.rand(len(features), 1, 1, features.shape[3]) >= _LOST_CHANNELS
-    # The first tells a present image from an absent one.
-    kept[..., 0] = True
-    return features * (kept / (1 - _LOST_CHANNELS)).to(features)
+    draws = torch.rand(len(features), 1, 1, features.shape[3])
+    return features * channel_factors(draws, _LOST_CHANNELS).to(features)
 
 
 @contextmanager

@@ -157,6 +157,13 @@ def is_present(batch: Tensor) -> Tensor:
     return batch[:, 0].abs().amax((1, 2)) > 0
 
 
+def channel_factors(draws: Tensor, lost_share: float) -> Tensor:
+    """Dropout's factors, from uniform `[..., channels]` draws. The first channel stays, for `is_present` reads it."""
+    kept = draws >= lost_share
+    kept[..., 0] = True
+    return kept / (1 - lost_share)
+
+
 def _equal_windows(tokens: int) -> tuple[int, int]:
     """How many windows cover a side, and their length."""
     count = ceil_div(tokens, _LONGEST_WINDOW)

@@ -6,6 +6,7 @@ steps: 600
 batch_size: 2
 crop: 192
 learning_rate: 4.0e-4
+loss_options: {count_weight: 1, region_weight: 2}
 augment_options:
   scale: [0.8, 1.25]
   wide_scale_chance: 0

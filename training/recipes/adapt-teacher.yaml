@@ -1,9 +1,17 @@
-# The teacher of `heatcount adapt`: the bundled head, moved a little. From so few frames it would memorise them.
+# The teacher of `heatcount adapt`: the bundled head, moved a little.
+# With more steps, a higher rate or every channel, it memorises its few frames and undercounts on the others.
 init: large
 method: supervised
-steps: 200
+steps: 250
 batch_size: 8
 crop: 192
 views: 4
 learning_rate: 4.0e-4
-augment_options: {scale: [0.8, 1.25], black_hot: 0, false_colour: 0, on_person: 0.25, lose_rgb: 0.1, lose_thermal: 0.05}
+augment_options:
+  scale: [0.8, 1.25]
+  black_hot: 0
+  false_colour: 0
+  on_person: 0.25
+  lose_rgb: 0.1
+  lose_thermal: 0.05
+  lose_channels: 0.3
