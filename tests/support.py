@@ -13,6 +13,7 @@ import zlib
 from contextlib import contextmanager
 from pathlib import Path
 
+import cv2
 import httpx
 import numpy as np
 from PIL import Image
@@ -23,12 +24,15 @@ from heatcount.training.methods.registry import method_class
 ROOT = Path(__file__).parent.parent
 COMMAND = [sys.executable, "-m", "heatcount"]
 QUICK = ["--no-pretrained", "--batch-size", "2", "--crop", "64", "--device", "cpu"]
+TINY_TRANSFORMER = "test_vit"
+TINY_LARGE = ["--arch", "large", "--backbone", TINY_TRANSFORMER]
 
 
 def small_network_for(method):
     arch = method_class(method).architecture or "lite"
     narrow = ["--set", "arch_options.width=32"] if arch in ("irast", "mtcp") else []
-    return ["--method", method, "--arch", arch, "--backbone", "resnet18", *narrow]
+    teacher = ["--set", f"method_options.teacher_backbone={TINY_TRANSFORMER}"] if method == "distill" else []
+    return ["--method", method, "--arch", arch, "--backbone", "resnet18", *narrow, *teacher]
 
 
 def noise(width=64, height=48, channels=3, seed=0):
@@ -142,3 +146,14 @@ def serving(command, log, env=None, cwd=None):
     finally:
         process.terminate()
         process.wait(60)
+
+
+def record(path, frames, fps):
+    deep = frames[0].dtype == np.uint16
+    settings = [cv2.VIDEOWRITER_PROP_DEPTH, cv2.CV_16U, cv2.VIDEOWRITER_PROP_IS_COLOR, 0] if deep else []
+    codec, size = cv2.VideoWriter.fourcc(*"FFV1"), frames[0].shape[1::-1]
+    writer = cv2.VideoWriter(str(path), cv2.CAP_FFMPEG, codec, fps, size, settings)
+    for frame in frames:
+        writer.write(frame if deep else frame[..., ::-1].copy())
+    writer.release()
+    return path

@@ -10,6 +10,7 @@ import torch
 
 from heatcount.console import tracked
 from heatcount.data import Sample
+from heatcount.images import Image
 from heatcount.pairs import Pair
 from heatcount.training.augment.geometry import move_points, scaled_from
 from heatcount.training.augment.robust import DAYLIGHT, RobustAugmentation
@@ -18,7 +19,7 @@ from heatcount.training.loading import Steps
 from heatcount.training.models.blocks import ceil_div
 from heatcount.training.models.feature_encoder import BLOCK
 from heatcount.training.models.frozen import PATCH, channel_factors
-from heatcount.training.models.model import CountingModel
+from heatcount.training.models.model import CountingModel, Normalize
 
 # Few labelled images need several views each, or the head memorises them. Many are varied enough.
 _VIEWS_IN_ALL = 80
@@ -71,13 +72,10 @@ class FeatureSteps(Steps):
         # Not by the run's seed, so that runs share their features.
         rng = np.random.default_rng([zlib.crc32(sample.id.encode(errors="replace")), number])
         view, transform = self.augment.whole_view(pair, number, rng)
-        backbone = model.network.frozen_backbone
-        assert backbone is not None
-        device = next(model.parameters()).device
-        images = model.prepare(*(torch.tensor(image[None], device=device) for image in view.filled()))
-        rgb, thermal = (backbone.store(image[0]) if image.any() else None for image in images)
+        rgb = _store(view.rgb, model.normalize_rgb, model)
+        thermal = _store(view.thermal, model.normalize_thermal, model)
         points = move_points(points, transform).clip(0, np.array(view.size) - 1e-3)
-        daylight = view.rgb is not None and bool(view.rgb.mean() > DAYLIGHT)
+        daylight = view.rgb is not None and bool(view.rgb[::8, ::8].mean() > DAYLIGHT)
         return CachedView(rgb, thermal, view.size, points, transform, daylight)
 
     def _crop_of(self, stream: int, index: int, box: Box | None, rng: np.random.Generator) -> Crop:
@@ -130,3 +128,12 @@ class FeatureSteps(Steps):
             self.cache.free_bytes -= features.nbytes
             self._in_memory[path] = np.array(features)
         return features
+
+
+def _store(image: Image | None, normalize: Normalize, model: CountingModel) -> Path | None:
+    """The file of its features. A black image has none: every model takes it to be absent."""
+    if image is None or not image.any():
+        return None
+    backbone = model.network.frozen_backbone
+    assert backbone is not None
+    return backbone.store(normalize(torch.tensor(image[None], device=normalize.mean.device))[0])

@@ -143,7 +143,7 @@ class Trainer:
     def _prepare_steps(self) -> None:
         """Work that is done once, so that no step has to."""
         if isinstance(self.method, Distill):
-            teaching = Teaching(self.settings, self.selection, self.folder, self.method.options)
+            teaching = Teaching(self.settings, self.selection, self.folder, self.method.options, self.total)
             self.steps.teacher_maps = teaching.maps(self.steps, train_on)
         if isinstance(self.steps, FeatureSteps):
             cache = feature_cache(self.settings, self.folder)

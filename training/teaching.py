@@ -21,7 +21,7 @@ from heatcount.training.models.blocks import ceil_div
 from heatcount.training.run_folder import RunFolder
 from heatcount.training.runtime import exact_counter, resolve_device
 from heatcount.training.selection import Selection
-from heatcount.training.settings import MACHINE_SETTINGS, Settings, merge, read_recipe, validate_settings
+from heatcount.training.settings import Settings, merge, read_recipe, validate_settings
 from heatcount.training.teacher_maps import TeacherMap, combine, load_maps, save_maps
 
 Train = Callable[[Selection, Settings, Path, bool], dict[str, Any]]
@@ -35,6 +35,7 @@ class Teaching:
     selection: Selection
     folder: RunFolder
     options: DistillOptions
+    student_steps: int
 
     def maps(self, steps: Steps, train: Train) -> list[TeacherMap]:
         """One for each image of the unlabelled stream. They are saved, so a resumed run needs no teacher."""
@@ -53,22 +54,33 @@ class Teaching:
         return [by_sample[sample] for sample in samples]
 
     def _train_heads(self, train: Train) -> list[str]:
-        shared = self.settings.model_dump(include={"data", "pretrained", "max_side", "precision", *MACHINE_SETTINGS})
-        shared["cache_dir"] = feature_cache(self.settings, self.folder).folder
-        own = {"method": "supervised", "steps": self.options.teacher_steps, "validate_from": 1}
+        recipe = read_recipe("large")
+        shared = self.settings.model_dump(include={"data", "pretrained", "max_side", "precision", "device", "cache_mb"})
+        own = {
+            "arch_options": {"backbone": self.options.teacher_backbone},
+            "backbone_weights": self._backbone_weights(self.options.teacher_backbone),
+            "method": "supervised",
+            "steps": self.options.teacher_steps or min(recipe["steps"], self.student_steps),
+            "cache_dir": feature_cache(self.settings, self.folder).folder,
+        }
         models = []
         for head in range(self.options.heads):
             notify(f"Training teacher {head + 1} of {self.options.heads}.")
             seed = (self.settings.seed * self.options.heads + head) % 2**63
-            settings = validate_settings(merge(read_recipe("large"), shared | own | {"seed": seed}))
+            settings = validate_settings(merge(recipe, shared | own | {"seed": seed}))
             models.append(train(self.selection, settings, self.folder.path / f"teacher-{head + 1}", True)["model"])
         return models
 
+    def _backbone_weights(self, name: str) -> Path | None:
+        """The run's own, if the student has this backbone too."""
+        return self.settings.backbone_weights if self.settings.arch_options["backbone"] == name else None
+
     def _open(self, models: list[str]) -> list[Counter]:
         device = resolve_device(self.settings.device)
-        # Several heads on one backbone then compute an image's features once.
+        # Heads on one backbone then compute an image's features once, and so does a run that is stopped here.
         cache = feature_cache(self.settings, self.folder)
-        return [exact_counter(model, device, cache) for model in models]
+        weights = self._backbone_weights(self.options.teacher_backbone)
+        return [exact_counter(model, device, cache, weights) for model in models]
 
     def _opinions(self, teachers: list[Counter], pair: Pair) -> Iterator[Density]:
         for teacher in teachers:

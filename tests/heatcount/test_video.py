@@ -10,18 +10,7 @@ from heatcount.data.synthetic import synthetic_scene
 from heatcount.pairs import Camera
 from heatcount.plots import Timeline
 from heatcount.recordings import Recording, paired_frames
-from tests.support import noise, write
-
-
-def record(path, frames, fps):
-    deep = frames[0].dtype == np.uint16
-    settings = [cv2.VIDEOWRITER_PROP_DEPTH, cv2.CV_16U, cv2.VIDEOWRITER_PROP_IS_COLOR, 0] if deep else []
-    codec, size = cv2.VideoWriter.fourcc(*"FFV1"), frames[0].shape[1::-1]
-    writer = cv2.VideoWriter(str(path), cv2.CAP_FFMPEG, codec, fps, size, settings)
-    for frame in frames:
-        writer.write(frame if deep else frame[..., ::-1].copy())
-    writer.release()
-    return path
+from tests.support import noise, record, write
 
 
 def numbered(path, count, fps):

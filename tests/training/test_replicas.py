@@ -7,11 +7,12 @@ import pytest
 import torch
 
 from heatcount.data import open_dataset
-from tests.support import QUICK, small_network_for
+from tests.support import QUICK, TINY_LARGE, small_network_for
 
 TORCHRUN = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr", "127.0.0.1"]
 CASES = {
     "masked-teacher": small_network_for("masked-teacher"),
+    "distill": [*small_network_for("distill"), *TINY_LARGE],
     "gp": small_network_for("gp"),
     "mtcp": small_network_for("mtcp"),
     "released": [*small_network_for("p3net"), "--set", "method_options={schedule: released, labeled_epochs: 1}"],

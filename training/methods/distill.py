@@ -8,8 +8,10 @@ from torch.nn.functional import avg_pool2d
 from heatcount.data import Sample
 from heatcount.training.batches import Step
 from heatcount.training.losses.grid import crop_sum
+from heatcount.training.losses.network_loss import NetworkLoss
 from heatcount.training.losses.poisson import PoissonLoss
 from heatcount.training.methods.method import Method, MethodOptions
+from heatcount.training.models.frozen import DINOV2_SMALL
 from heatcount.training.schedules import Schedule, UnevenStreams
 
 
@@ -27,7 +29,9 @@ class DistillOptions(MethodOptions):
     """Also ask it about each image of a pair alone."""
     heads: PositiveInt = 1
     """Without a given teacher: how many of `large` to train."""
-    teacher_steps: PositiveInt = 1500
+    teacher_backbone: str = DINOV2_SMALL
+    teacher_steps: PositiveInt | None = None
+    """By default those of the recipe `large`, or the run's own if they are fewer."""
 
 
 class Distill(Method):
@@ -45,16 +49,24 @@ class Distill(Method):
 
     def forward(self, step: Step) -> dict[str, Tensor]:
         assert step.unlabeled is not None and step.taught is not None
-        losses = self.supervised_losses(step)
+        if step.labeled is None or isinstance(self.loss, NetworkLoss):
+            losses = self.supervised_losses(step)
+            density = self.student(*step.unlabeled)
+        else:
+            # One pass, for a batch norm over a few labelled crops alone would normalise their crowds away.
+            both = (torch.cat(modality) for modality in zip(step.labeled.images, step.unlabeled, strict=True))
+            densities, losses = self.student.forward_with_losses(*both)
+            labeled, density = densities.split([len(step.labeled.targets), len(step.taught)])
+            losses = {"supervised": self.loss(labeled, step.labeled.targets, self.student.stride)} | losses
+        return losses | {"distillation": self.options.weight * self._difference(density, step.taught)}
+
+    def _difference(self, density: Tensor, taught: Tensor) -> Tensor:
         stride = self.student.stride
-        density = self.student(*step.unlabeled)
-        per_pixel, confidence = avg_pool2d(step.taught, stride).split(1, dim=1)
+        per_pixel, confidence = avg_pool2d(taught, stride).split(1, dim=1)
         wanted = per_pixel * stride**2
         if self.options.confidence:
-            # The same loss, with each cell's gradient scaled.
+            # The same values, but each cell's gradient is scaled.
             density = torch.lerp(density.detach(), density, confidence)
         if isinstance(self.loss, PoissonLoss):
-            difference = self.loss.compare(density, wanted, stride)
-        else:
-            difference = crop_sum((density - wanted).abs())
-        return losses | {"distillation": self.options.weight * difference}
+            return self.loss.compare(density, wanted, stride)
+        return crop_sum((density - wanted).abs())

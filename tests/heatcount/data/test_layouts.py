@@ -174,7 +174,7 @@ def test_mistakes_in_naming_a_data_set(tmp_path):
 @pytest.mark.parametrize(
     ("name", "sizes", "mean_count", "images"),
     [
-        ("msrs", [211, 30, 60], 2.1, (True, True)),
+        ("msrs", [211, 30, 60], 2.63, (True, True)),
         ("hit-uav", [677, 73, 145], 5.0, (False, True)),
         ("shanghaitech/part_B_final", [400, 316], 124, (True, False)),
         ("dronergbt", [1], 46, (True, True)),

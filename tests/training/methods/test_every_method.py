@@ -6,9 +6,9 @@ import shutil
 import pytest
 import yaml
 
-from heatcount.training.methods.registry import METHODS
+from heatcount.training.methods.registry import METHODS, method_class
 from heatcount.training.run_folder import RunFolder
-from tests.support import QUICK, small_network_for, write
+from tests.support import QUICK, TINY_TRANSFORMER, small_network_for, write
 
 
 @pytest.mark.parametrize("method", [name for name in METHODS if name not in ("supervised", "mean-teacher")])
@@ -32,6 +32,19 @@ def test_it_resumes_exactly_and_never_reads_a_hidden_label(cli, synthetic, tmp_p
     whole, resumed = (json.loads((run / "metrics.json").read_text()) | {"seconds": 0} for run in runs)
     assert whole == resumed
     assert len(whole["losses"][0]) > 2
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_it_trains_on_cached_features(cli, synthetic, tmp_path, method):
+    arch = method_class(method).architecture or "large"
+    network = [*small_network_for(method), "--arch", arch, "--backbone", TINY_TRANSFORMER]
+    options = ["--labeled", "25%", "--steps", "6", "--set", "views=1", "--set", f"cache_dir={tmp_path / 'cache'}"]
+    summary = cli.json("train", synthetic, *QUICK, *network, *options, "--out", tmp_path / "run")
+    losses = json.loads((tmp_path / "run" / "metrics.json").read_text())["losses"][0]
+    frames = 3 + (5 if method == "supervised" else 20)
+    assert len(list((tmp_path / "cache").iterdir())) == 2 * frames, "each image once, and never a crop"
+    assert method == "supervised" or method_class(method).unlabeled_loss in losses
+    assert summary["best"]["score"] >= 0
 
 
 @pytest.mark.slow_except("masked-teacher")
@@ -61,9 +74,9 @@ def test_the_default_method_follows_the_data_and_the_network(cli, synthetic, tmp
     [
         (
             ["--method", "gp"],
-            "Use --arch gpnet, or a method that can: supervised, mean-teacher, masked-teacher, ranking.",
+            "Use --arch gpnet, or a method that can: supervised, mean-teacher, masked-teacher, distill, ranking.",
         ),
-        (["--method", "irast", "--arch", "mtcp"], "masked-teacher, mtcp, ranking."),
+        (["--method", "irast", "--arch", "mtcp"], "masked-teacher, distill, mtcp, ranking."),
         (["--method", "irast", "--arch", "irast", "--loss", "poisson"], "Leave out --loss"),
         (["--loss", "p3net"], "Choose from: bayesian, poisson, l2."),
         (["--arch", "mtcp", "--backbone", "resnet18", "--steps", "2"], "too few for 3 rounds"),

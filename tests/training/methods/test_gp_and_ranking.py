@@ -26,7 +26,8 @@ def test_one_identical_neighbour_gives_half_its_map():
 
 def test_gp_remembers_the_latest_labelled_crops_and_waits_for_its_warmup():
     torch.manual_seed(0)
-    method = GpMethod(build_model("gpnet", {"backbone": "resnet18"}), build_loss("l2", {}), GpOptions(memory=3)).train()
+    options = GpOptions(form="published", memory=3)
+    method = GpMethod(build_model("gpnet", {"backbone": "resnet18"}), build_loss("l2", {}), options).train()
     images = Images(*torch.randint(256, (2, 2, 32, 32, 3)))
 
     def step(progress, *people):

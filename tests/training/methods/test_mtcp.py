@@ -13,7 +13,7 @@ from heatcount.training.schedules import TwoStreams
 
 def test_a_round_starts_anew_and_is_labelled_by_the_best_model_of_the_last():
     model = build_model("mtcp", {"backbone": "resnet18", "width": 16})
-    method = MtcpMethod(model, build_loss("mtcp", {}), MtcpOptions(keep="student"))
+    method = MtcpMethod(model, build_loss("mtcp", {}), MtcpOptions(form="published", keep="student"))
     name = "network.density.1.bias"
     assert method.stages(10) == [range(3), range(3, 6), range(6, 10)]
     for bias, score in ((1, 0.5), (2, 0.3), (3, 0.4)):

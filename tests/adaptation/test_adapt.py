@@ -1,0 +1,120 @@
+"""The whole command, with the real backbone from the model hub, and recipes cut down to seconds."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+from heatcount import Counter
+from heatcount.adaptation import pipeline
+from heatcount.bundled import BUNDLED_ONNX
+from heatcount.data import open_dataset
+from heatcount.data.synthetic import synthetic_scene
+from heatcount.evaluation import evaluate
+from heatcount.training.settings import merge, read_recipe
+from tests.support import record, write, write_image
+
+SHORT = {"adapt-teacher": {"steps": 20, "crop": 96, "views": 1}, "adapt-student": {"steps": 40, "crop": 96}}
+
+
+def shorten(monkeypatch, **student):
+    changes = SHORT | {"adapt-student": SHORT["adapt-student"] | student}
+    monkeypatch.setattr(pipeline, "read_recipe", lambda name: merge(read_recipe(name), changes[name]))
+
+
+def scene(seed):
+    return synthetic_scene(np.random.default_rng(seed), 128, 96, 4 + seed % 7, night=False)
+
+
+def camera(folder, labeled, unlabeled=0, first=0):
+    """A flat folder of visible frames."""
+    for number in range(first, first + labeled + unlabeled):
+        made = scene(number)
+        write_image(folder / f"{number}.png", made.rgb)
+        if number < first + labeled:
+            seen = [point for point, where in zip(made.points.tolist(), made.visible_in, strict=True) if where != "thermal"]
+            write(folder / f"{number}_GT.json", json.dumps({"points": seen}))
+    return folder
+
+
+def test_it_survives_a_stop_and_hands_over_a_better_int8_model(cli, tmp_path, monkeypatch):
+    shorten(monkeypatch)
+    site = camera(tmp_path / "site", labeled=9, unlabeled=3)
+    write(site / "99.png", (site / "0.png").read_bytes()[:300])
+    video = record(tmp_path / "clip.avi", [scene(seed).rgb for seed in range(50, 54)], 5)
+    command = ["adapt", site, "--unlabeled", video, "--out", tmp_path / "out"]
+
+    trained, train_on = [], pipeline.train_on
+
+    def stop_once(selection, settings, folder, **options):
+        trained.append(folder.name)
+        if trained == ["teacher-1", "student-1", "teacher-2", "student-2"]:
+            raise KeyboardInterrupt
+        return train_on(selection, settings, folder, **options)
+
+    monkeypatch.setattr(pipeline, "train_on", stop_once)
+    stopped = cli.run(*command)
+    assert stopped.code != 0 and "left out 99" in stopped.err and "minutes are left" in stopped.err
+    result = cli.json(*command)
+    assert trained.count("student-1") == 1
+    assert (result["model"], result["verdict"]) == (str(tmp_path / "out/model.onnx"), "better")
+    assert (result["labeled"], result["judged"], result["unlabeled"]) == (9, 9, 3 + 4)
+    served = Counter(runtime="onnxruntime")
+    assert result["before"] == pytest.approx(evaluate(served, open_dataset(site).training()).game[0])
+
+    adapted, new_frames = Counter(result["model"]), open_dataset(camera(tmp_path / "new", 20, first=100)).training()
+    assert (adapted.metadata.precision, adapted.metadata.interval.images) == ("int8", 9)
+    assert evaluate(adapted, new_frames).game[0] < 0.8 * evaluate(served, new_frames).game[0]
+    kept = {path.name for path in (tmp_path / "out").iterdir()} - {".lock"}
+    assert kept == {"adaptation.json", "model.onnx", "model.safetensors"}
+
+    assert cli.json(*command) == result
+    write(site / "0_GT.json", '{"points": [[5, 5]]}')
+    assert "differs in its labels" in cli.error(*command)
+
+
+def test_it_never_hands_over_a_worse_model(cli, tmp_path, monkeypatch):
+    shorten(monkeypatch, steps=6, learning_rate=0.05)
+    result = cli.json("adapt", camera(tmp_path / "site", labeled=6), "--out", tmp_path / "out")
+    assert (result["verdict"], result["model"]) == ("worse", str(BUNDLED_ONNX))
+    assert result["after"] > result["before"]
+    assert "label five or ten more" in result["message"]
+    assert not (tmp_path / "out/model.onnx").exists()
+
+
+@pytest.mark.slow
+def test_a_benchmark_row_adapts_on_suggested_frames(cli, synthetic, tmp_path, monkeypatch):
+    shorten(monkeypatch)
+    rows = "rows: {before: {model: bundled}, after: {adapt: {frames: suggest}, baseline: before}}"
+    grid = write(tmp_path / "grid.yaml", f"datasets: {{synthetic: {synthetic}}}\nlabeled: [40%]\n{rows}")
+    assert cli.json("benchmark", grid, "--out", tmp_path / "out")["finished"] == 2
+    cell = json.loads((tmp_path / "out/synthetic/40-percent/after/seed-0/result.json").read_text())
+    assert (cell["training"]["labeled"], cell["training"]["unlabeled"]) == (8, 12)
+
+
+@pytest.mark.parametrize(
+    ("labels", "message"),
+    [
+        ([], "None of the frames"),
+        ([[[9, 9]]], "Only one frame"),
+        ([[], []], "Every labelled frame in"),
+        ([[[9, 9]], [[256, 9]]], "1_GT.json has a point at (256, 9), outside the frame of 128×96"),
+        ([[[9, 9]], [[0.5, 0.2]]], "Give them in pixels"),
+        ([[[9, 9]], [[10, 9]]], "nearly the same picture"),
+    ],
+)
+def test_labels_that_cannot_teach_get_one_message_and_nothing_is_written(cli, tmp_path, labels, message):
+    site = camera(tmp_path / "site", labeled=0, unlabeled=3)
+    for number, points in enumerate(labels):
+        write(site / f"{number}_GT.json", json.dumps({"points": points}))
+    error = cli.error("adapt", site, "--out", tmp_path / "out")
+    assert message in error and error.count("\n") == 1
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_model_that_is_already_in_the_folder_is_not_overwritten(cli, tmp_path):
+    site = camera(tmp_path / "site", labeled=3)
+    shutil.copy(BUNDLED_ONNX, tmp_path / "model.onnx")
+    assert "would be overwritten" in cli.error("adapt", site, "--out", tmp_path)
+    assert "Give the .safetensors checkpoint" in cli.error("adapt", site, "--model", BUNDLED_ONNX, "--out", tmp_path / "b")

@@ -1,0 +1,20 @@
+import pytest
+
+from heatcount.adaptation.plan import Speeds, make_plan, steps_that_fit
+from heatcount.training.settings import read_recipe, validate_settings
+
+TEACHER, STUDENT = (validate_settings(read_recipe(name)) for name in ("adapt-teacher", "adapt-student"))
+
+
+@pytest.mark.parametrize("minutes", [3, 15])
+@pytest.mark.parametrize("speeds", [Speeds(0.3, 0.04, 0.14), Speeds(2, 0.1, 0.4)], ids=["fast", "slow"])
+def test_the_work_fits_into_the_minutes(speeds, minutes):
+    plan = make_plan(60 * minutes, speeds, TEACHER, STUDENT, labeled=10, unlabeled=5000, folds=3)
+    features = (10 * plan.views + plan.unlabeled) * speeds.features
+    students = (3 * plan.fold_steps + plan.final_steps) * speeds.student_step
+    assert 0.1 * 60 * minutes < features + 4 * plan.teacher_steps * speeds.teacher_step + students < 0.9 * 60 * minutes
+
+
+def test_a_machine_that_slowed_down_takes_fewer_steps():
+    assert steps_that_fit(600, seconds_needed=100, seconds_left=50) == 300
+    assert steps_that_fit(600, seconds_needed=100, seconds_left=500) == 600

@@ -1,0 +1,54 @@
+import json
+
+import pytest
+import torch
+import yaml
+from safetensors.torch import load_file
+
+from heatcount.bundled import BUNDLED_CHECKPOINT
+from heatcount.training.settings import read_recipe
+from tests.support import QUICK, small_network_for, write
+
+RUINOUS = ["--init", "bundled", "--steps", "3", "--learning-rate", "0.05"]
+
+
+def codes(summary):
+    return [warning["code"] for warning in summary["warnings"]]
+
+
+def test_a_run_that_harms_its_starting_model_keeps_that_and_says_so(cli, synthetic, tmp_path):
+    outcome = cli.ok("train", synthetic, *QUICK, *RUINOUS, "--out", tmp_path, "--json")
+    summary = json.loads(outcome.out)
+    start = cli.json("evaluate", synthetic, "--split", "val", "--model", BUNDLED_CHECKPOINT)
+    assert summary["start"]["sets"]["synthetic"]["game"] == pytest.approx(start["game"], rel=1e-3)
+    assert summary["best"]["step"] == 0
+    assert "no_better_than_start" in codes(summary) and "no better than the model it started from" in outcome.err
+    before, after = load_file(BUNDLED_CHECKPOINT), load_file(tmp_path / "model.safetensors")
+    assert all(torch.equal(before[name], after[name]) for name in before)
+
+
+def test_without_validation_images_the_training_images_show_a_failure(cli, synthetic, tmp_path):
+    summary = cli.json("train", synthetic / "train", *QUICK, *RUINOUS, "--out", tmp_path)
+    assert codes(summary) == ["no_better_than_start", "no_better_than_constant"]
+    assert summary["start"]["sets"]["training images"]["samples"] == 20
+
+
+def test_the_adapt_recipe_learns_without_a_warning_and_keeps_its_statistics(cli, synthetic, tmp_path):
+    options = ["--config", "adapt", "--crop", "96", "--steps", "40"]
+    assert codes(cli.json("train", synthetic / "train", *options, "--out", tmp_path)) == []
+    before, after = load_file(BUNDLED_CHECKPOINT), load_file(tmp_path / "model.safetensors")
+    changed = {name.rpartition(".")[2] for name in before if not torch.equal(before[name], after[name])}
+    assert changed == {"weight", "bias"}
+
+
+@pytest.mark.parametrize(("form", "warnings"), [("published", ["unlabeled_loss_zero"]), ("adapted", [])])
+def test_an_unlabelled_loss_that_stays_zero_is_reported(cli, synthetic, tmp_path, form, warnings):
+    options = [*small_network_for("mtcp"), "--labeled", "25%", "--steps", "6", "--set", f"method_options.form={form}"]
+    assert codes(cli.json("train", synthetic, *QUICK, *options, "--out", tmp_path)) == warnings
+
+
+def test_only_a_run_saved_before_methods_had_forms_gets_the_published_one(tmp_path):
+    values = {"arch": "gpnet", "method": "gp", "method_options": {"weight": 0.6}}
+    saved = write(tmp_path / "settings.yaml", yaml.safe_dump({"format_version": 1} | values))
+    assert read_recipe(saved)["method_options"] == {"weight": 0.6, "form": "published"}
+    assert read_recipe(write(tmp_path / "mine.yaml", yaml.safe_dump(values))) == values
