@@ -88,7 +88,7 @@ class FeatureSteps(Steps):
         if self.augment.lose_channels and (stream == 0 or self.teacher_maps):
             for window in (rgb, thermal):
                 draws = torch.from_numpy(rng.random(self._channels))
-                torch.from_numpy(window).mul_(channel_factors(draws, self.augment.lose_channels).half())
+                torch.from_numpy(window).mul_(channel_factors(draws, self.augment.lose_channels))
         to_crop = scaled_from(corner * PATCH, 1)
         points = move_points(view.points, to_crop)
         points = points[((points >= 0) & (points < self.crop)).all(axis=1)]
@@ -113,11 +113,12 @@ class FeatureSteps(Steps):
         return view.rgb, view.thermal
 
     def _cut(self, path: Path | None, corner: np.ndarray, side: int) -> np.ndarray:
-        window = np.zeros((side, side, self._channels), np.float16)
+        window = np.zeros((side, side, self._channels), np.float32)
         if path:
             left, top = corner
             part = self._open(path)[top : top + side, left : left + side]
-            window[: part.shape[0], : part.shape[1]] = part
+            # PyTorch widens float16 many times faster than NumPy does.
+            torch.from_numpy(window)[: part.shape[0], : part.shape[1]] = torch.from_numpy(np.array(part))
         return window
 
     def _open(self, path: Path) -> np.ndarray:

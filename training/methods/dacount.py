@@ -7,6 +7,7 @@ from heatcount.training.batches import Images, Step
 from heatcount.training.losses.dacount import DacountLoss
 from heatcount.training.losses.grid import crop_sum
 from heatcount.training.methods.method import FormOptions, Method, ScheduleOptions
+from heatcount.training.methods.pseudo_labels import whole_people
 from heatcount.training.methods.views import random_view, statistics_kept
 
 # The share of the run before which the averaged model's levels are little better than noise.
@@ -41,7 +42,7 @@ class DacountMethod(Method):
         view = random_view(images)
         with statistics_kept(self.student):
             outputs = self.student.outputs(*view.images)
-        wanted = view.unflip(self.teacher(*images))
+        wanted = view.unflip(whole_people(self.teacher(*images)))
         return {
             "unlabeled_agents": self.loss.unlabeled(outputs._replace(density=wanted)),
             "unlabeled_density": self.options.density_weight * crop_sum((outputs.density - wanted).abs()),

@@ -17,7 +17,8 @@ from heatcount.training.methods.views import varied_density
 from heatcount.training.models.model import CountingModel
 
 _NOISE = 1.0
-_NEW_CELLS = 32
+_NEW_CELLS = 16
+_HAZE = 0.3
 
 
 class GpOptions(FormOptions):
@@ -25,10 +26,8 @@ class GpOptions(FormOptions):
     neighbours: PositiveInt = 16
     memory: PositiveInt = 128
     """How many of the latest labelled crops are stored."""
-    cells: PositiveInt = 256
+    cells: PositiveInt = 128
     """How many labelled cells the adapted form stores."""
-    floor: NonNegativeFloat = 0.2
-    """It clears its pseudo ground truth wherever no 3×3 cells nearby hold this many people."""
     warmup: float = Field(0.2, ge=0, le=1)
     """The share of the run that uses labels alone."""
 
@@ -78,19 +77,22 @@ class GpMethod(Method):
         return pseudo_label_loss(density.flatten(1), guess)
 
     def _remember_cells(self, images: Images, maps: Tensor) -> None:
-        """The averaged model's latents, which change slowly enough to be compared across steps."""
-        latents, people = choose_cells(self.teacher.outputs(*images).latent, maps, _NEW_CELLS)
+        """The averaged model's latents, which change slowly enough to be compared across steps, and its errors."""
+        predicted, latent = self.teacher.outputs(*images)
+        latents, errors = choose_cells(latent, predicted, maps - predicted, _NEW_CELLS)
         self.latents = self._remember(self.latents, latents, self.options.cells)
-        self.maps = self._remember(self.maps, people[:, None], self.options.cells)
+        self.maps = self._remember(self.maps, errors[:, None], self.options.cells)
 
     def _cell_loss(self, images: Images) -> Tensor:
-        latent = self.teacher.outputs(*images).latent
+        predicted, latent = self.teacher.outputs(*images)
         guess = cell_posterior(latent.permute(0, 2, 3, 1).flatten(0, 2), self.latents, self.maps[:, 0])
-        density = varied_density(self.student, images)
-        wanted = without_haze(guess.mean.view_as(density).clamp_min(0), self.options.floor)
-        trust = (1 - guess.variance).view_as(density)
+        # Negative cells stay, for cutting off the correction's noise on one side would add people.
+        near_people = without_haze(predicted, _HAZE) > 0
+        wanted = (predicted + guess.mean.view_as(predicted)) * near_people
+        trust = (1 - guess.variance).view_as(predicted)
         self.observations = {"gp_people": crop_sum(wanted).item(), "gp_variance": guess.variance.mean().item()}
-        return (trust * (density - wanted)).flatten(1).norm(dim=1).mean()
+        error = varied_density(self.student, images) - wanted
+        return (trust * error).flatten(1).norm(dim=1).mean()
 
     def _remember(self, stored: Tensor, batch: Tensor, most: int) -> Tensor:
         latest = replicas.gather_rows(batch.detach().flatten(1))

@@ -1,4 +1,4 @@
-"""A Gaussian process over single cells: from a cell's latent vector to the people in it."""
+"""A Gaussian process over single cells: from a cell's latent vector to the people that a network misses there."""
 
 from typing import NamedTuple
 
@@ -8,35 +8,35 @@ from torch.nn import functional
 
 # Of the kernel, in cosine distance between centred latents.
 _LENGTH = 0.3
-_NOISE = 0.1
+_NOISE = 1.0
 # In people. Cells with fewer are background.
 _FOREGROUND = 0.01
 
 
 class CellPosterior(NamedTuple):
     mean: Tensor
-    """`[cells]`: people."""
+    """`[cells]`: the people to add."""
     variance: Tensor
     """`[cells]`: from 0 at a stored latent to 1 far from all of them."""
 
 
-def choose_cells(latent: Tensor, wanted: Tensor, count: int) -> tuple[Tensor, Tensor]:
-    """From `[batch, channels, rows, columns]` and its true map: `[count, channels]` latents and their people.
+def choose_cells(latent: Tensor, predicted: Tensor, errors: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """From `[batch, channels, rows, columns]` and two maps: `[count, channels]` latents and their `[count]` errors.
 
-    Half come from the foreground if there is any, for it is a small part of most crops.
+    Half come from the foreground, which is a small part of most crops. Choosing that by the truth, and not by the
+    prediction, would keep the hits among doubtful cells and drop the misses, and the process would overcount.
     """
     latents = latent.permute(0, 2, 3, 1).flatten(0, 2)
-    people = wanted.flatten()
-    foreground = people > _FOREGROUND
+    foreground = predicted.flatten() > _FOREGROUND
     chances = torch.where(foreground, 1 / foreground.sum().clamp_min(1), 1 / (~foreground).sum().clamp_min(1))
     chosen = torch.multinomial(chances, count, replacement=True)
-    return latents[chosen], people[chosen]
+    return latents[chosen], errors.flatten()[chosen]
 
 
-def cell_posterior(queries: Tensor, latents: Tensor, people: Tensor) -> CellPosterior:
-    """`[cells, channels]` queries, against `[stored, channels]` latents whose cells held `[stored]` people.
+def cell_posterior(queries: Tensor, latents: Tensor, errors: Tensor) -> CellPosterior:
+    """`[cells, channels]` queries, against `[stored, channels]` latents at which a network missed `[stored]` people.
 
-    The targets are centred, so weights that add up to less than 1 lose nobody.
+    The targets are thus centred on the network's own map, and weights that add up to less than 1 lose nobody.
     """
     with torch.autocast(queries.device.type, enabled=False):
         centre = latents.mean(0)
@@ -45,9 +45,7 @@ def cell_posterior(queries: Tensor, latents: Tensor, people: Tensor) -> CellPost
         covariance = _kernel(latents, latents) + _NOISE * torch.eye(len(latents), device=latents.device)
         similarity = _kernel(queries, latents)
         weights = similarity @ torch.linalg.inv(covariance)
-        prior = people.mean()
-        mean = prior + weights @ (people - prior)
-        return CellPosterior(mean, 1 - (weights * similarity).sum(1))
+        return CellPosterior(weights @ errors, 1 - (weights * similarity).sum(1))
 
 
 def _kernel(first: Tensor, second: Tensor) -> Tensor:

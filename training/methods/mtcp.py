@@ -16,6 +16,7 @@ from heatcount.pairs import Pair
 from heatcount.training.batches import Box, Images, Step
 from heatcount.training.losses.mtcp import MtcpLoss
 from heatcount.training.methods.method import FormOptions, Method, frozen_copy
+from heatcount.training.methods.pseudo_labels import whole_people
 from heatcount.training.methods.views import varied_density
 from heatcount.training.models.model import CountingModel
 
@@ -45,21 +46,26 @@ class MtcpMethod(Method):
     def forward(self, step: Step) -> dict[str, Tensor]:
         assert step.unlabeled is not None
         losses = self.supervised_losses(step)
-        if self.round:
-            losses["pseudo_labels"] = self._pseudo_label_loss(step.unlabeled)
+        if self.options.form == "adapted" and step.progress > 1 / self.options.rounds:
+            losses["pseudo_labels"] = self._adapted_loss(step.unlabeled)
+        elif self.round:
+            pseudo = self.labeller.outputs(*step.unlabeled)
+            losses["pseudo_labels"] = self.loss.unlabeled(self.student(*step.unlabeled), pseudo)
         return losses
 
-    def _pseudo_label_loss(self, images: Images) -> Tensor:
-        pseudo = self.labeller.outputs(*images)
-        if self.options.form == "published":
-            return self.loss.unlabeled(self.student(*images), pseudo)
-        # The published weights are zero for a crop of one class, as every crop is until the mask head has learnt.
-        return self.loss.weighted_pseudo_loss(varied_density(self.student, images), pseudo.density, pseudo.confidence)
+    def _adapted_loss(self, images: Images) -> Tensor:
+        """The published weights are zero for a crop of one class, as every crop is until the mask head has learnt."""
+        pseudo = self.teacher.outputs(*images)
+        density = varied_density(self.student, images)
+        return self.loss.weighted_pseudo_loss(density, whole_people(pseudo.density), pseudo.confidence)
 
     def stages(self, steps: int) -> list[range]:
         rounds = self.options.rounds
         if steps < rounds:
             raise HeatcountError(f"{steps} steps are too few for {rounds} rounds. Lower method_options.rounds.")
+        if self.options.form == "adapted":
+            # A short run cannot afford to start anew, so it goes on, and its averaged model labels.
+            return [range(steps)]
         return [range(*ends) for ends in pairwise(steps * index // rounds for index in range(rounds + 1))]
 
     def after_validation(self, score: float) -> None:
@@ -69,9 +75,8 @@ class MtcpMethod(Method):
 
     def next_stage(self, labeled: Iterable[Pair]) -> None:
         self.labeller.load_state_dict((self.best_of_round if self.best_score < math.inf else self.kept).state_dict())
-        if self.options.form == "published":
-            for model in (self.student, self.teacher):
-                model.load_state_dict(self.start.state_dict())
+        for model in (self.student, self.teacher):
+            model.load_state_dict(self.start.state_dict())
         self.round, self.best_score = self.round + 1, math.inf
         self.hard_regions = [least_certain_region(self._confidence(pair), self.student.stride) for pair in labeled]
 

@@ -48,7 +48,7 @@ class FeatureEncoder(nn.Module):
         features = self.backbone(images) if images.shape[1] == 3 else images
 
         def narrow(present: Tensor) -> Tensor:
-            projected = functional.gelu(self.project(present.to(offset.dtype)) + offset)
+            projected = functional.gelu(self.project(present) + offset)
             return projected + functional.gelu(self.local(projected))
 
         return apply_to_present(narrow, features, (self.channels, *features.shape[2:]))

@@ -2,7 +2,7 @@
 init: bundled
 method: distill
 method_options: {taught_ratio: 2}
-steps: 600
+steps: 900
 batch_size: 2
 crop: 192
 learning_rate: 4.0e-4

@@ -1,0 +1,8 @@
+# `large` on ShanghaiTech B with 20 labelled images, and whether it gains by teaching itself on the other 340.
+datasets:
+  ShanghaiTech-B: {path: $HEATCOUNT_DATA/shanghaitech/part_B_final, holdout: 10}
+labeled: [5%]
+seeds: [0, 1, 2]
+rows:
+  supervised: {config: large, method: supervised}
+  distill: {config: large, method: distill, baseline: supervised}
