@@ -33,7 +33,9 @@ def camera(folder, labeled, unlabeled=0, first=0):
         made = scene(number)
         write_image(folder / f"{number}.png", made.rgb)
         if number < first + labeled:
-            seen = [point for point, where in zip(made.points.tolist(), made.visible_in, strict=True) if where != "thermal"]
+            seen = [
+                point for point, where in zip(made.points.tolist(), made.visible_in, strict=True) if where != "thermal"
+            ]
             write(folder / f"{number}_GT.json", json.dumps({"points": seen}))
     return folder
 
@@ -117,4 +119,6 @@ def test_a_model_that_is_already_in_the_folder_is_not_overwritten(cli, tmp_path)
     site = camera(tmp_path / "site", labeled=3)
     shutil.copy(BUNDLED_ONNX, tmp_path / "model.onnx")
     assert "would be overwritten" in cli.error("adapt", site, "--out", tmp_path)
-    assert "Give the .safetensors checkpoint" in cli.error("adapt", site, "--model", BUNDLED_ONNX, "--out", tmp_path / "b")
+    assert "Give the .safetensors checkpoint" in cli.error(
+        "adapt", site, "--model", BUNDLED_ONNX, "--out", tmp_path / "b"
+    )

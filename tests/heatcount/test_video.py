@@ -1,6 +1,5 @@
 import csv
 
-import cv2
 import numpy as np
 import pytest
 from PIL import Image

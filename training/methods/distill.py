@@ -48,7 +48,8 @@ class Distill(Method):
         return UnevenStreams(labeled, unlabeled, batch_size, seed, self.options.taught_ratio)
 
     def forward(self, step: Step) -> dict[str, Tensor]:
-        assert step.unlabeled is not None and step.taught is not None
+        if step.unlabeled is None or step.taught is None:
+            return self.supervised_losses(step)
         if step.labeled is None or isinstance(self.loss, NetworkLoss):
             losses = self.supervised_losses(step)
             density = self.student(*step.unlabeled)

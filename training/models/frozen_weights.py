@@ -72,7 +72,9 @@ def _seeded(name: str) -> nn.Module:
     """Random weights are not stored either, so they come from the one generator whose numbers never change."""
     backbone = create_backbone(name, False)
     generator = np.random.RandomState(0)
-    for _, parameter in sorted(backbone.named_parameters()):
+    for parameter_name, parameter in sorted(backbone.named_parameters()):
         if parameter.ndim > 1:
             parameter.copy_(torch.from_numpy(generator.normal(0, _RANDOM_DEVIATION, parameter.shape)))
+        elif parameter_name.endswith("bias"):
+            parameter.zero_()
     return backbone

@@ -110,7 +110,10 @@ def test_without_a_teacher_it_trains_large_on_the_runs_own_labels(cli, synthetic
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [(["--teacher", "absent.onnx"], "does not exist"), (["--teacher", "bundled", "--method", "ranking"], "Only distill")],
+    [
+        (["--teacher", "absent.onnx"], "does not exist"),
+        (["--teacher", "bundled", "--method", "ranking"], "Only distill"),
+    ],
 )
 def test_a_teacher_that_cannot_be_used_is_refused(cli, synthetic, tmp_path, options, message):
     assert message in cli.error("train", synthetic, *QUICK, "--labeled", "25%", *options, "--out", tmp_path)

@@ -169,7 +169,11 @@ def test_it_exports_in_lower_precision(checkpoint, traced_once, cli, small_noise
     ]
     report = cli.json("export", checkpoint, *options, "--out", tmp_path / "model.onnx")
     assert report["mean_count"] != 0
-    assert report["bytes"] < 0.8 * checkpoint.stat().st_size
+    if read_metadata(checkpoint).backbone is None:
+        assert report["bytes"] < 0.8 * checkpoint.stat().st_size
+    else:
+        # The file holds the frozen backbone too, whose 14.9 M weights INT8 leaves as they are.
+        assert report["bytes"] == pytest.approx(14.9e6 * (2 if precision == "fp16" else 4), rel=0.05)
 
 
 @pytest.mark.slow
@@ -194,7 +198,7 @@ def test_tensorrt_builds_it(checkpoint, traced_once, cli, small_noise, tmp_path)
 @pytest.mark.parametrize("arch", ARCHITECTURES)
 def test_the_command_line_trains_it_from_the_start(cli, synthetic, pair_files, tmp_path, arch, semi_supervised):
     method = own_method(arch) if semi_supervised else "supervised"
-    recipe = ["--arch", arch] if arch in ("lite", "gpnet") else ["--config", f"benchmark-{arch}"]
+    recipe = ["--arch", arch] if arch in ("lite", "large", "gpnet") else ["--config", f"benchmark-{arch}"]
     if arch == "bm":
         recipe += ["--set", "pretrain_options.epochs=null"]
     options = [*recipe, "--method", method, "--labeled", "25%", "--steps", "3"]
