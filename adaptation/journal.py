@@ -36,16 +36,12 @@ class Journal:
                 raise HeatcountError(f"{taken[0]} exists, and would be overwritten. Choose another --out.")
             else:
                 self._record = {"format_version": FORMAT_VERSION, "inputs": inputs, "seconds": 0}
-                self._write()
             yield
 
     @property
     def seconds(self) -> float:
         """Spent so far, in this process and on the finished stages of earlier ones."""
         return time.monotonic() - self._started
-
-    def __contains__(self, name: str) -> bool:
-        return name in self._record
 
     def once(self, name: str, work: Callable[[], Any]) -> Any:
         """The JSON value that `work` gives. A resumed adaptation gets the same one back without the work."""

@@ -69,8 +69,9 @@ class Adaptation:
         self, site: Site, journal: Journal, model: ModelSource | None, seconds: float, seed: int, device: str
     ) -> None:
         self.site, self.journal, self.seconds, self.seed, self.device = site, journal, seconds, seed, device
+        self.precision = fastest_precision(device)
         self.served_start = find_model(model)
-        self.start = find_checkpoint(model)
+        self.start = find_checkpoint(model).resolve()
         self.frames = [_labeled_frame(sample) for sample in site.labeled]
         self.validation = CrossValidation.of(self.frames)
         if not self.validation.folds:
@@ -93,8 +94,9 @@ class Adaptation:
         }
 
     def run(self) -> dict[str, Any]:
-        self.precision = self.journal.once("precision", lambda: fastest_precision(self.device))
+        # This is the first to need the backbone. Without that, nothing is written.
         self.speeds = Speeds(**self.journal.once("speeds", self._measure_speeds))
+        self.precision = self.journal.once("precision", lambda: self.precision)
         self.plan = Plan(**self.journal.once("plan", self._make_plan))
         unlabeled = self.site.unlabeled_frames(self.plan.unlabeled, self.journal.work / "frames")
         self.thumbnails = {sample: thumbnail(pair) for sample, pair in readable_pairs(unlabeled)}
@@ -151,9 +153,7 @@ class Adaptation:
         teacher_folder, student_folder = self._folder(stage, "teacher"), self._folder(stage, "student")
         train_on(Selection.of(name, labeled, []), teacher, teacher_folder, resume=True, reviewed=False)
         steps = self.journal.once(f"steps of stage {stage + 1}", lambda: self._student_steps(stage))
-        # By the names under which they were first given, for a run does not resume with others.
-        models = self.journal.once(f"models of stage {stage + 1}", lambda: [str(start), str(teacher_folder)])
-        student = self._settings("adapt-student", steps=steps, init=models[0], teacher=models[1])
+        student = self._settings("adapt-student", steps=steps, init=str(start), teacher=str(teacher_folder))
         summary = train_on(Selection.of(name, labeled, unlabeled), student, student_folder, resume=True, reviewed=False)
         return Path(summary["model"])
 

@@ -66,7 +66,7 @@ class Judgement:
         return (
             f"{opening}: adapted, the count is {errors}. {outcome} Check that every head is labelled in "
             f"{', '.join(frame.sample.id for frame in hardest)}, where it errs most. Then label five or ten more "
-            "frames like those, from other moments (`heatcount suggest` chooses them), and adapt again."
+            "frames like those, from other moments (`heatcount suggest` chooses them), and adapt into a new folder."
         )
 
     def _gains_by_scene(self) -> np.ndarray:

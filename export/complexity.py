@@ -11,6 +11,7 @@ import torch
 from torch import nn
 from torch.overrides import TorchFunctionMode
 
+from heatcount.training.models.frozen import FrozenBackbone
 from heatcount.training.models.model import CountingModel
 
 # Loading fvcore scripts a loss, which makes PyTorch warn that TorchScript is deprecated.
@@ -74,4 +75,7 @@ def measure(model: CountingModel, size: tuple[int, int] = (640, 480), depth: int
 def _cost(module: nn.Module, counts: Counter[str]) -> Cost:
     macs = int(sum(count for operator, count in counts.items() if operator in MAC_OPERATORS))
     parameters = sum(parameter.numel() for parameter in module.parameters())
+    for backbone in module.modules():
+        if isinstance(backbone, FrozenBackbone):
+            parameters += sum(weight.numel() for weight in backbone.buffers())
     return Cost(parameters, macs, macs + int(sum(counts.values())))

@@ -20,6 +20,7 @@ from PIL import Image
 from scipy.io import savemat
 
 from heatcount.training.methods.registry import method_class
+from heatcount.training.run_folder import RunFolder
 
 ROOT = Path(__file__).parent.parent
 COMMAND = [sys.executable, "-m", "heatcount"]
@@ -33,6 +34,12 @@ def small_network_for(method):
     narrow = ["--set", "arch_options.width=32"] if arch in ("irast", "mtcp") else []
     teacher = ["--set", f"method_options.teacher_backbone={TINY_TRANSFORMER}"] if method == "distill" else []
     return ["--method", method, "--arch", arch, "--backbone", "resnet18", *narrow, *teacher]
+
+
+def save_and_stop(folder, state, save=RunFolder.save_state):
+    """In place of `RunFolder.save_state`: Ctrl+C just after it."""
+    save(folder, state)
+    raise KeyboardInterrupt
 
 
 def noise(width=64, height=48, channels=3, seed=0):

@@ -2,7 +2,6 @@
 
 import logging
 import os
-import shutil
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -136,15 +135,15 @@ class Trainer:
         warnings = self._review()
         for warning in warnings:
             self.log.say(f"Warning: {warning.message}")
-        if replicas.is_first():
-            shutil.rmtree(self.folder.features, ignore_errors=True)
+        if replicas.is_first() and not self.settings.cache_dir:
+            feature_cache(self.settings, self.folder).clear()
         return warnings
 
     def _prepare_steps(self) -> None:
         """Work that is done once, so that no step has to."""
         if isinstance(self.method, Distill):
             teaching = Teaching(self.settings, self.selection, self.folder, self.method.options, self.total)
-            self.steps.teacher_maps = teaching.maps(self.steps, train_on)
+            self.steps.teacher_maps = teaching.maps(self.steps, train_on, resuming=self.log.record.step > 0)
         if isinstance(self.steps, FeatureSteps):
             cache = feature_cache(self.settings, self.folder)
             for backbone in self.method.modules():

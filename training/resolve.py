@@ -41,6 +41,8 @@ def resolve_settings(settings: Settings, has_unlabeled: bool = False, resumed: S
     settings = settings.model_copy(update={"method": settings.method or default_method})
     if settings.teacher and settings.method != "distill":
         raise HeatcountError(f"Only distill has a --teacher. Leave that out, or --method {settings.method}.")
+    if resumed:
+        settings = _with_earlier_defaults(settings, resumed)
     values: dict[str, Any] = settings.model_dump() | model | {"loss": settings.loss or defaults["loss"]}
     _check_pairing(values["arch"], values["method"], values["loss"])
     default_rate = defaults["learning_rate"] * (_FINE_TUNING_RATE if settings.init else 1)
@@ -64,6 +66,16 @@ def resolve_settings(settings: Settings, has_unlabeled: bool = False, resumed: S
     for name in ("labeled_list", "backbone_weights", "cache_dir"):
         values[name] = values[name] and values[name].resolve()
     return validate_settings(values)
+
+
+def _with_earlier_defaults(settings: Settings, resumed: Settings) -> Settings:
+    """These defaults differ between releases, and a run keeps those that it began with."""
+    kept: dict[str, Any] = {}
+    if settings.freeze_norm_from is None and settings.init:
+        kept["freeze_norm_from"] = resumed.freeze_norm_from
+    if settings.method == resumed.method and "form" in resumed.method_options:
+        kept["method_options"] = {"form": resumed.method_options["form"]} | settings.method_options
+    return settings.model_copy(update=kept)
 
 
 def resolve_method_options(settings: Settings) -> MethodOptions:

@@ -30,7 +30,7 @@ class RunFolder:
         self.pretraining_state = path / "resume-pretraining.pt"
         self.model = path / RUN_MODEL_NAME
         self.teacher_maps = path / "teacher-maps.npz"
-        self.features = path / "features"
+        self.features = path / "cached-features"
         self.tensorboard = path / "tensorboard"
 
     @contextmanager

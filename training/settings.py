@@ -156,8 +156,11 @@ def read_recipe(name: str | Path, _including: tuple[Path, ...] = ()) -> dict[str
 def _keep_published_form(saved: dict[str, Any]) -> None:
     """A run saves every option. One without `form` began when its method had only the published form."""
     method, options = saved.get("method"), saved.get("method_options")
-    if method in METHODS and isinstance(options, dict) and issubclass(method_class(method).Options, FormOptions):
-        options.setdefault("form", "published")
+    if not isinstance(method, str) or method not in METHODS or not isinstance(options, dict) or "form" in options:
+        return
+    defaults = method_class(method).Options()
+    if isinstance(defaults, FormOptions):
+        saved["method_options"] = defaults.model_dump(mode="json") | options | {"form": "published"}
 
 
 def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:

@@ -37,11 +37,11 @@ class Teaching:
     options: DistillOptions
     student_steps: int
 
-    def maps(self, steps: Steps, train: Train) -> list[TeacherMap]:
+    def maps(self, steps: Steps, train: Train, resuming: bool) -> list[TeacherMap]:
         """One for each image of the unlabelled stream. They are saved, so a resumed run needs no teacher."""
         samples = steps.streams[1]
         distinct = list(dict.fromkeys(samples))
-        if all(replicas.gather(self.folder.teacher_maps.exists())):
+        if resuming and all(replicas.gather(self.folder.teacher_maps.exists())):
             maps = load_maps(self.folder.teacher_maps)
         else:
             teachers = self._open(self.settings.teacher or self._train_heads(train))

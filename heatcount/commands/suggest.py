@@ -1,5 +1,6 @@
 """`heatcount suggest`."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -29,7 +30,8 @@ def suggest(
     if len(chosen) < frames:
         notify(f"Only {len(chosen)} of the frames differ enough from the others to be worth labelling.")
     if out and chosen:
-        notify(f"Copied them to {out}. Mark every head in each, then run: heatcount adapt {out} --out DIR")
+        command = shlex.join(["heatcount", "adapt", str(out), "--unlabeled", source, "--out", "adapted"])
+        notify(f"Copied them to {out}. Mark every head in each, then run: {command}")
     if as_json:
         print_json({"frames": chosen})
     elif chosen:

@@ -6,8 +6,12 @@ import yaml
 from safetensors.torch import load_file
 
 from heatcount.bundled import BUNDLED_CHECKPOINT
-from heatcount.training.settings import read_recipe
-from tests.support import QUICK, small_network_for, write
+from heatcount.training.checkpoint import save_checkpoint
+from heatcount.training.loop import train
+from heatcount.training.models.model import build_model
+from heatcount.training.run_folder import RunFolder
+from heatcount.training.settings import read_recipe, validate_settings
+from tests.support import QUICK, save_and_stop, small_network_for, write
 
 RUINOUS = ["--init", "bundled", "--steps", "3", "--learning-rate", "0.05"]
 
@@ -47,8 +51,22 @@ def test_an_unlabelled_loss_that_stays_zero_is_reported(cli, synthetic, tmp_path
     assert codes(cli.json("train", synthetic, *QUICK, *options, "--out", tmp_path)) == warnings
 
 
-def test_only_a_run_saved_before_methods_had_forms_gets_the_published_one(tmp_path):
-    values = {"arch": "gpnet", "method": "gp", "method_options": {"weight": 0.6}}
-    saved = write(tmp_path / "settings.yaml", yaml.safe_dump({"format_version": 1} | values))
-    assert read_recipe(saved)["method_options"] == {"weight": 0.6, "form": "published"}
-    assert read_recipe(write(tmp_path / "mine.yaml", yaml.safe_dump(values))) == values
+def test_a_run_from_before_the_defaults_changed_resumes_as_it_began(synthetic, tmp_path, monkeypatch):
+    start, run = tmp_path / "start.safetensors", tmp_path / "run"
+    save_checkpoint(build_model("gpnet", {"backbone": "resnet18"}), start)
+    given = {"data": synthetic, "init": str(start), "labeled": "25%", "steps": 2, "batch_size": 1, "crop": 32}
+    earlier = {"method_options": {"form": "published"}, "freeze_norm_from": 1, "save_every": 1}
+    with monkeypatch.context() as patched, pytest.raises(KeyboardInterrupt):
+        patched.setattr(RunFolder, "save_state", save_and_stop)
+        train(validate_settings(given | earlier), run)
+    saved = yaml.safe_load((run / "settings.yaml").read_text())
+    del saved["teacher"], saved["views"], saved["cache_dir"]
+    del saved["method_options"]["form"], saved["method_options"]["cells"]
+    write(run / "settings.yaml", yaml.safe_dump(saved))
+
+    # As a benchmark resumes its cells: with the grid's settings, which leave both to the defaults.
+    assert train(validate_settings(given), run, resume=True)["steps"] == 2
+    resumed = read_recipe(run / "settings.yaml")
+    assert (resumed["method_options"]["form"], resumed["freeze_norm_from"]) == ("published", 1)
+    recipe = write(tmp_path / "mine.yaml", "method: gp\nmethod_options: {weight: 1}")
+    assert read_recipe(recipe)["method_options"] == {"weight": 1}

@@ -15,8 +15,9 @@ from heatcount.training.batches import Images, Step
 from heatcount.training.losses import build_loss
 from heatcount.training.methods.distill import Distill, DistillOptions
 from heatcount.training.models.model import build_model
+from heatcount.training.run_folder import RunFolder
 from heatcount.training.teacher_maps import TeacherMap, combine, load_maps, rounded_to_people
-from tests.support import QUICK, TINY_TRANSFORMER, small_network_for
+from tests.support import QUICK, TINY_TRANSFORMER, save_and_stop, small_network_for
 
 
 def test_blobs_become_whole_people_and_haze_goes():
@@ -83,18 +84,20 @@ def test_cells_without_confidence_teach_nothing():
     assert gradients[:2] == pytest.approx([0, gradients[2] / 2])
 
 
-def test_an_onnx_file_teaches_and_is_asked_once(cli, synthetic, tmp_path):
+def test_an_onnx_file_teaches_and_is_asked_once(cli, synthetic, tmp_path, monkeypatch):
     teacher = tmp_path / "teacher.onnx"
     teacher.write_bytes(BUNDLED_ONNX.read_bytes())
     options = ["--teacher", teacher, "--set", "method_options.whole_people=false", "--steps", "2"]
-    assert cli.json("train", synthetic, *QUICK, *options, "--out", tmp_path / "run")["method"] == "distill"
+    with monkeypatch.context() as patched:
+        patched.setattr(RunFolder, "save_state", save_and_stop)
+        assert cli.run("train", synthetic, *QUICK, *options, "--set", "save_every=1", "--out", tmp_path / "run").code
     maps, counter = load_maps(tmp_path / "run/teacher-maps.npz"), Counter(runtime="onnxruntime")
     wanted = [counter.count_pair(sample.read()).count for sample in open_dataset(synthetic).training()]
     assert [each.cells[..., 0].sum() for each in maps] == pytest.approx(wanted, abs=1e-3)
 
     teacher.unlink()
-    (tmp_path / "run/resume.pt").unlink()
-    assert cli.json("train", "--out", tmp_path / "run", "--resume")["steps"] == 2
+    summary = cli.json("train", "--out", tmp_path / "run", "--resume")
+    assert (summary["method"], summary["steps"]) == ("distill", 2)
 
 
 def test_without_a_teacher_it_trains_large_on_the_runs_own_labels(cli, synthetic, tmp_path):

@@ -8,7 +8,7 @@ import yaml
 
 from heatcount.training.methods.registry import METHODS, method_class
 from heatcount.training.run_folder import RunFolder
-from tests.support import QUICK, TINY_TRANSFORMER, small_network_for, write
+from tests.support import QUICK, TINY_TRANSFORMER, save_and_stop, small_network_for, write
 
 
 @pytest.mark.parametrize("method", [name for name in METHODS if name not in ("supervised", "mean-teacher")])
@@ -18,12 +18,6 @@ def test_it_resumes_exactly_and_never_reads_a_hidden_label(cli, synthetic, tmp_p
     spoilt = shutil.copytree(synthetic, tmp_path / "synthetic")
     for name in cli.json("split", spoilt, "--labeled", "25%")["unlabeled"]:
         write(spoilt / "train" / f"{name}_GT.json", "broken")
-    save = RunFolder.save_state
-
-    def save_and_stop(folder, state):
-        save(folder, state)
-        raise KeyboardInterrupt
-
     monkeypatch.setattr(RunFolder, "save_state", save_and_stop)
     broken = [spoilt, *options, "--out", tmp_path / "broken", "--resume"]
     assert any(cli.run("train", *broken).code == 0 for _ in range(6))

@@ -4,7 +4,14 @@ import torch
 from heatcount.training.batches import Images, LabeledBatch, Step, Target
 from heatcount.training.losses import build_loss
 from heatcount.training.methods.gp import GpMethod, GpOptions, posterior, pseudo_label_loss
-from heatcount.training.methods.ranking import excess_over_enclosing, nested_sides, nested_squares, square_counts
+from heatcount.training.methods.gp_cells import cell_posterior, choose_cells
+from heatcount.training.methods.ranking import (
+    excess_of_squares,
+    excess_over_enclosing,
+    nested_sides,
+    nested_squares,
+    square_counts,
+)
 from heatcount.training.models.model import build_model
 from heatcount.training.models.reviving import RevivingReLU
 
@@ -65,3 +72,30 @@ def test_nested_squares_share_a_centre_and_cut_both_images_alike():
     sides, centres = right - left + 1, (left + right) / 2
     assert torch.allclose(sides[:, 1:], 0.75 * sides[:, :-1], atol=1.5)
     assert torch.allclose(centres, centres[:, :1], atol=1.5)
+
+
+def test_the_posterior_over_cells_as_worked_by_hand():
+    # The stored latents lie opposite each other, so their kernel is e^(−2/0.3) = 0.0013 and each stands alone.
+    latents, errors = torch.tensor([[3.0, 1], [1, 1]]), torch.tensor([0.4, -0.2])
+    guess = cell_posterior(torch.tensor([[5.0, 1], [2, 4]]), latents, errors)
+    # At a stored latent, noise of 1 halves its error. At right angles to both, the kernel is e^(−1/0.3) = 0.0357.
+    assert guess.mean.tolist() == pytest.approx([0.2, 0.0357 * 0.1], abs=3e-4)
+    assert guess.variance.tolist() == pytest.approx([0.5, 1 - 0.0357**2], abs=3e-4)
+
+
+def test_cells_are_chosen_by_the_prediction_and_keep_their_own_errors():
+    torch.manual_seed(0)
+    predicted = torch.zeros(1, 1, 10, 10)
+    predicted[0, 0, 2, 7] = 1
+    numbers = torch.arange(100.0).view(1, 1, 10, 10)
+    latents, errors = choose_cells(torch.cat([numbers, -numbers], 1), predicted, 2 * numbers, 1000)
+    assert torch.equal(2 * latents[:, 0], errors)
+    assert 450 < (errors == 2 * 27).sum() < 550
+
+
+def test_ranking_between_views_allows_a_shift_of_one_cell():
+    person = torch.zeros(1, 1, 11, 11)
+    person[0, 0, 5, 5] = 1
+    assert excess_of_squares(person, person.roll(1, 3)) == 0
+    assert excess_of_squares(person, person.roll(2, 3)).item() == pytest.approx(1 / 3)
+    assert excess_of_squares(1.5 * person, person).item() == pytest.approx(0.5)

@@ -172,8 +172,8 @@ def test_it_exports_in_lower_precision(checkpoint, traced_once, cli, small_noise
     if read_metadata(checkpoint).backbone is None:
         assert report["bytes"] < 0.8 * checkpoint.stat().st_size
     else:
-        # The file holds the frozen backbone too, whose 14.9 M weights INT8 leaves as they are.
-        assert report["bytes"] == pytest.approx(14.9e6 * (2 if precision == "fp16" else 4), rel=0.05)
+        # The file holds the frozen backbone too, whose 14.9 M weights are stored in FP32 in every precision.
+        assert report["bytes"] == pytest.approx(14.9e6 * 4, rel=0.05)
 
 
 @pytest.mark.slow

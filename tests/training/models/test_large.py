@@ -77,7 +77,7 @@ def test_the_result_is_the_same_from_memory_and_from_disk(cli, synthetic, tmp_pa
     for cap in (0, 100):
         options = ["--steps", "4", "--set", "views=3", "--set", f"cache_mb={cap}"]
         cli.ok("train", synthetic, *QUICK, *TINY_LARGE, *options, "--out", tmp_path / str(cap))
-        assert not (tmp_path / str(cap) / "features").exists()
+        assert not (tmp_path / str(cap) / "cached-features").exists()
     assert (tmp_path / "0/model.safetensors").read_bytes() == (tmp_path / "100/model.safetensors").read_bytes()
 
 
@@ -121,7 +121,7 @@ def test_a_full_disk_while_caching_is_one_message_and_the_run_resumes(cli, synth
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert "Features cannot be cached" in message and "Make room and resume" in message
-    assert not list((tmp_path / "features").iterdir())
+    assert not list((tmp_path / "cached-features").iterdir())
     assert cli.json(*train)["steps"] == 1
 
 
