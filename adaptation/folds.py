@@ -77,13 +77,11 @@ def are_neighbours(first: LabeledFrame, second: LabeledFrame) -> bool:
         return False
     fewer, more = sorted((first.points, second.points), key=len)
     tree = KDTree(more)
-
-    def matched(points: np.ndarray) -> float:
-        return float((tree.query(points)[0] <= _STEP).sum() / len(more))
-
-    # In a dense crowd somebody stands near every spot, so the match must beat that of a shifted crowd.
-    by_chance = matched(fewer + 3 * _STEP)
-    return matched(fewer) - by_chance >= _MOST_PEOPLE * (1 - by_chance) and by_chance < 1
+    # In a dense crowd somebody stands near every spot, so a match must be much closer than the next person is.
+    spacing = float(np.median(tree.query(more, k=2)[0][:, 1]))
+    reach = min(_STEP, spacing / 2)
+    matched = (tree.query(fewer)[0] <= reach).sum()
+    return bool(matched >= _MOST_PEOPLE * len(more))
 
 
 def _parts(scenes: np.ndarray) -> list[np.ndarray]:

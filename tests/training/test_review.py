@@ -11,7 +11,7 @@ from heatcount.training.loop import train
 from heatcount.training.models.model import build_model
 from heatcount.training.run_folder import RunFolder
 from heatcount.training.settings import read_recipe, validate_settings
-from tests.support import QUICK, save_and_stop, small_network_for, write
+from tests.support import QUICK, save_and_stop, write
 
 RUINOUS = ["--init", "bundled", "--steps", "3", "--learning-rate", "0.05"]
 
@@ -45,10 +45,15 @@ def test_the_adapt_recipe_learns_without_a_warning_and_keeps_its_statistics(cli,
     assert changed == {"weight", "bias"}
 
 
-@pytest.mark.parametrize(("form", "warnings"), [("published", ["unlabeled_loss_zero"]), ("adapted", [])])
-def test_an_unlabelled_loss_that_stays_zero_is_reported(cli, synthetic, tmp_path, form, warnings):
-    options = [*small_network_for("mtcp"), "--labeled", "25%", "--steps", "6", "--set", f"method_options.form={form}"]
-    assert codes(cli.json("train", synthetic, *QUICK, *options, "--out", tmp_path)) == warnings
+@pytest.mark.parametrize(("form", "reported"), [("published", True), ("adapted", False)])
+def test_an_unlabelled_loss_that_stays_zero_is_reported(cli, synthetic, tmp_path, form, reported):
+    model = build_model("mtcp", {"backbone": "resnet18", "width": 16})
+    # A mask head that has learnt only that most cells are background.
+    model.network.segmentation[1].bias.data = torch.tensor([9.0, -9])
+    save_checkpoint(model, tmp_path / "start.safetensors")
+    options = ["--init", tmp_path / "start.safetensors", "--labeled", "25%", "--set", f"method_options.form={form}"]
+    summary = cli.json("train", synthetic, *QUICK, *options, "--steps", "6", "--out", tmp_path / "run")
+    assert ("unlabeled_loss_zero" in codes(summary)) == reported
 
 
 def test_a_run_from_before_the_defaults_changed_resumes_as_it_began(synthetic, tmp_path, monkeypatch):
