@@ -61,7 +61,7 @@ class CrossValidation:
         scenes = connected_components(neighbours)[1]
         folds = []
         for held_out in _parts(scenes):
-            training = np.flatnonzero(~neighbours[held_out].any(axis=0))
+            training = np.flatnonzero(~neighbours[held_out].any(axis=0)).tolist()
             if any(len(frames[index].points) for index in training):
                 folds.append(Fold([frames[index] for index in training], [frames[index] for index in held_out]))
         if len(frames) >= _MANY_FRAMES:

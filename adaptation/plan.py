@@ -91,7 +91,7 @@ def time_step(model: CountingModel, settings: Settings, crops: int) -> float:
     if backbone := model.network.frozen_backbone:
         shape = (crops, settings.crop // PATCH, settings.crop // PATCH, backbone.channels)
     rgb, thermal = torch.rand(2, *shape, device=_device(model))
-    model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    model.to(memory_format=torch.channels_last)
     return _STEP_OVERHEAD * _timed(lambda: model(rgb, thermal).sum().backward(), model, settings.precision, runs=3)
 
 

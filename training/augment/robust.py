@@ -46,7 +46,7 @@ class RobustAugmentation(BaseModel):
     """Turn and squash the view, as another mounting would."""
     scenery: RareChance = 0
     """Of a thermal image: pair it with an empty part of another visible image, which shows people faintly or not."""
-    lose_channels: float = Field(0, ge=0, lt=1, exclude_if=lambda share: not share)
+    lose_channels: float = Field(default=0, ge=0, lt=1, exclude_if=lambda share: not share)
     """Of cached features: the share of channels that a crop loses. A head cannot then memorise a few frames."""
 
     def __call__(

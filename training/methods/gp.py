@@ -25,7 +25,7 @@ class GpOptions(FormOptions):
     weight: NonNegativeFloat = 0.6
     neighbours: PositiveInt = 16
     memory: PositiveInt = 128
-    """How many of the latest labelled crops are stored."""
+    """How many of the latest labelled crops the published form stores."""
     cells: PositiveInt = 128
     """How many labelled cells the adapted form stores."""
     warmup: float = Field(0.2, ge=0, le=1)

@@ -1,4 +1,4 @@
-"""Pseudo-labels that the adapted forms of the papers' methods share."""
+"""Pseudo-labels that the adapted forms of `dacount` and `mtcp` share."""
 
 import numpy as np
 import torch

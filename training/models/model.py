@@ -105,11 +105,12 @@ def build_model(
 ) -> CountingModel:
     resolved = resolve_options(architecture, options or {})
     network = network_class(architecture)(resolved, weights)
+    frozen = network.frozen_backbone
     metadata = ModelMetadata(
         architecture=architecture,
         options=resolved.model_dump(mode="json"),
         preprocessing=Preprocessing(normalization=network.normalization, max_side=max_side),
         stride=network.stride,
-        backbone=network.frozen_backbone and network.frozen_backbone.identity,
+        backbone=frozen.identity if frozen else None,
     )
     return CountingModel(network, metadata)
