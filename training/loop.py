@@ -63,11 +63,11 @@ def train_on(
     settings = resolve_settings(settings, bool(selection.unlabeled), resumed)
     folder.check_usable(settings, selection.record, resume)
     with replicas.launched(resolve_device(settings.device), settings.precision) as fabric, ExitStack() as held:
-        trainer = Trainer(settings, selection, folder, fabric, resuming)
+        trainer = Trainer(settings, selection, folder, fabric, resuming, reviewed)
         if replicas.is_first():
             held.enter_context(folder.claimed())
             folder.describe(settings, selection.record)
-        warnings = trainer.run(reviewed)
+        trainer.run()
     return {
         "model": str(folder.model),
         "method": settings.method,
@@ -77,13 +77,19 @@ def train_on(
         "unlabeled": sum(len(dataset["unlabeled"]) for dataset in selection.record),
         "best": trainer.log.record.best,
         "start": trainer.log.record.start,
-        "warnings": [asdict(warning) for warning in warnings],
+        "warnings": [asdict(warning) for warning in trainer.warnings],
     }
 
 
 class Trainer:
     def __init__(
-        self, settings: Settings, selection: Selection, folder: RunFolder, fabric: Fabric, resuming: bool
+        self,
+        settings: Settings,
+        selection: Selection,
+        folder: RunFolder,
+        fabric: Fabric,
+        resuming: bool,
+        reviewed: bool = True,
     ) -> None:
         self.settings, self.selection, self.folder, self.fabric = settings, selection, folder, fabric
         self.workers = settings.workers or 0
@@ -97,9 +103,11 @@ class Trainer:
         self.losses_of, self.optimizer = fabric.setup(self.method, build_optimizer(self.method, settings))
         self.scaler = getattr(fabric.strategy.precision, "scaler", None)
         self.log = RunLog()
+        self.reviewed = reviewed
+        self.warnings: list[InputWarning] = []
+        """Doubts about the result, once the run has ended."""
 
-    def run(self, reviewed: bool = True) -> list[InputWarning]:
-        """Train to the last step, and return any doubts about the result."""
+    def run(self) -> None:
         self._restore()
         record = self.log.record
         for note in self.selection.notes:
@@ -109,7 +117,7 @@ class Trainer:
         started = time.monotonic() - record.seconds
         if record.step < self.total:
             self._prepare_steps()
-        if reviewed and record.step == 0 and self.settings.init:
+        if self.reviewed and record.step == 0 and self.settings.init:
             self._score_start()
         self.method.train()
         with ExitStack() as shown:
@@ -132,12 +140,11 @@ class Trainer:
                     self._save()
                 if advance:
                     advance(f"loss {loss:.3g}")
-        warnings = self._review()
-        for warning in warnings:
+        self.warnings = self._review()
+        for warning in self.warnings:
             self.log.say(f"Warning: {warning.message}")
         if replicas.is_first() and not self.settings.cache_dir:
             feature_cache(self.settings, self.folder).clear()
-        return warnings
 
     def _prepare_steps(self) -> None:
         """Work that is done once, so that no step has to."""

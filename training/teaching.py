@@ -60,6 +60,7 @@ class Teaching:
             "arch_options": {"backbone": self.options.teacher_backbone},
             "backbone_weights": self._backbone_weights(self.options.teacher_backbone),
             "method": "supervised",
+            "views": self.settings.views,
             "steps": self.options.teacher_steps or min(recipe["steps"], self.student_steps),
             "cache_dir": feature_cache(self.settings, self.folder).folder,
         }

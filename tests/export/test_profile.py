@@ -30,6 +30,8 @@ def test_every_network_has_the_size_of_its_released_code(cli):
     assert gpnet["parameters"] == 8_645_889 + 8_543_296 + 2 * 1024 * 1025
     assert lite["parameters"] == 2_899_521
     assert lite["macs"] <= 10e9
+    # Eight of DINOv2-S's blocks, its patch embedding, positions and class token, and the head.
+    assert reports.pop("large")["parameters"] == 8 * 1_775_232 + 226_176 + 1370 * 384 + 174_529
     assert {name: report["parameters"] for name, report in reports.items()} == {n: s[0] for n, s in RELEASED.items()}
     for name, report in reports.items():
         assert report["macs"] / 1e9 == pytest.approx(RELEASED[name][1], rel=0.003), name

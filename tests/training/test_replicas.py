@@ -38,7 +38,7 @@ def test_two_processes_stay_identical_and_count_each_image_once(cli, synthetic, 
     assert len(first["crops"]) == 2
     assert not any(torch.equal(one, other) for one in first["crops"] for other in second["crops"])
 
-    validations = len(json.loads((out / "metrics.json").read_text())["validation"])
+    validations = sum(len(json.loads(path.read_text())["validation"]) for path in out.rglob("metrics.json"))
     ids = [sample.id for sample in open_dataset(synthetic).split("val")]
     assert sorted(first["counted"] + second["counted"]) == sorted(ids * validations)
     together = json.loads(done.stdout)["best"]["sets"]["synthetic"]

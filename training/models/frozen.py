@@ -112,7 +112,9 @@ class FrozenBackbone(nn.Module):
         padding = (0, across * window_columns * PATCH - width, 0, down * window_rows * PATCH - height)
         native_size = (down * window_rows * self.native_patch, across * window_columns * self.native_patch)
         enlarged = functional.interpolate(functional.pad(images, padding), native_size, mode="bilinear")
-        tokens = functional.conv2d(enlarged, self.patch_weight, self.patch_bias, stride=self.native_patch)
+        # With stride, padding, dilation and groups in order, as the profiler expects of a convolution.
+        stride = (self.native_patch, self.native_patch)
+        tokens = functional.conv2d(enlarged, self.patch_weight, self.patch_bias, stride, (0, 0), (1, 1), 1)
 
         windows = tokens.reshape(batch, -1, down, window_rows, across, window_columns).permute(0, 2, 4, 3, 5, 1)
         positions = functional.interpolate(self.positions, (window_rows, window_columns), mode="bicubic")

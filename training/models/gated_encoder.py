@@ -48,8 +48,8 @@ class GatedEncoder(nn.Module):
 def create_gated_encoder(
     backbone: str, weights: BackboneWeights, stride: int, options: GatedOptions
 ) -> GatedEncoder | FeatureEncoder:
-    """A vision transformer is frozen and gets `large`'s encoder, so that the network trains on cached features."""
-    if not is_freezable(backbone):
+    """A DINO transformer is frozen and gets `large`'s encoder, so that the network trains on cached features."""
+    if not (is_freezable(backbone) and "dino" in backbone):
         return GatedEncoder(backbone, weights, stride, options)
     if options.visible_only:
         raise HeatcountError(f"On {backbone} an absent thermal image costs nothing. Leave out visible_only.")

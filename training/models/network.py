@@ -39,7 +39,7 @@ class Network(nn.Module):
     unrolls: bool = False
     """It loops over rows or columns, so that its exported graph fits one size only."""
     freezes_transformers: ClassVar[bool] = False
-    """Given a plain vision transformer as its backbone, it trains only what follows that."""
+    """If it takes a plain vision transformer as its backbone, it trains only what follows that."""
     normalization: Normalization = BENCHMARK_NORMALIZATION
     training_defaults: ClassVar[dict[str, Any]] = {"loss": "bayesian", "learning_rate": 1e-5}
     """Settings that suit this network, used where nothing else gives them; `method` is for unlabelled images."""

@@ -10,7 +10,6 @@ if TYPE_CHECKING:
 
 ARCHITECTURES = {
     "lite": "lite:Lite",
-    "large": "large:Large",
     "bl": "bl:Bl",
     "iadm": "iadm:Iadm",
     "defnet": "defnet:Defnet",
@@ -25,6 +24,7 @@ ARCHITECTURES = {
     "mtcp": "mtcp:Mtcp",
     "p3net": "p3net:P3net",
     "gpnet": "gpnet:Gpnet",
+    "large": "large:Large",
 }
 
 

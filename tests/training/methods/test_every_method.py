@@ -7,6 +7,7 @@ import pytest
 import yaml
 
 from heatcount.training.methods.registry import METHODS, method_class
+from heatcount.training.models.frozen import DINOV2_SMALL
 from heatcount.training.run_folder import RunFolder
 from tests.support import QUICK, TINY_TRANSFORMER, save_and_stop, small_network_for, write
 
@@ -31,7 +32,8 @@ def test_it_resumes_exactly_and_never_reads_a_hidden_label(cli, synthetic, tmp_p
 @pytest.mark.parametrize("method", METHODS)
 def test_it_trains_on_cached_features(cli, synthetic, tmp_path, method):
     arch = method_class(method).architecture or "large"
-    network = [*small_network_for(method), "--arch", arch, "--backbone", TINY_TRANSFORMER]
+    backbone = TINY_TRANSFORMER if arch == "large" else DINOV2_SMALL
+    network = [*small_network_for(method), "--arch", arch, "--backbone", backbone]
     options = ["--labeled", "25%", "--steps", "6", "--set", "views=1", "--set", f"cache_dir={tmp_path / 'cache'}"]
     summary = cli.json("train", synthetic, *QUICK, *network, *options, "--out", tmp_path / "run")
     losses = json.loads((tmp_path / "run" / "metrics.json").read_text())["losses"][0]

@@ -4,5 +4,5 @@ datasets:
 labeled: [6.25%]
 rows:
   before: {model: bundled}
-  evenly spaced: {adapt: {frames: even}, baseline: before}
-  suggested: {adapt: {frames: suggest}, baseline: before}
+  evenly spaced: {adapt: {frames: even}}
+  suggested: {adapt: {frames: suggest}}

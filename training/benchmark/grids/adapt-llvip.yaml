@@ -4,4 +4,4 @@ datasets:
 labeled: [20%]
 rows:
   before: {model: bundled}
-  evenly spaced: {adapt: {frames: even}, baseline: before}
+  evenly spaced: {adapt: {frames: even}}
