@@ -20,6 +20,7 @@ Source = str | os.PathLike[str] | DataSource
 
 # Of the frame's side. A head at the very edge may be clicked just outside it.
 _EDGE_TOLERANCE = 0.02
+_MOST_STRAYS = 0.05
 
 
 @dataclass(frozen=True)
@@ -96,8 +97,7 @@ def _check_labels(labeled: list[Sample], path: Path) -> None:
             f"Only one frame in {path} is labelled, so none would be left to judge the result by. "
             "Label at least two, and better ten: `heatcount suggest` chooses them."
         )
-    for sample in labeled:
-        _check_inside(sample)
+    _check_inside(labeled)
     if not any(len(sample.points()) for sample in labeled):
         raise HeatcountError(
             f"Every labelled frame in {path} is empty, which would teach the model to count nobody. "
@@ -105,17 +105,31 @@ def _check_labels(labeled: list[Sample], path: Path) -> None:
         )
 
 
-def _check_inside(sample: Sample) -> None:
-    points, size = sample.points(), np.array(sample.read().size)
-    outside = ((points < -_EDGE_TOLERANCE * size) | (points > (1 + _EDGE_TOLERANCE) * size)).any(axis=1)
-    if outside.any():
-        x, y = points[outside][0]
+def _check_inside(labeled: list[Sample]) -> None:
+    """Real labels have a stray point here and there. Many mean that they were drawn at another size."""
+    strays = {sample: _points_outside(sample) for sample in labeled}
+    worst = max(labeled, key=lambda sample: len(strays[sample]))
+    if not len(strays[worst]):
+        return
+    outside = sum(len(points) for points in strays.values())
+    total = sum(len(sample.points()) for sample in labeled)
+    x, y = strays[worst][0]
+    width, height = worst.read().size
+    fault = f"{worst.label_path} has a point at ({x:g}, {y:g}), outside the frame of {width}×{height}"
+    if outside > _MOST_STRAYS * total:
         raise HeatcountError(
-            f"{sample.label_path} has a point at ({x:g}, {y:g}), outside the frame of {size[0]}×{size[1]}. "
-            f"Points are x, y in the pixels of {sample.frame_path.name}: were they drawn at another size?"
+            f"{fault}, as are {outside} of all {total} points. "
+            f"Points are x, y in the pixels of {worst.frame_path.name}: were they drawn at another size?"
         )
+    notify(f"Warning: {fault}. Such points, {outside} of {total}, count at the nearest edge.")
+
+
+def _points_outside(sample: Sample) -> np.ndarray:
+    points, size = sample.points(), np.array(sample.read().size)
     if len(points) and ((points > 0) & (points < 1)).all():
         raise HeatcountError(f"The points in {sample.label_path} all lie between 0 and 1. Give them in pixels.")
+    outside = (points < -_EDGE_TOLERANCE * size) | (points > (1 + _EDGE_TOLERANCE) * size)
+    return points[outside.any(axis=1)]
 
 
 def _natural_order(sample: Sample) -> list[str]:

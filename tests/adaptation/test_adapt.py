@@ -8,6 +8,7 @@ import pytest
 
 from heatcount import Counter
 from heatcount.adaptation import pipeline
+from heatcount.adaptation.site import Site
 from heatcount.bundled import BUNDLED_ONNX
 from heatcount.data import open_dataset
 from heatcount.data.synthetic import synthetic_scene
@@ -113,6 +114,13 @@ def test_labels_that_cannot_teach_get_one_message_and_nothing_is_written(cli, tm
     error = cli.error("adapt", site, "--out", tmp_path / "out")
     assert message in error and error.count("\n") == 1
     assert not (tmp_path / "out").exists()
+
+
+def test_one_stray_point_among_many_is_reported_and_not_refused(tmp_path, capsys):
+    site = camera(tmp_path, labeled=8)
+    write(site / "0_GT.json", '{"points": [[9, 9], [150, 110]]}')
+    assert len(Site.open(site).labeled) == 8
+    assert "0_GT.json has a point at (150, 110)" in capsys.readouterr().err
 
 
 def test_a_model_that_is_already_in_the_folder_is_not_overwritten(cli, tmp_path):
