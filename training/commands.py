@@ -59,6 +59,7 @@ def train(
     with needs_extra("train", "Training"):
         from heatcount.training import loop, replicas, settings
         from heatcount.training.run_folder import RunFolder
+        from heatcount.training.stages.runner import read_stages, run_stages
 
     flags: dict[str, Any] = {
         "data": data or None,
@@ -83,10 +84,13 @@ def train(
         "seed": seed,
         "device": device,
     }
-    given = settings.merge(
-        settings.read_recipe(config) if config else {}, {n: v for n, v in flags.items() if v is not None}
-    )
-    given = settings.merge(given, settings.parse_assignments(assignments or []))
+    flags = {name: value for name, value in flags.items() if value is not None}
+    assigned = settings.parse_assignments(assignments or [])
+    if config and (stages := read_stages(config)):
+        _print_stages(run_stages(stages, out, settings.merge(flags, assigned), resume), as_json)
+        return
+    recipe = settings.read_recipe(config) if config else {}
+    given = settings.merge(settings.merge(recipe, flags), assigned)
     values = settings.merge(RunFolder(out).saved_settings() if resume else {}, given)
     summary = loop.train(settings.validate_settings(values), out, resume)
     if not replicas.is_first():
@@ -101,6 +105,14 @@ def train(
         print_text(f"There is no validation data, so the last step was kept: {summary['model']}")
     if not as_json and not (summary["best"] or {}).get("interval"):
         notify("Its counts have no interval, which takes nine or more labelled validation images.")
+
+
+def _print_stages(outputs: dict[str, Path], as_json: bool) -> None:
+    last = list(outputs.values())[-1]
+    if as_json:
+        print_json({"model": str(last), "stages": {name: str(path) for name, path in outputs.items()}})
+    else:
+        print_text(f"The last stage made {last}")
 
 
 def slim(

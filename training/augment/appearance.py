@@ -66,6 +66,12 @@ def darken(image: Image, rng: np.random.Generator, gains: tuple[float, float]) -
     return _add_noise(_apply_curve(image, _LEVELS * log_uniform(rng, *gains)), rng.uniform(0, 5), rng)
 
 
+def add_grain(image: Image, rng: np.random.Generator) -> Image:
+    """The same noise in every channel, as a thermal sensor has one."""
+    noise = np.float32(log_uniform(rng, 5, 35)) * rng.standard_normal((*image.shape[:2], 1), np.float32)
+    return np.rint(image + noise).clip(0, 255).astype(np.uint8)
+
+
 def useless_image(like: Image, rng: np.random.Generator) -> Image:
     """What a covered, dazzled, fogged or broken camera gives. Nobody can be seen in it."""
     kind, (height, width) = rng.integers(4), like.shape[:2]

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveFloat
 
 from heatcount.images import Image, resize
 from heatcount.pairs import Pair
-from heatcount.training.augment.appearance import darken, useless_image, vary_thermal, vary_visible
+from heatcount.training.augment.appearance import add_grain, darken, useless_image, vary_thermal, vary_visible
 from heatcount.training.augment.geometry import mirrored, scaled_from
 from heatcount.training.augment.pixels import cut_window, log_uniform, luma, mirror, three_channels
 from heatcount.training.augment.scenes import DrawSample, empty_ground, random_tilt, warped, with_traces
@@ -48,6 +48,10 @@ class RobustAugmentation(BaseModel):
     """Of a thermal image: pair it with an empty part of another visible image, which shows people faintly or not."""
     lose_channels: float = Field(default=0, ge=0, lt=1, exclude_if=lambda share: not share)
     """Of cached features: the share of channels that a crop loses. A head cannot then memorise a few frames."""
+    grain: RareChance = 0
+    """Of a thermal image: add the strong noise of a small or warm sensor."""
+    plain_views: int = Field(default=2, ge=1, le=2, exclude_if=lambda views: views == 2)
+    """Of cached features: how many views keep the frame's scale and look."""
 
     def __call__(
         self, pair: Pair, points: np.ndarray, side: int, rng: np.random.Generator, draw_other: DrawSample | None = None
@@ -86,10 +90,10 @@ class RobustAugmentation(BaseModel):
     def whole_view(self, pair: Pair, number: int, rng: np.random.Generator) -> tuple[Pair, np.ndarray]:
         """A whole frame for a frozen backbone, and the transform to it.
 
-        View 0 is the frame itself. Odd views are mirrored, and those from 2 on also vary in scale and look.
+        View 0 is the frame itself. Odd views are mirrored, and those after `plain_views` also vary in scale and look.
         """
         view = pair
-        if number >= 2:
+        if number >= self.plain_views:
             scale = log_uniform(rng, *sorted(self.scale))
             width, height = (max(1, round(side * scale)) for side in pair.size)
             resized = pair.mapped(lambda image: resize(image, width, height))
@@ -150,6 +154,8 @@ class RobustAugmentation(BaseModel):
         return Pair(rgb, self._render_thermal(_imitate(lone, rng), rng))
 
     def _render_thermal(self, image: Image, rng: np.random.Generator) -> Image:
+        if self.grain and rng.random() < self.grain:
+            image = add_grain(image, rng)
         return vary_thermal(image, rng, self.black_hot, self.false_colour)
 
 

@@ -23,7 +23,9 @@ class FeatureEncoder(nn.Module):
     Both images share their layers, so that what is learnt of crowds in visible light carries over to thermal.
     """
 
-    def __init__(self, backbone: str, weights: BackboneWeights, width: int, stride: int) -> None:
+    def __init__(
+        self, backbone: str, weights: BackboneWeights, width: int, stride: int, context_layers: int = 0
+    ) -> None:
         super().__init__()
         self.backbone = FrozenBackbone(backbone, weights)
         self.channels = width
@@ -33,6 +35,7 @@ class FeatureEncoder(nn.Module):
         self.local = conv(width, width, 3)
         self.gate = conv(2 * width, width, 1)
         self.context = conv(width, width, 3)
+        self.wide_context = nn.ModuleList(conv(width, width, 3, dilation=2 << level) for level in range(context_layers))
 
     def forward(self, rgb: Tensor, thermal: Tensor) -> Tensor:
         rgb_map = self._encode(rgb, self.modality_offsets[0])
@@ -42,7 +45,9 @@ class FeatureEncoder(nn.Module):
         thermal_score = self.gate(torch.cat([rgb_map, thermal_map], dim=1))
         thermal_share = (thermal_score + _ABSENT_SCORE * only_rgb[:, None, None, None]).sigmoid()
         fused = rgb_map + thermal_share * (thermal_map - rgb_map)
-        return self._resample(fused + functional.gelu(self.context(fused)))
+        for layer in (self.context, *self.wide_context):
+            fused = fused + functional.gelu(layer(fused))
+        return self._resample(fused)
 
     def _encode(self, images: Tensor, offset: Tensor) -> Tensor:
         features = self.backbone(images) if images.shape[1] == 3 else images

@@ -22,6 +22,8 @@ class LargeOptions(NetworkOptions):
     backbone: str = DINOV2_SMALL
     width: PositiveInt = Field(WIDTH, multiple_of=2)
     """Channels of the head."""
+    context_layers: int = Field(0, ge=0, le=4, exclude_if=lambda layers: not layers)
+    """Dilated convolutions, each of which doubles what the head sees. People close by need them."""
 
 
 class Large(Network):
@@ -32,7 +34,7 @@ class Large(Network):
 
     def __init__(self, options: LargeOptions, weights: BackboneWeights) -> None:
         super().__init__()
-        self.encoder = FeatureEncoder(options.backbone, weights, options.width, self.stride)
+        self.encoder = FeatureEncoder(options.backbone, weights, options.width, self.stride, options.context_layers)
         self.refine = conv(options.width, options.width // 2, 3)
         self.logit = conv(options.width // 2, 1, 1)
         nn.init.constant_(self.get_parameter("logit.bias"), _INITIAL_LOGIT)

@@ -1,7 +1,8 @@
-"""`lite`, heatcount's own small network: a fused timm backbone cut at stride 16, and a narrow head at stride 8."""
+"""`lite`, heatcount's own small network: a fused timm backbone, and a narrow head at stride 8."""
 
 from typing import Any, ClassVar
 
+import torch
 from pydantic import Field, PositiveInt
 from torch import Tensor, nn
 
@@ -10,6 +11,7 @@ from heatcount.training.models.backbones import BackboneWeights
 from heatcount.training.models.blocks import conv_norm_relu
 from heatcount.training.models.lite_encoders import create_encoder
 from heatcount.training.models.network import Network, NetworkOptions
+from heatcount.training.models.pyramid import Pyramid
 from heatcount.training.models.slim import slim_down
 
 # One whole grey level and one deviation for every channel: an INT8 graph then holds the input without rounding.
@@ -24,6 +26,8 @@ class LiteOptions(NetworkOptions):
     """Channels of the head."""
     slim: bool = Field(False, exclude_if=lambda slim: not slim)
     """Half the arithmetic, as `heatcount slim` makes it."""
+    pyramid: bool = Field(False, exclude_if=lambda pyramid: not pyramid)
+    """Use the backbone down to stride 32, and fuse the images at stride 8. For mobile backbones."""
 
 
 class Lite(Network):
@@ -33,6 +37,16 @@ class Lite(Network):
 
     def __init__(self, options: LiteOptions, weights: BackboneWeights) -> None:
         super().__init__()
+        self.pyramid: Pyramid | None = None
+        if options.pyramid:
+            self.pyramid = Pyramid(options.backbone, weights, options.width, black=-_MEAN[0] / _STD[0])
+            self.size_multiple = self.min_side = 1
+        else:
+            self._build_two_levels(options, weights)
+        self.logit = nn.Conv2d(options.width, 1, 1)
+        nn.init.constant_(self.get_parameter("logit.bias"), _INITIAL_LOGIT)
+
+    def _build_two_levels(self, options: LiteOptions, weights: BackboneWeights) -> None:
         self.encoder = create_encoder(options.backbone, weights)
         if options.slim:
             slim_down(self.encoder)
@@ -42,11 +56,13 @@ class Lite(Network):
         self.coarse = conv_norm_relu(coarse, options.width, 1)
         self.context = conv_norm_relu(options.width, options.width, 3, dilation=2)
         self.merge = conv_norm_relu(options.width, options.width, 3)
-        self.logit = nn.Conv2d(options.width, 1, 1)
-        assert self.logit.bias is not None
-        nn.init.constant_(self.logit.bias, _INITIAL_LOGIT)
 
     def forward(self, rgb: Tensor, thermal: Tensor) -> Tensor:
+        if self.pyramid is not None:
+            features = self.pyramid(rgb, thermal)
+            # In bfloat16 a logit near −6 moves in steps of 3%, and so would the count.
+            with torch.autocast("cuda" if features.is_cuda else "cpu", enabled=False):
+                return nn.functional.softplus(self.logit(features.float()))
         fine, coarse = self.encoder(rgb, thermal)
         coarse = self.coarse(coarse)
         coarse = nn.functional.interpolate(coarse + self.context(coarse), scale_factor=2)

@@ -81,10 +81,11 @@ def _any_size_options(name: str) -> dict[str, bool]:
     return {}
 
 
-def _layers(module: nn.Module) -> Iterator[nn.Module]:
+def chain_layers(module: nn.Module) -> Iterator[nn.Module]:
+    """Its children in order, with plain sequences unpacked."""
     for child in module.children():
         if type(child) is nn.Sequential:
-            yield from _layers(child)
+            yield from chain_layers(child)
         else:
             yield child
 
@@ -94,7 +95,7 @@ def _cut_chain(backbone: Any) -> EarlyFusion | None:
     """Run the layers one after another; if that gives the backbone's own features, it can be cut between them."""
     probe = torch.linspace(-2, 2, 3 * _PROBE_SIDE**2).reshape(1, 3, _PROBE_SIDE, _PROBE_SIDE).sin()
     expected = dict(zip(backbone.feature_info.reduction(), backbone.eval()(probe), strict=True))
-    layers, ends, outputs = list(_layers(backbone)), dict[int, int](), dict[int, Tensor]()
+    layers, ends, outputs = list(chain_layers(backbone)), dict[int, int](), dict[int, Tensor]()
     features = probe
     for end, layer in enumerate(layers, 1):
         try:

@@ -1,0 +1,1 @@
+"""Recipes in stages: preparing data, training, calibrating and exporting, by one command."""

@@ -1,0 +1,106 @@
+"""Running a recipe's stages in order. A finished stage is never run again."""
+
+import json
+import re
+from importlib.metadata import entry_points
+from pathlib import Path
+from string import Template
+from typing import Any
+
+from pydantic import ValidationError
+
+from heatcount.console import notify
+from heatcount.errors import HeatcountError, invalid_fields, unknown_choice
+from heatcount.files import read_text, write_json
+from heatcount.metadata import check_format_version
+from heatcount.training.recipes import find_recipe
+from heatcount.training.settings import parse_yaml
+from heatcount.training.stages.stage import Stage, StageContext
+
+FORMAT_VERSION = 1
+
+Stages = dict[str, dict[str, Any]]
+"""Each stage's options by its name, in the order of running."""
+
+_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+
+
+def read_stages(recipe: str | Path) -> Stages:
+    """A recipe's `stages`, after those of the recipe that its `after` names. Empty for a recipe of one run."""
+    path = find_recipe(recipe)
+    stages = _own_stages(path)
+    if stages and (earlier := _values(path).get("after")):
+        return _own_stages(find_recipe(earlier, path.parent)) | stages
+    return stages
+
+
+def run_stages(stages: Stages, out: Path, overrides: dict[str, Any], resume: bool) -> dict[str, Path]:
+    """Each stage works in `out/<name>`. Returns what each made, by its name."""
+    if not resume and any((out / name).exists() for name in stages):
+        raise HeatcountError(f"{out} holds a run already. Continue it with --resume, or change --out.")
+    # A mistake in the last stage should show now, not hours in.
+    for name, options in stages.items():
+        _build(name, options)
+    outputs: dict[str, Path] = {}
+    for name, options in stages.items():
+        record = out / name / "stage.json"
+        if not record.exists():
+            notify(f"Stage {len(outputs) + 1} of {len(stages)}: {name}")
+            stage = _build(name, _with_outputs(options, outputs))
+            output = stage.run(StageContext(out / name, overrides))
+            done = {"format_version": FORMAT_VERSION, "options": options, "output": output.relative_to(out).as_posix()}
+            write_json(record, done)
+        outputs[name] = out / _finished_output(record, options)
+    return outputs
+
+
+def _values(path: Path) -> dict[str, Any]:
+    values = parse_yaml(read_text(path), str(path))
+    return values if isinstance(values, dict) else {}
+
+
+def _own_stages(path: Path) -> Stages:
+    values = _values(path)
+    if "stages" not in values:
+        return {}
+    stages = values["stages"]
+    if others := values.keys() - {"stages", "after"}:
+        raise HeatcountError(f"{path} has stages, so {', '.join(map(str, others))} belongs inside one of them.")
+    if not isinstance(stages, dict) or not stages or not all(isinstance(each, dict) for each in stages.values()):
+        raise HeatcountError(f"{path}: write each stage as `name: {{kind: train, …}}` under `stages`.")
+    for name in stages:
+        if not _NAME.fullmatch(str(name)):
+            raise HeatcountError(f"{path}: '{name}' cannot name a stage. Use letters, digits and _.")
+    return stages
+
+
+def _build(name: str, options: dict[str, Any]) -> Stage:
+    kinds = entry_points(group="heatcount.stages")
+    kind = options.get("kind", "train")
+    if kind not in kinds.names:
+        raise unknown_choice("kind of stage", kind, sorted(kinds.names))
+    try:
+        return kinds[kind].load().model_validate({key: value for key, value in options.items() if key != "kind"})
+    except ValidationError as error:
+        raise invalid_fields(f"The stage {name}", error) from error
+
+
+def _with_outputs(value: Any, outputs: dict[str, Path]) -> Any:
+    """Each `${name}` becomes what that stage made."""
+    if isinstance(value, dict):
+        return {key: _with_outputs(each, outputs) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_with_outputs(each, outputs) for each in value]
+    if isinstance(value, str):
+        return Template(value).safe_substitute(outputs)
+    return value
+
+
+def _finished_output(record: Path, options: dict[str, Any]) -> str:
+    done = json.loads(read_text(record))
+    check_format_version(done["format_version"], FORMAT_VERSION, record)
+    if done["options"] != options:
+        raise HeatcountError(
+            f"{record.parent} was made with other options. Remove it and the later stages, or change --out."
+        )
+    return done["output"]

@@ -1,0 +1,31 @@
+"""What every kind of stage provides."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+
+
+@dataclass(frozen=True)
+class StageContext:
+    """Where a stage runs."""
+
+    folder: Path
+    """The stage's own, inside the run's."""
+    overrides: dict[str, Any] = field(default_factory=dict)
+    """Settings from the command line, for every stage that trains."""
+
+    @property
+    def device(self) -> str:
+        return self.overrides.get("device", "auto")
+
+
+class Stage(BaseModel):
+    """A stage's fields are its options in the recipe."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    def run(self, context: StageContext) -> Path:
+        """Do the work, or go on with it after a stop. Later stages get the returned path as `${name}`."""
+        raise NotImplementedError
