@@ -4,6 +4,7 @@ BIN := $(abspath $(VENV))/bin
 INSTALL := $(BIN)/python -m pip install --constraint constraints.txt
 # Most tests use one core, so two of them run at a time.
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+LINKS := $(addprefix heatcount/,splits training export adaptation serve app)
 
 .PHONY: serve install test test-full lint
 
@@ -11,7 +12,7 @@ PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 serve: $(VENV)/.plain
 	$(BIN)/heatcount serve $(ARGS)
 
-install: $(VENV)/.full
+install: $(VENV)/.full $(LINKS)
 
 test: install
 	$(PYTEST) -m "not slow" $(ARGS)
@@ -19,14 +20,15 @@ test: install
 test-full: install
 	$(PYTEST) $(ARGS)
 
-# The top-level folders become one package only when installed, so mypy checks an installed copy.
 lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	rm -rf build
-	$(INSTALL) --quiet --no-deps --no-compile --target build/installed .
-	cd build/installed && $(BIN)/mypy --config-file $(CURDIR)/pyproject.toml --cache-dir $(CURDIR)/.mypy_cache \
-		heatcount $(wildcard $(CURDIR)/benchmarks/*.py)
+	$(BIN)/lint-imports --no-cache
+	$(BIN)/mypy
+
+# With these links, mypy and editors find `heatcount.training` and its siblings in place.
+$(LINKS):
+	ln -s ../$(@F) $@
 
 $(VENV)/pyvenv.cfg:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("heatcount needs Python 3.11 or later. Name one: make PYTHON=python3.12")'

@@ -5,11 +5,11 @@ from typing import Any
 
 from heatcount.adaptation.pipeline import adapt
 from heatcount.adaptation.site import Site
-from heatcount.counter import Counter
 from heatcount.data import open_dataset
-from heatcount.suggestion import suggest_samples
-from heatcount.training.selection import select_data
-from heatcount.training.settings import Settings
+from heatcount.data.suggestion import suggest_samples
+from heatcount.inference.counter import Counter
+from heatcount.training.config.settings import Settings
+from heatcount.training.data.selection import select_data
 
 
 def adapt_cell(settings: Settings, suggested: bool, minutes: float, out: Path) -> dict[str, Any]:

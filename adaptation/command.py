@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from heatcount.adaptation.site import Site
-from heatcount.commands.options import JsonFlag
+from heatcount.commands.options import JsonFlag, PersonClassOption, with_person_class
 from heatcount.console import notify, print_json, print_text
 from heatcount.errors import HeatcountError, needs_extra
 
@@ -25,12 +25,13 @@ def adapt(
     seed: Annotated[int, Option(min=0, max=2**32)] = 0,
     device: Annotated[str, Option(help="auto, cpu or cuda.")] = "auto",
     as_json: JsonFlag = False,
+    person_class: PersonClassOption = None,
 ) -> None:
     """Fit a model to one camera from a few labelled frames, judge it, and export it ready to serve."""
     started = time.monotonic()
     if not 0 < minutes <= _MOST_MINUTES:
         raise HeatcountError(f"--minutes {minutes:g} is not above 0 and at most {_MOST_MINUTES}.")
-    frames = Site.open(site, unlabeled or ())
+    frames = Site.open(with_person_class(site, person_class), unlabeled or ())
     with needs_extra("train", "Adapting"):
         from heatcount.adaptation import pipeline
 

@@ -9,7 +9,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
 from heatcount.data import Sample
-from heatcount.likeness import are_near_duplicates, changed_share
+from heatcount.imaging.near_duplicates import are_near_duplicates, changed_share
 
 _FOLDS = 3
 # With this many frames, one held-out part is enough to judge by.

@@ -10,7 +10,7 @@ from heatcount.data.sample import spread
 from heatcount.export.images import ExportImages
 from heatcount.export.onnx_export import Export, ExportOptions, ParityError
 from heatcount.files import atomic_path
-from heatcount.intervals import IntervalRule
+from heatcount.inference.intervals import IntervalRule
 from heatcount.training.checkpoint import load_checkpoint, save_checkpoint
 
 _CALIBRATION_FRAMES = 8

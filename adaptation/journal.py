@@ -8,9 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from heatcount.errors import HeatcountError
-from heatcount.files import read_text, write_json
-from heatcount.metadata import check_format_version
-from heatcount.training.run_folder import RunFolder
+from heatcount.files import check_format_version, read_text, write_json
+from heatcount.training.engine.run_folder import RunFolder
 
 FORMAT_VERSION = 1
 

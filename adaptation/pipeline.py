@@ -22,17 +22,17 @@ from heatcount.console import notify
 from heatcount.data import Sample
 from heatcount.data.sample import readable_pairs
 from heatcount.errors import HeatcountError
-from heatcount.evaluation import evaluate
 from heatcount.files import read_bytes
-from heatcount.intervals import IntervalRule
-from heatcount.likeness import thumbnail
-from heatcount.metrics import ImageScore
-from heatcount.runtimes import ModelSource, find_model
+from heatcount.imaging.near_duplicates import thumbnail
+from heatcount.inference.intervals import IntervalRule
+from heatcount.inference.runtimes import ModelSource, find_model
+from heatcount.scoring.evaluation import evaluate
+from heatcount.scoring.metrics import ImageScore
 from heatcount.training.checkpoint import find_checkpoint, load_checkpoint, save_checkpoint
-from heatcount.training.loop import train_on
-from heatcount.training.runtime import exact_counter, fastest_precision, resolve_device
-from heatcount.training.selection import Selection
-from heatcount.training.settings import Settings, merge, read_recipe, validate_settings
+from heatcount.training.config.settings import Settings, merge, read_recipe, validate_settings
+from heatcount.training.data.selection import Selection
+from heatcount.training.engine.loop import train_on
+from heatcount.training.runtimes.pytorch import exact_counter, fastest_precision, resolve_device
 
 DEFAULT_MINUTES = 15
 # Of decoded images and features in memory, for each training run. It keeps the whole adaptation under 4 GB.

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import torch
 
-from heatcount.pairs import Pair
+from heatcount.imaging.pair import Pair
+from heatcount.training.config.settings import Settings
 from heatcount.training.models.frozen import PATCH
 from heatcount.training.models.model import CountingModel
-from heatcount.training.settings import Settings
 
 MOST_UNLABELED = 150
 # Shares of the time that is left for work.

@@ -1,7 +1,6 @@
 """One camera's frames, checked before any time is spent on them."""
 
 import os
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,8 +12,9 @@ from heatcount.data import DataSource, Sample, open_dataset
 from heatcount.data.sample import spread
 from heatcount.errors import HeatcountError
 from heatcount.files import write_bytes
-from heatcount.footage import Footage
-from heatcount.images import Modality
+from heatcount.imaging.pixels import Modality
+from heatcount.sources.folders import natural_order
+from heatcount.sources.footage import Footage
 
 Source = str | os.PathLike[str] | DataSource
 
@@ -37,8 +37,8 @@ class Site:
         frames = dataset.own_frames()
         labeled = [sample for sample in frames if sample.labeled]
         dataset.check_labels(labeled)
-        if dataset.orphan_labels:
-            notify(f"Warning: {len(dataset.orphan_labels)} labels have no image, such as {dataset.orphan_labels[0]}.")
+        for warning in dataset.warnings(frames):
+            notify(f"Warning: {warning.message}")
         site = cls.of(dataset.source, labeled, [sample for sample in frames if not sample.labeled])
         for extra in more_unlabeled:
             site._add(DataSource.parse(extra))
@@ -47,7 +47,7 @@ class Site:
     @classmethod
     def of(cls, source: DataSource, labeled: list[Sample], unlabeled: list[Sample]) -> "Site":
         _check_labels(labeled, source.path)
-        return cls(source, sorted(labeled, key=_natural_order), list(unlabeled), [])
+        return cls(source, sorted(labeled, key=lambda sample: natural_order(sample.id)), list(unlabeled), [])
 
     def unlabeled_frames(self, most: int, folder: Path) -> list[Sample]:
         """Up to about `most`, evenly spaced. The frames taken from videos are written into `folder`."""
@@ -130,8 +130,3 @@ def _points_outside(sample: Sample) -> np.ndarray:
         raise HeatcountError(f"The points in {sample.label_path} all lie between 0 and 1. Give them in pixels.")
     outside = (points < -_EDGE_TOLERANCE * size) | (points > (1 + _EDGE_TOLERANCE) * size)
     return points[outside.any(axis=1)]
-
-
-def _natural_order(sample: Sample) -> list[str]:
-    """Frame 9 comes before frame 10."""
-    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", sample.id)]

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import stats
 
 from heatcount.data import Sample
-from heatcount.metrics import ImageScore, mean_game
+from heatcount.scoring.metrics import ImageScore, mean_game
 
 Verdict = Literal["better", "unclear", "worse"]
 

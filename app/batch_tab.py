@@ -10,13 +10,15 @@ from typing import Any
 import gradio as gr
 
 from heatcount.app.widgets import Context, notice, table, upload
-from heatcount.batch import INTERVAL_COLUMNS, batch_columns, batch_row, count_shot
 from heatcount.errors import HeatcountError
-from heatcount.pairing import image_files, is_image_name, pair_files
+from heatcount.inference.batch import count_shot
+from heatcount.reporting.count_table import INTERVAL_COLUMNS, batch_columns, batch_row
+from heatcount.reporting.spreadsheets import csv_bytes
 from heatcount.serve.jobs.archives import unpack
 from heatcount.serve.problems import RefusedError
 from heatcount.serve.settings import EvaluationSettings
-from heatcount.spreadsheet import csv_bytes
+from heatcount.sources.folders import image_files, is_image_name
+from heatcount.sources.pairing import pair_files
 
 _SHOWN_ROWS, _BUSY_SECONDS = 200, 60
 

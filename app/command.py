@@ -8,9 +8,16 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Option
 
-from heatcount.console import notify
+from heatcount.console import notices_to, notify
 from heatcount.errors import HeatcountError
-from heatcount.serve.settings import MAX_BODY_MB, MAX_QUEUE, EvaluationSettings
+from heatcount.serve.settings import (
+    DEFAULT_PORT,
+    HEADER_SECONDS,
+    MAX_BODY_MB,
+    MAX_QUEUE,
+    EvaluationSettings,
+    parse_port,
+)
 
 if TYPE_CHECKING:
     from heatcount.serve.service import Service
@@ -28,7 +35,7 @@ def serve(
         _flag("model", "A model to serve; repeat for more.", metavar="[NAME=]MODEL", show_default="bundled"),
     ] = None,
     host: Annotated[str, _flag("host", "0.0.0.0 lets other machines in.")] = "127.0.0.1",
-    port: Annotated[int, _flag("port", "0 takes a free one.", min=0, max=65535)] = 8000,
+    port: Annotated[int, _flag("port", "0 takes a free one.", parser=parse_port, metavar="INTEGER")] = DEFAULT_PORT,
     max_body_mb: Annotated[int, _flag("max-body-mb", "The largest request to count.", min=1)] = MAX_BODY_MB,
     device: Annotated[str, _flag("device", "cpu, cuda, or auto for the fastest that works.")] = "auto",
     runtime: Annotated[str, _flag("runtime", "onnxruntime, openvino, tensorrt, pytorch, or auto.")] = "auto",
@@ -52,27 +59,35 @@ def serve(
     max_side: Annotated[int | None, _flag("max-side", "The working size.", show_default="the model's")] = None,
     demo: Annotated[bool, Option(envvar="HEATCOUNT_DEMO", help="Without it, / is a plain form.")] = True,
     examples: Annotated[Path | None, _flag("examples", "A folder of pairs for the demo to offer.")] = None,
+    header_seconds: Annotated[int, _flag("header-seconds", "To wait for a request's headers.", min=1)] = HEADER_SECONDS,
 ) -> None:
     """Serve counts, evaluations and the demo. If HEATCOUNT_API_KEY is set, requests need it as a bearer token."""
     from platformdirs import user_state_path
 
     from heatcount.serve.api import add_plain_form, build_api
-    from heatcount.serve.logs import log_as_json
+    from heatcount.serve.logs import everything_as_json, log
     from heatcount.serve.models import load_models
+    from heatcount.serve.problems import is_disk_full
     from heatcount.serve.process import listen, run
     from heatcount.serve.service import Service
 
-    loaded = load_models(models, device, runtime, threads)
+    # They go into the log, once that has begun.
+    warnings: list[str] = []
+    with notices_to(warnings.append):
+        loaded = load_models(models, device, runtime, threads)
     counters = {name: counter.adjusted(alignment, thermal_range, max_side) for name, counter in loaded.items()}
     service = Service(counters, max_queue, max_batch)
     listener, api_key = listen(host, port), os.environ.get("HEATCOUNT_API_KEY")
     folder, roots = state_dir or user_state_path("heatcount"), tuple(data_roots or ())
-    warnings = []
     try:
         service.open_evaluations(EvaluationSettings(folder, roots, max_upload_mb, max_unpacked_mb, max_jobs, keep_days))
-    except OSError as error:
-        cause = f"{folder} cannot hold the evaluations: {error.strerror}. Change --state-dir."
-        if state_dir:
+    except (OSError, HeatcountError) as error:
+        cause = (
+            f"{folder} cannot hold the jobs: {error.strerror}. Change --state-dir."
+            if isinstance(error, OSError)
+            else str(error)
+        )
+        if not is_disk_full(error) and (state_dir or isinstance(error, HeatcountError)):
             raise HeatcountError(cause) from error
         # Counting needs no disk, and must go on working where the home folder is read-only.
         warnings.append(f"Evaluation is off. {cause}")
@@ -87,16 +102,19 @@ def serve(
             on_drain = stack.enter_context(mounted_demo(app, service, max_body_mb, examples))
         else:
             add_plain_form(app)
-        log_as_json(log_level)
-        _announce(service, host, listener.getsockname()[1], warnings)
-        run(app, service, listener, drain_seconds, on_drain)
+        announcement = _announcement(service, host, listener.getsockname()[1])
+        on_terminal = sys.stderr.isatty()
+        if on_terminal:
+            notify(announcement)
+        stack.enter_context(everything_as_json(log_level))
+        if not on_terminal:
+            log.info(announcement)
+        for warning in warnings:
+            log.warning(warning)
+        run(app, service, listener, drain_seconds, on_drain, header_seconds)
 
 
-def _announce(service: "Service", host: str, port: int, warnings: list[str]) -> None:
-    from heatcount.serve.logs import log
-
+def _announcement(service: "Service", host: str, port: int) -> str:
     served = ", ".join(f"{name} ({counter.runtime.description})" for name, counter in service.counters.items())
-    announce = notify if sys.stderr.isatty() else log.info
-    announce(f"Serving {served} at http://{f'[{host}]' if ':' in host else host}:{port}")
-    for warning in warnings:
-        log.warning(warning)
+    address = f"[{host}]" if ":" in host else host
+    return f"Serving {served} at http://{address}:{port}"

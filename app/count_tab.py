@@ -8,11 +8,12 @@ import gradio as gr
 
 from heatcount.app.examples import Example
 from heatcount.app.widgets import Context, fit_for_page, legend, notice, picture, table, upload
-from heatcount.counter import CountResult
-from heatcount.drawing import draw_blend, overlay_peak
 from heatcount.errors import HeatcountError
-from heatcount.images import Modality, decode_image, encode_image
-from heatcount.intervals import describe_interval
+from heatcount.imaging.decoding import decode_image
+from heatcount.imaging.pixels import Modality, encode_image
+from heatcount.inference.intervals import describe_interval
+from heatcount.inference.result import CountResult
+from heatcount.reporting.overlays import draw_blend, overlay_peak
 
 _VIEWS = ["On thermal", "On visible", "Alignment"]
 

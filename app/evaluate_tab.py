@@ -11,12 +11,12 @@ import gradio as gr
 from heatcount.app.widgets import Context, fit_for_page, notice, picture, table, upload
 from heatcount.data import Sample
 from heatcount.data.synthetic import write_synthetic
-from heatcount.drawing import draw_points
 from heatcount.errors import HeatcountError
-from heatcount.evaluation import read_as_evaluated
-from heatcount.images import Image
-from heatcount.intervals import describe_coverage
-from heatcount.pairs import Pair
+from heatcount.imaging.pair import Pair
+from heatcount.imaging.pixels import Image
+from heatcount.inference.intervals import describe_coverage
+from heatcount.reporting.overlays import draw_points
+from heatcount.scoring.evaluation import read_as_evaluated
 from heatcount.serve.jobs.evaluations import Evaluations
 from heatcount.serve.jobs.records import Job, JobRequest, rows_as_csv
 from heatcount.serve.jobs.sources import open_split
@@ -112,7 +112,7 @@ def _scores(job: Job) -> str:
 
 
 def _details(context: Context, evaluations: Evaluations, job: Job) -> tuple[str, list[tuple[Image, str]], str]:
-    from heatcount.plots import plot_predictions
+    from heatcount.reporting.plots import plot_predictions
 
     rows, counter = evaluations.store.rows(job.id), context.service.counter(job.model)
     samples = {sample.id: sample for sample in open_split(job, evaluations.folder_of(job))[2]}

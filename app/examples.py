@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 
 from heatcount.app.widgets import fit_for_page
-from heatcount.batch import with_known_modality
 from heatcount.data.synthetic import synthetic_scene
 from heatcount.errors import HeatcountError
-from heatcount.images import Image, encode_image, resize
-from heatcount.pairing import image_files, pair_files
-from heatcount.pairs import Pair
+from heatcount.imaging.pair import Pair
+from heatcount.imaging.pixels import Image, encode_image, resize
+from heatcount.sources.folders import image_files, with_known_modality
+from heatcount.sources.pairing import pair_files
 
 _MOST = 9
 

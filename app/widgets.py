@@ -10,12 +10,12 @@ import gradio as gr
 import numpy as np
 
 from heatcount.app.workspace import KEEP_MINUTES, Workspace
-from heatcount.counter import Counter
-from heatcount.drawing import overlay_colours
 from heatcount.errors import HeatcountError
-from heatcount.images import Image
-from heatcount.pairs import Pair
-from heatcount.regions import Region, read_regions
+from heatcount.imaging.pair import Pair
+from heatcount.imaging.pixels import Image
+from heatcount.inference.counter import Counter
+from heatcount.inference.regions import Region, read_regions
+from heatcount.reporting.overlays import overlay_colours
 from heatcount.serve.service import Service
 
 Result = TypeVar("Result")

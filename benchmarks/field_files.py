@@ -11,9 +11,9 @@ import typer
 from PIL import Image as Pillow
 
 from heatcount import Counter, open_dataset
-from heatcount.alignment import warp
-from heatcount.pairs import Pair
-from heatcount.registration import align_pairs
+from heatcount.imaging.alignment import warp
+from heatcount.imaging.alignment_search import align_pairs
+from heatcount.imaging.pair import Pair
 
 CENTRAL, MOST_SHIFT = 0.6, 40
 

@@ -26,8 +26,8 @@ from tritonclient.http import InferenceServerClient, InferInput
 
 from heatcount import Counter
 from heatcount.data.synthetic import write_synthetic
-from heatcount.hardware import cpu_name, permitted_cores
-from heatcount.images import read_image
+from heatcount.imaging.decoding import read_image
+from heatcount.inference.hardware import cpu_name, permitted_cores
 
 COMMAND = [sys.executable, "-m", "heatcount"]
 ROUNDS, PER_ROUND = 5, 40

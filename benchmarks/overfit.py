@@ -11,7 +11,7 @@ import typer
 from torch import Tensor, nn
 
 from heatcount.data.synthetic import synthetic_scene
-from heatcount.training.batches import Crop, LabeledBatch, Step, stack_labeled
+from heatcount.training.data.batches import Crop, LabeledBatch, Step, stack_labeled
 from heatcount.training.losses import build_loss
 from heatcount.training.methods.supervised import Supervised
 from heatcount.training.models.model import CountingModel, build_model

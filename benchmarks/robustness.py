@@ -10,8 +10,8 @@ import numpy as np
 import typer
 
 from heatcount import Counter, open_dataset
-from heatcount.images import Image
-from heatcount.pairs import Pair
+from heatcount.imaging.pair import Pair
+from heatcount.imaging.pixels import Image
 
 Change = Callable[[Image], Image | None]
 

@@ -20,8 +20,8 @@ import typer
 
 from heatcount import Counter
 from heatcount.data.synthetic import synthetic_scene
-from heatcount.hardware import permitted_cores
-from heatcount.images import encode_image
+from heatcount.imaging.pixels import encode_image
+from heatcount.inference.hardware import permitted_cores
 from heatcount.training.models.model import build_model
 
 WIDTH, HEIGHT = 640, 480

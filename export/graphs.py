@@ -9,7 +9,7 @@ from pathlib import Path
 import onnx
 from onnxruntime.quantization import CalibrationDataReader, create_calibrator
 
-from heatcount.images import Image
+from heatcount.imaging.pixels import Image
 
 Batch = tuple[Image, Image]
 

@@ -9,9 +9,9 @@ from heatcount.data import DataSource, Sample, open_dataset
 from heatcount.data.sample import spread
 from heatcount.errors import HeatcountError
 from heatcount.export.graphs import Batch
-from heatcount.fitting import padded, shrunk
-from heatcount.metadata import ModelMetadata
-from heatcount.pairs import Pair
+from heatcount.imaging.pair import Pair
+from heatcount.inference.input_size import padded, shrunk
+from heatcount.inference.metadata import ModelMetadata
 
 Sources = Sequence[str | os.PathLike[str] | DataSource]
 

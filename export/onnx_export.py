@@ -17,11 +17,11 @@ from heatcount.export.parity import TOLERANCES, compare, game_change, parity_bat
 from heatcount.export.quantization import Int8Form, quantize
 from heatcount.export.tracing import trace, with_metadata
 from heatcount.files import atomic_path
-from heatcount.metadata import Sizes
-from heatcount.runtimes import ModelSource, Runtime
-from heatcount.runtimes.onnx import OnnxRuntime
+from heatcount.inference.metadata import Sizes
+from heatcount.inference.runtimes import ModelSource, Runtime
+from heatcount.inference.runtimes.onnx import OnnxRuntime
 from heatcount.training.checkpoint import load_checkpoint
-from heatcount.training.runtime import TorchRuntime
+from heatcount.training.runtimes.pytorch import TorchRuntime
 
 CALIBRATION_IMAGES = 32
 USUAL_SIZE = (640, 480)

@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 
 from heatcount.console import tracked
-from heatcount.counter import Counter
 from heatcount.data import Sample
 from heatcount.data.synthetic import synthetic_scene
-from heatcount.evaluation import evaluate
 from heatcount.export.graphs import Batch
-from heatcount.fitting import padded, shrunk
-from heatcount.metadata import ModelMetadata
-from heatcount.pairs import Pair
-from heatcount.runtimes import Runtime
+from heatcount.imaging.pair import Pair
+from heatcount.inference.counter import Counter
+from heatcount.inference.input_size import padded, shrunk
+from heatcount.inference.metadata import ModelMetadata
+from heatcount.inference.runtimes import Runtime
+from heatcount.scoring.evaluation import evaluate
 
 _SYNTHETIC_SIZES = ((320, 240), (203, 301), (97, 65))
 

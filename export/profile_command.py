@@ -11,7 +11,7 @@ from heatcount.commands.options import JsonFlag, parse_size
 from heatcount.console import notify, print_json, print_table, print_text, tracked
 from heatcount.errors import HeatcountError, needs_extra, unknown_choice
 from heatcount.export.published_complexity import TABLE_3
-from heatcount.runtimes import find_model, open_runtime
+from heatcount.inference.runtimes import find_model, open_runtime
 from heatcount.training.models.registry import ARCHITECTURES
 
 _PUBLISHED_SIZE = (640, 480)
@@ -32,8 +32,8 @@ def profile(
     """Count a network's parameters, MACs and FLOPs."""
     with needs_extra("train", "Profiling"):
         from heatcount.export.complexity import measure
+        from heatcount.training.config.settings import parse_assignments
         from heatcount.training.models.model import build_model
-        from heatcount.training.settings import parse_assignments
 
     sides = parse_size(size)
     changes = parse_assignments(assignments or []) | ({"backbone": backbone} if backbone else {})

@@ -8,8 +8,8 @@ from typing import Any
 
 from heatcount.errors import HeatcountError
 from heatcount.files import write_bytes
-from heatcount.metadata import Sizes
-from heatcount.runtimes.plan import collecting_logger
+from heatcount.inference.metadata import Sizes
+from heatcount.inference.runtimes.plan import collecting_logger
 
 
 @dataclass(frozen=True)

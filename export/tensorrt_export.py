@@ -12,11 +12,11 @@ from heatcount.errors import HeatcountError
 from heatcount.export.onnx_export import Export, ExportOptions
 from heatcount.export.tensorrt_builder import Profile, build_plan
 from heatcount.files import atomic_path, write_json
-from heatcount.hardware import gpu_name
-from heatcount.metadata import Sizes
-from heatcount.runtimes import ModelSource, UnavailableError
-from heatcount.runtimes.plan import PLAN_SUFFIXES, Library, PlanRecord, import_library, record_path
-from heatcount.runtimes.tensorrt import TensorRtRuntime
+from heatcount.inference.hardware import gpu_name
+from heatcount.inference.metadata import Sizes
+from heatcount.inference.runtimes import ModelSource, UnavailableError
+from heatcount.inference.runtimes.plan import PLAN_SUFFIXES, Library, PlanRecord, import_library, record_path
+from heatcount.inference.runtimes.tensorrt import TensorRtRuntime
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from heatcount.errors import HeatcountError
-from heatcount.metadata import ModelMetadata
+from heatcount.inference.metadata import ModelMetadata
 from heatcount.training.models.model import CountingModel
 
 OPSET = 18

@@ -10,7 +10,7 @@ from heatcount.errors import HeatcountError
 from heatcount.export.onnx_export import ExportOptions, export_onnx
 from heatcount.export.tensorrt_export import EngineOptions, export_tensorrt
 from heatcount.files import write_text
-from heatcount.runtimes import ModelSource
+from heatcount.inference.runtimes import ModelSource
 
 _CONFIG = """\
 name: "{name}"

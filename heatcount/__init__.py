@@ -4,6 +4,8 @@ import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from heatcount.moved import keep_old_paths_importable
+
 # These libraries read their switches when they load, so this has to come before any of them.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("OPENVINO_TELEMETRY_OPTOUT", "1")
@@ -11,19 +13,22 @@ os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
 os.environ.setdefault("GRADIO_ANALYTICS_ENABLED", "False")
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
+keep_old_paths_importable()
+
 if TYPE_CHECKING:
-    from heatcount.counter import Counter, CountResult
     from heatcount.data import open_dataset
     from heatcount.errors import HeatcountError
-    from heatcount.evaluation import evaluate
+    from heatcount.inference.counter import Counter
+    from heatcount.inference.result import CountResult
+    from heatcount.scoring.evaluation import evaluate
 
 __all__ = ["CountResult", "Counter", "HeatcountError", "evaluate", "open_dataset"]
 
 _HOMES = {
-    "Counter": "counter",
-    "CountResult": "counter",
+    "Counter": "inference.counter",
+    "CountResult": "inference.result",
     "HeatcountError": "errors",
-    "evaluate": "evaluation",
+    "evaluate": "scoring.evaluation",
     "open_dataset": "data",
 }
 

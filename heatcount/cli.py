@@ -2,13 +2,31 @@
 
 import sys
 from importlib.metadata import entry_points
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 import heatcount
 from heatcount.console import notify
 from heatcount.errors import HeatcountError
+
+# A second one of these is far likelier a second thing to count, or to count with, than a correction.
+_ONLY_ONCE = frozenset({"--model", "--rgb", "--thermal", "--regions", "--init"})
+
+
+class _Command(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Left to itself, the parser keeps the last of a repeated option without a word."""
+        given = self.make_parser(ctx).parse_args(list(args))[2]
+        for option in dict.fromkeys(given):
+            flag = option.opts[0]
+            if given.count(option) == 1 or option.multiple or getattr(option, "is_flag", False):
+                continue
+            if flag in _ONLY_ONCE:
+                raise HeatcountError(f"{flag} is given {given.count(option)} times, and this command takes one.")
+            notify(f"Warning: {flag} is given {given.count(option)} times. The last one is used.")
+        return super().parse_args(ctx, args)
 
 
 def _show_version(wanted: bool) -> None:
@@ -24,12 +42,15 @@ def _root(
 
 
 def main(arguments: list[str] | None = None) -> None:
-    arguments = sys.argv[1:] if arguments is None else arguments
+    """Run a command, and exit. A user's mistake is one message, without a traceback."""
+    if arguments is None:
+        arguments = sys.argv[1:]
     app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
     app.callback()(_root)
     commands = entry_points(group="heatcount.commands")
-    for command in [command for command in commands if [command.name] == arguments[:1]] or commands:
-        app.command(command.name)(command.load())
+    named = [command for command in commands if [command.name] == arguments[:1]]
+    for command in named or commands:
+        app.command(command.name, cls=_Command)(command.load())
     try:
         app(arguments, prog_name="heatcount")
     except HeatcountError as error:

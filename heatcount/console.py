@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
+from functools import partial
 from typing import Any, TypeVar
 
 from rich.console import Console
@@ -17,17 +18,21 @@ _SECONDS_BETWEEN_LINES = 30
 _UNWRAPPED_WIDTH = 200
 
 _stderr = Console(stderr=True, markup=False, emoji=False, highlight=False)
+_listeners: list[Callable[[str], None]] = [partial(_stderr.print, soft_wrap=True)]
 
 
 def print_json(value: Any) -> None:
+    """A command's result under `--json`."""
     print(json.dumps(value, allow_nan=False))
 
 
 def print_text(text: str) -> None:
+    """A command's result for people."""
     print(text)
 
 
 def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """As `print_text`, in aligned columns."""
     table = Table(*columns, box=None, pad_edge=False)
     for row in rows:
         table.add_row(*map(str, row))
@@ -38,7 +43,18 @@ def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
 
 
 def notify(text: str) -> None:
-    _stderr.print(text, soft_wrap=True)
+    """Progress, a warning or an error."""
+    _listeners[-1](text)
+
+
+@contextmanager
+def notices_to(listener: Callable[[str], None]) -> Iterator[None]:
+    """In place of stderr, for the whole process: a server's log has its own form."""
+    _listeners.append(listener)
+    try:
+        yield
+    finally:
+        _listeners.pop()
 
 
 @contextmanager
@@ -55,21 +71,26 @@ def progress_bar(title: str, total: int, done: int = 0) -> Iterator[Callable[[st
         speed_estimate_period=120,
     ) as progress:
         task = progress.add_task("", total=total, completed=done)
-        first, started = done, time.monotonic()
+        first = done
+        started = time.monotonic()
         last_line = started
 
         def advance(status: str) -> None:
             nonlocal done, last_line
-            done, now = done + 1, time.monotonic()
+            done += 1
+            now = time.monotonic()
             progress.update(task, advance=1, description=status)
             if not _stderr.is_terminal and now - last_line >= _SECONDS_BETWEEN_LINES:
-                last_line, left = now, timedelta(seconds=round((now - started) / (done - first) * max(0, total - done)))
+                last_line = now
+                seconds_each = (now - started) / (done - first)
+                left = timedelta(seconds=round(seconds_each * max(0, total - done)))
                 notify(f"{title} {done}/{total}, {left} left {status}".rstrip())
 
         yield advance
 
 
 def tracked(items: Sequence[Item], title: str) -> Iterator[Item]:
+    """The items, with a progress bar."""
     with progress_bar(title, len(items)) as advance:
         for item in items:
             yield item

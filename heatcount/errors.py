@@ -25,10 +25,12 @@ class ImageTooLargeError(ImageError):
 
 
 def unknown_choice(kind: str, name: str, choices: Iterable[str]) -> HeatcountError:
+    """The error for a `name` that is none of the `choices` of its `kind`."""
     return HeatcountError(f"Unknown {kind} '{name}'. Choose from: {', '.join(choices)}.")
 
 
 def invalid_fields(subject: str, error: "ValidationError") -> HeatcountError:
+    """Pydantic's findings as one message about `subject`."""
     faults = []
     for fault in error.errors():
         field = ".".join(map(str, fault["loc"]))

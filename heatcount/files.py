@@ -1,5 +1,6 @@
-"""Writing files so that a crash leaves the old content or the new, never a part."""
+"""Reading and writing files, so that a crash leaves the old content or the new, never a part."""
 
+import hashlib
 import json
 import os
 import secrets
@@ -25,20 +26,28 @@ def atomic_path(path: Path) -> Iterator[Path]:
         with partial.open("rb+") as written:
             os.fsync(written.fileno())
         partial.replace(path)
+    except OSError as error:
+        # The user never sees the temporary name, and a failed write carries none.
+        if error.errno and error.filename in (None, os.fspath(partial)):
+            error.filename = os.fspath(path)
+        raise
     finally:
         partial.unlink(missing_ok=True)
 
 
 def write_bytes(path: Path, content: bytes) -> None:
+    """Replace the file atomically."""
     with atomic_path(path) as partial:
         partial.write_bytes(content)
 
 
 def write_text(path: Path, text: str) -> None:
+    """Replace the file atomically, in UTF-8."""
     write_bytes(path, text.encode())
 
 
 def write_json(path: Path, value: Any) -> None:
+    """Replace the file atomically, with indented JSON."""
     write_text(path, json.dumps(value, indent=2) + "\n")
 
 
@@ -48,7 +57,14 @@ def file_stamp(path: Path) -> tuple[int, int]:
     return status.st_size, status.st_mtime_ns
 
 
+def file_sha256(path: Path) -> str:
+    """What `sha256sum` prints for the file."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def read_bytes(path: Path) -> bytes:
+    """A user's file. A failure names it."""
     try:
         return path.read_bytes()
     except OSError as error:
@@ -63,3 +79,11 @@ def read_text(path: Path) -> str:
         raise HeatcountError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
     except OSError as error:
         raise HeatcountError(f"{path} cannot be read: {error.strerror}. Check the path.") from error
+
+
+def check_format_version(found: int, newest_known: int, path: Path) -> None:
+    """Refuse a file that a later release wrote."""
+    if found > newest_known:
+        raise HeatcountError(
+            f"{path} has format version {found}, and this heatcount reads up to {newest_known}. Upgrade heatcount."
+        )

@@ -9,9 +9,10 @@ from fastapi import Depends, FastAPI
 from fastapi.responses import HTMLResponse
 from fastapi.security import HTTPBearer
 from fastapi_offline import FastAPIOffline
+from starlette.formparsers import MultiPartParser
 
 import heatcount
-from heatcount.counter import Counter
+from heatcount.inference.counter import Counter
 from heatcount.serve.guards import LimitBody, RequireApiKey
 from heatcount.serve.logs import ObserveRequests
 from heatcount.serve.problems import answer_errors_with_problems
@@ -23,6 +24,9 @@ from heatcount.serve.service import Service
 from heatcount.serve.settings import MAX_BODY_MB
 
 __all__ = ["MAX_BODY_MB", "add_plain_form", "build_api", "create_app"]
+
+# Larger files wait on disk. An ordinary image does not, so that counting goes on when the disk is full.
+MultiPartParser.spool_max_size = 8 * 2**20
 
 
 def create_app(counters: Mapping[str, Counter], api_key: str | None = None, max_body_mb: int = MAX_BODY_MB) -> FastAPI:

@@ -7,9 +7,9 @@ from threading import Condition
 
 import numpy as np
 
-from heatcount.density import Density
-from heatcount.images import Image
-from heatcount.runtimes import Runtime
+from heatcount.imaging.pixels import Image
+from heatcount.inference.density import Density
+from heatcount.inference.runtimes import Runtime
 
 # A batch of large frames would need more memory than any one of them, and gains nothing: one fills the device.
 _MOST_PIXELS = 2048 * 2048

@@ -1,28 +1,38 @@
 """One JSON line for each event, with the id of the request that caused it."""
 
+import faulthandler
 import logging
+import os
 import re
 import secrets
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
+from threading import Thread
 from time import perf_counter
+from typing import TextIO
 
 from pythonjsonlogger.json import JsonFormatter
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from heatcount.console import notices_to
 from heatcount.serve.metrics import Metrics
-from heatcount.serve.problems import error_response
+from heatcount.serve.problems import DISK_FULL, error_response, is_disk_full
 
 log = logging.getLogger("heatcount.serve")
 
 _request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
 _USABLE_ID = re.compile(r"[A-Za-z0-9._:=-]{1,128}")
+_STDOUT = 1
+_STDERR = 2
 _POLLED = frozenset({"/healthz", "/readyz", "/metrics", "/v2/health/live", "/v2/health/ready"})
 
 
-def log_as_json(level: str) -> None:
-    """To stderr, for the whole process. Libraries log only their warnings."""
-    handler = logging.StreamHandler()
+def log_as_json(level: str, stream: TextIO | None = None) -> None:
+    """To `stream` or stderr, for the whole process. Libraries log only their warnings."""
+    handler = logging.StreamHandler(stream)
     handler.addFilter(_add_request_id)
     handler.setFormatter(
         JsonFormatter(["levelname", "name", "message"], rename_fields={"levelname": "level"}, timestamp="time")
@@ -30,6 +40,43 @@ def log_as_json(level: str) -> None:
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     logging.captureWarnings(True)
     log.setLevel(level.upper())
+
+
+@contextmanager
+def everything_as_json(level: str) -> Iterator[None]:
+    """As `log_as_json`, and whatever else is printed becomes a log line too: decoders write straight to stderr."""
+    stream = os.fdopen(os.dup(_STDERR), "w", encoding="utf-8", errors="backslashreplace")
+    stdout = os.dup(_STDOUT)
+    log_as_json(level, stream)
+    # A crash leaves no time to pass its last words on.
+    faulthandler.enable(stream)
+    reading, writing = os.pipe()
+    os.dup2(writing, _STDOUT)
+    os.dup2(writing, _STDERR)
+    os.close(writing)
+    relay = Thread(target=_log_lines, args=[reading], name="printed", daemon=True)
+    relay.start()
+    try:
+        with notices_to(log.warning):
+            yield
+    finally:
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os.dup2(stdout, _STDOUT)
+        os.dup2(stream.fileno(), _STDERR)
+        relay.join(timeout=1)
+
+
+def _log_lines(descriptor: int) -> None:
+    with os.fdopen(descriptor, encoding="utf-8", errors="replace") as lines:
+        for line in filter(None, map(str.rstrip, lines)):
+            logging.getLogger("printed").warning(line)
+
+
+def _failure(scope: Scope, error: Exception, request_id: str) -> ASGIApp:
+    if is_disk_full(error):
+        return error_response(scope, 507, DISK_FULL)
+    return error_response(scope, 500, f"The server failed. Its log has the cause, under request {request_id}.")
 
 
 def _add_request_id(record: logging.LogRecord) -> bool:
@@ -62,11 +109,10 @@ class ObserveRequests:
 
         try:
             await self.app(scope, receive, send_with_id)
-        except Exception:
+        except Exception as error:
             log.exception("request failed")
             if not status:
-                detail = f"The server failed. Its log has the cause, under request {request_id}."
-                await error_response(scope, 500, detail)(scope, receive, send_with_id)
+                await _failure(scope, error, request_id)(scope, receive, send_with_id)
         finally:
             self._record(scope, status, perf_counter() - started)
             _request_id.reset(token)

@@ -2,7 +2,7 @@
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
-from heatcount.counter import CountResult
+from heatcount.inference.result import CountResult
 
 
 class Metrics:
@@ -28,3 +28,8 @@ class Metrics:
             self.stage_seconds.labels(result.model, stage).observe(milliseconds / 1000)
         for warning in result.warnings:
             self.warnings.labels(warning.code).inc()
+
+    def forget_model(self, name: str) -> None:
+        """Or the registry would grow with every model that ever served."""
+        for histogram in (self.stage_seconds, self.batch_size):
+            histogram.remove_by_labels({"model": name})

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from heatcount.bundled import BUNDLED_NAME
-from heatcount.counter import Counter
 from heatcount.errors import HeatcountError
+from heatcount.inference.counter import Counter
 
 
 def load_models(

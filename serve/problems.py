@@ -1,5 +1,7 @@
 """Errors: RFC 9457 problem details, except under /v2, whose protocol has its own form."""
 
+import errno
+import sqlite3
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from http import HTTPStatus
@@ -17,6 +19,8 @@ from heatcount.errors import HeatcountError, ImageError, ImageTooLargeError
 
 MEDIA_TYPE = "application/problem+json"
 CLIENT_GONE = 499
+DISK_FULL = "The server's disk is full. Delete old jobs or make room, and try again. Counting still works."
+_SQLITE_FULL = ("SQLITE_FULL", "SQLITE_IOERR_WRITE", "SQLITE_IOERR_SHMSIZE")
 
 
 class Problem(BaseModel):
@@ -47,6 +51,15 @@ def blaming(field: str) -> Iterator[None]:
         raise
     except HeatcountError as error:
         raise RefusedError(413 if isinstance(error, ImageTooLargeError) else 422, str(error), field) from error
+
+
+def is_disk_full(error: BaseException | None) -> bool:
+    """Whether that is the error, or what caused it."""
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return True
+    if isinstance(error, sqlite3.Error) and getattr(error, "sqlite_errorname", "") in _SQLITE_FULL:
+        return True
+    return error is not None and is_disk_full(error.__cause__)
 
 
 def problem(
@@ -88,6 +101,9 @@ def answer_errors_with_problems(app: FastAPI) -> None:
 
     @app.exception_handler(HTTPException)
     async def refused(request: Request, error: HTTPException) -> JSONResponse:
+        # FastAPI calls a form that it could not spool a bad request.
+        if is_disk_full(error):
+            return error_response(request.scope, 507, DISK_FULL)
         field = error.field if isinstance(error, RefusedError) else None
         headers, template = error.headers, getattr(request.scope.get("route"), "path", None)
         if error.status_code == 405 and (methods := app.openapi()["paths"].get(template)):

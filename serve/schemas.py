@@ -2,8 +2,7 @@
 
 from pydantic import BaseModel, Field
 
-from heatcount.images import Reading
-from heatcount.input_checks import InputWarning
+from heatcount.imaging.reading import InputWarning, Reading
 
 
 class RegionCount(BaseModel):
@@ -27,6 +26,7 @@ class CountResponse(BaseModel):
         examples=[{"thermal": Reading("picture", "8-bit grey JPEG", 640, 512).as_json()}],
     )
     model: str = Field(examples=["default"])
+    model_sha256: str | None = Field(description="Of the model's file.")
     runtime: str = Field(examples=["onnxruntime cpu"])
     timings_ms: dict[str, float] = Field(
         description="`network` includes the wait for a turn on the device.",
@@ -34,6 +34,9 @@ class CountResponse(BaseModel):
     )
     positions: list[tuple[float, float]] | None = Field(
         None, description="On request: x, y.", examples=[[[81.5, 40.2]]]
+    )
+    points: list[tuple[float, float]] | None = Field(
+        None, description="On request: x, y of each person who stands apart.", examples=[[[81.5, 40.2]]]
     )
     grid: list[list[float]] | None = Field(None, description="On request: rows of counts.", examples=[[[30.2, 11.5]]])
     density: str | None = Field(None, description="On request: a base64 `.npy` file.", examples=["k05VTVBZ…"])
@@ -46,6 +49,7 @@ class ModelDescription(BaseModel):
     precision: str = Field(examples=["int8"])
     runtime: str = Field(examples=["onnxruntime cpu"])
     max_side: int = Field(examples=[2048])
+    sha256: str | None = Field(default=None, description="Of its file.")
 
 
 class ModelList(BaseModel):

@@ -1,25 +1,21 @@
-"""What every interface of one server shares: its models, its queue and its evaluation jobs."""
+"""What every interface of one server shares: its models, its queue of counts and its jobs."""
 
-import copy
 import time
 from collections.abc import Mapping
 from threading import Thread
 
-import numpy as np
-
-from heatcount.counter import Counter, CountResult
 from heatcount.errors import HeatcountError
-from heatcount.images import ImageSource
-from heatcount.regions import RegionSource
-from heatcount.serve.batching import BatchingRuntime
+from heatcount.imaging.decoding import ImageSource
+from heatcount.inference.counter import Counter
+from heatcount.inference.regions import RegionSource
+from heatcount.inference.result import CountResult
 from heatcount.serve.jobs.evaluations import Evaluations
+from heatcount.serve.jobs.job_queue import JobQueue
 from heatcount.serve.logs import log
 from heatcount.serve.metrics import Metrics
-from heatcount.serve.problems import RefusedError
-from heatcount.serve.settings import GPU_BATCH, MAX_QUEUE, EvaluationSettings
+from heatcount.serve.model_registry import ModelRegistry, warm_up
+from heatcount.serve.settings import MAX_QUEUE, EvaluationSettings
 from heatcount.serve.work_queue import WorkQueue
-
-_WARM_UP_SHAPE = (512, 640)
 
 
 class Service:
@@ -28,23 +24,37 @@ class Service:
     def __init__(
         self, counters: Mapping[str, Counter], max_queue: int = MAX_QUEUE, max_batch: int | None = None
     ) -> None:
-        self.metrics, self.default = Metrics(), next(iter(counters))
-        batches = {name: max_batch or _gainful_batch(counter) for name, counter in counters.items()}
-        self.counters = {name: self._shared(name, counter, batches[name]) for name, counter in counters.items()}
+        self.metrics = Metrics()
+        self.counters = ModelRegistry(counters, self.metrics, max_batch)
+        largest_batch = max(self.counters.batch_size(counter) for counter in counters.values())
         # One batch is decoded while another is in the network; more workers would only add memory.
-        self.queue = WorkQueue(2 * max(batches.values()), max_queue, self.metrics)
+        self.queue = WorkQueue(2 * largest_batch, max_queue, self.metrics)
         self.evaluations: Evaluations | None = None
         self.not_ready: str | None = "The models are warming up."
         self.failure: HeatcountError | None = None
         self._starter = Thread(target=self._start, name="warm-up")
 
+    @property
+    def default(self) -> str:
+        """The name of the model that answers requests which name none."""
+        return self.counters.default
+
+    @default.setter
+    def default(self, name: str) -> None:
+        self.counters.set_default(name)
+
+    @property
+    def jobs(self) -> JobQueue | None:
+        """None for a server without a state folder."""
+        return self.evaluations.queue if self.evaluations else None
+
     def open_evaluations(self, settings: EvaluationSettings) -> None:
+        """Open the state folder, for jobs of every kind."""
         self.evaluations = Evaluations(settings, self.counters)
 
     def counter(self, name: str | None) -> Counter:
-        if name is not None and name not in self.counters:
-            raise RefusedError(404, f"There is no model '{name}'. Choose from: {', '.join(self.counters)}.", "model")
-        return self.counters[name or self.default]
+        """The default for None. An unknown name is refused with 404."""
+        return self.counters.choose(name)
 
     def count(
         self,
@@ -63,11 +73,13 @@ class Service:
         self._starter.start()
 
     def wait_until_ready(self) -> None:
+        """Raises if a model failed its first count."""
         self._starter.join()
         if self.failure:
             raise self.failure
 
     def close(self) -> None:
+        """Let the work that has begun end."""
         self._starter.join()
         self.queue.close()
         if self.evaluations:
@@ -77,7 +89,7 @@ class Service:
         started = time.monotonic()
         for name, counter in self.counters.items():
             try:
-                counter.count(thermal=np.zeros(_WARM_UP_SHAPE, np.uint8))
+                warm_up(counter)
             except Exception as error:
                 log.exception("warm-up failed", extra={"model": name})
                 self.not_ready = f"The model '{name}' failed its first count: {error}"
@@ -87,14 +99,3 @@ class Service:
             self.evaluations.start()
         self.not_ready = None
         log.info("ready", extra={"ms": round(1000 * (time.monotonic() - started))})
-
-    def _shared(self, name: str, counter: Counter, max_batch: int) -> Counter:
-        shared = copy.copy(counter)
-        shared.runtime = BatchingRuntime(counter.runtime, max_batch, self.metrics.batch_size.labels(name).observe)
-        shared.name = name
-        return shared
-
-
-def _gainful_batch(counter: Counter) -> int:
-    """One pair already fills a CPU's cores."""
-    return 1 if counter.runtime.description.endswith("cpu") else GPU_BATCH

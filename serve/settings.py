@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+DEFAULT_PORT = 8000
+HEADER_SECONDS = 10
 MAX_BODY_MB = 200
 MAX_QUEUE = 16
 GPU_BATCH = 8
@@ -18,3 +20,12 @@ class EvaluationSettings:
     max_jobs: int = 100
     """Queued or running at once."""
     keep_days: float = 7
+
+
+def parse_port(value: str | int) -> int:
+    """For a service named heatcount, Kubernetes sets HEATCOUNT_PORT to its address, which is no port to listen on."""
+    if str(value).lower().startswith(("tcp://", "udp://", "sctp://")):
+        return DEFAULT_PORT
+    if not 0 <= int(value) <= 65535:
+        raise ValueError(value)
+    return int(value)

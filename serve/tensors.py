@@ -12,7 +12,8 @@ from fastapi import Response
 from pydantic import BaseModel, Field, ValidationError
 
 from heatcount.errors import invalid_fields
-from heatcount.images import ImageSource, Modality
+from heatcount.imaging.decoding import ImageSource
+from heatcount.imaging.pixels import Modality
 from heatcount.serve.problems import RefusedError
 
 JSON_LENGTH_HEADER = "Inference-Header-Content-Length"

@@ -6,7 +6,8 @@ from typing import Annotated
 
 from typer import Option
 
-from heatcount.commands.options import DataArgument, JsonFlag
+from heatcount.commands.options import DataArgument, JsonFlag, print_warnings
+from heatcount.commands.outputs import check_outputs
 from heatcount.console import print_json, print_text
 from heatcount.data import benchmark_order, open_dataset
 from heatcount.files import write_text
@@ -20,7 +21,10 @@ def split(
     as_json: JsonFlag = False,
 ) -> None:
     """Divide the training images into labelled and unlabelled, as the RGB-T benchmark does."""
-    dataset, ratio = open_dataset(data), parse_ratio(labeled)
+    dataset = open_dataset(data)
+    ratio = parse_ratio(labeled)
+    check_outputs({"--out": out}, dataset.files())
+    print_warnings(dataset.warnings())
     division = split_by_ratio(dataset, ratio)
     ids = [sample.id for sample in division.labeled]
     published = check_published(dataset, ratio, division)

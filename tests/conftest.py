@@ -10,7 +10,7 @@ from hypothesis import settings
 
 from heatcount.cli import main
 from heatcount.data.synthetic import write_synthetic
-from heatcount.hardware import gpu_name
+from heatcount.inference.hardware import gpu_name
 from tests.support import QUICK
 
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)

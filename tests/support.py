@@ -19,8 +19,8 @@ import numpy as np
 from PIL import Image
 from scipy.io import savemat
 
+from heatcount.training.engine.run_folder import RunFolder
 from heatcount.training.methods.registry import method_class
-from heatcount.training.run_folder import RunFolder
 
 ROOT = Path(__file__).parent.parent
 COMMAND = [sys.executable, "-m", "heatcount"]

@@ -8,9 +8,10 @@ from safetensors.torch import load_file, save
 from heatcount.bundled import BUNDLED_CHECKPOINT
 from heatcount.errors import HeatcountError
 from heatcount.files import write_bytes
-from heatcount.metadata import FrozenWeights, ModelMetadata
-from heatcount.runtimes import ModelSource, find_model
-from heatcount.runtimes.plan import PLAN_SUFFIXES
+from heatcount.inference.metadata import FrozenWeights, ModelMetadata
+from heatcount.inference.runtimes import ModelSource, find_model
+from heatcount.inference.runtimes.interface import refuse_state_dict
+from heatcount.inference.runtimes.plan import PLAN_SUFFIXES
 from heatcount.training.models.backbones import BackboneWeights
 from heatcount.training.models.frozen_weights import FOLDER_VARIABLE
 from heatcount.training.models.model import CountingModel, build_model
@@ -23,6 +24,7 @@ def save_checkpoint(model: CountingModel, path: Path, metadata: ModelMetadata | 
 
 def find_checkpoint(source: ModelSource | None) -> Path:
     path = find_model(source, bundled=BUNDLED_CHECKPOINT)
+    refuse_state_dict(path)
     if path.suffix.lower() in (".onnx", *PLAN_SUFFIXES):
         raise HeatcountError(f"{path} is an exported model. Give the .safetensors checkpoint that it came from.")
     return path

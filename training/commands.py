@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from heatcount.commands.options import JsonFlag
+from heatcount.commands.options import JsonFlag, PersonClassOption, with_person_class
 from heatcount.console import notify, print_json, print_text
 from heatcount.data import open_dataset
 from heatcount.errors import HeatcountError, needs_extra
@@ -54,15 +54,17 @@ def train(
         list[str] | None,
         Option(help="A model for distill to learn from. Several are averaged.", show_default="trained by the run"),
     ] = None,
+    person_class: PersonClassOption = None,
 ) -> None:
     """Train a counter from all of the labels, or from a few and unlabelled images."""
     with needs_extra("train", "Training"):
-        from heatcount.training import loop, replicas, settings
-        from heatcount.training.run_folder import RunFolder
+        from heatcount.training.config import settings
+        from heatcount.training.engine import loop, replicas
+        from heatcount.training.engine.run_folder import RunFolder
         from heatcount.training.stages.runner import read_stages, run_stages
 
     flags: dict[str, Any] = {
-        "data": data or None,
+        "data": [with_person_class(each, person_class) for each in data or ()] or None,
         "arch": arch,
         "arch_options": {"backbone": backbone} if backbone else None,
         "pretrained": pretrained,
@@ -73,7 +75,7 @@ def train(
         "labeled": labeled,
         "labeled_list": labeled_list,
         "unlabeled": unlabeled or None,
-        "val": val or None,
+        "val": [with_person_class(each, person_class) for each in val or ()] or None,
         "steps": steps,
         "epochs": epochs,
         "batch_size": batch_size,

@@ -13,8 +13,8 @@ from heatcount.console import tracked
 from heatcount.data import Sample
 from heatcount.errors import HeatcountError
 from heatcount.training.augment.robust import RobustAugmentation
-from heatcount.training.batches import stack_images
-from heatcount.training.loading import SampleCache
+from heatcount.training.data.batches import stack_images
+from heatcount.training.data.loading import SampleCache
 from heatcount.training.models.lite import Lite
 from heatcount.training.models.lite_encoders import EarlyFusion
 from heatcount.training.models.model import CountingModel

@@ -12,16 +12,23 @@ from heatcount.commands.options import (
     MaxSideOption,
     ModelOption,
     RegionsOption,
+    ResumeFlag,
     RuntimeOption,
     ThermalRangeOption,
-    check_outputs,
+    print_warnings,
 )
+from heatcount.commands.outputs import check_outputs, model_files
 from heatcount.console import notify, print_json, print_text
-from heatcount.counter import Counter, CountResult
 from heatcount.errors import HeatcountError
 from heatcount.files import write_bytes
-from heatcount.images import Modality
-from heatcount.intervals import describe_interval
+from heatcount.imaging.pair import Pair
+from heatcount.imaging.pixels import Modality
+from heatcount.inference.counter import Counter
+from heatcount.inference.intervals import describe_interval
+from heatcount.inference.result import CountResult
+from heatcount.reporting.count_table import describe_model
+from heatcount.reporting.overlays import draw_points, picture_file
+from heatcount.sources.folders import refuse_address
 
 
 def count(
@@ -40,48 +47,65 @@ def count(
     csv: Annotated[Path | None, Option(help="For DIR: write a table.")] = None,
     jsonl: Annotated[Path | None, Option(help="For DIR: write each scene's JSON on a line.")] = None,
     lone: Annotated[Modality | None, Option(help="For DIR: what images show whose names do not say.")] = None,
-    positions: Annotated[bool, Option("--positions", help="Add approximate positions to the JSON.")] = False,
+    positions: Annotated[bool, Option("--positions", help="As --points, with guesses in dense crowds too.")] = False,
     alignment: AlignmentOption = None,
     thermal_range: ThermalRangeOption = None,
     max_side: MaxSideOption = None,
+    points: Annotated[bool, Option("--points", help="Give a point for each person, where they stand apart.")] = False,
+    resume: ResumeFlag = False,
 ) -> None:
     """Count the people in an RGB + thermal pair, in either image alone, or in a folder of them."""
-    if folder and (rgb or thermal):
-        raise HeatcountError("Give either a folder, or --rgb and --thermal.")
-    if folder and not folder.is_dir():
-        raise HeatcountError(f"{folder} is not a folder. For one image, use --rgb FILE or --thermal FILE.")
-    if not folder and rgb is None and thermal is None:
-        raise HeatcountError("There is no image to count. Give --rgb FILE, --thermal FILE or both, or a folder.")
-    if not folder and (csv or jsonl or lone):
-        raise HeatcountError("--csv, --jsonl and --lone are for a folder. For one pair, use --json.")
-    if positions and not (as_json or jsonl):
-        raise HeatcountError("--positions adds to the JSON. Add --json or --jsonl.")
-    outputs = {"--overlay": overlay, "--density": density} if not folder else {"--csv": csv, "--jsonl": jsonl}
-    check_outputs(outputs, [rgb, thermal, regions, alignment])
+    _check_inputs(folder, rgb, thermal)
+    if not folder and (csv or jsonl or lone or resume):
+        raise HeatcountError("--csv, --jsonl, --lone and --resume are for a folder. For one pair, use --json.")
+    if (positions or (points and folder)) and not (as_json or jsonl):
+        raise HeatcountError("--positions and --points add to the JSON. Add --json or --jsonl.")
+    inputs = [rgb, thermal, regions, alignment, *model_files(model)]
     counter = Counter(model, device=device, runtime=runtime).adjusted(alignment, thermal_range, max_side)
     if folder:
-        from heatcount.commands.count_folder import Outputs, count_folder
+        # Here, so that one pair does not wait for what only folders need.
+        from heatcount.commands.count_folder import count_folder
+        from heatcount.inference.folder_counting import Outputs
 
-        count_folder(counter, folder, regions, lone, Outputs(csv, jsonl, overlay, density, positions, as_json))
+        outputs = Outputs(csv, jsonl, overlay, density, positions, as_json, points, resume)
+        count_folder(counter, folder, regions, lone, outputs, inputs)
         return
+    check_outputs({"--overlay": overlay, "--density": density}, inputs)
     result = counter.count(rgb, thermal, regions=regions)
     if overlay:
-        write_bytes(overlay, result.overlay_file(overlay.suffix))
+        picture = result.overlay()
+        if points:
+            picture = draw_points(Pair(picture, None), result.points)
+        write_bytes(overlay, picture_file(picture, overlay.suffix))
     if density:
         write_bytes(density, result.density_npy())
     if as_json:
-        print_json(result.as_json(positions))
+        print_json(result.as_json(positions, points))
     else:
-        _print(result)
+        _print(result, points)
 
 
-def _print(result: CountResult) -> None:
+def _check_inputs(folder: Path | None, rgb: Path | None, thermal: Path | None) -> None:
+    if folder and (rgb or thermal):
+        raise HeatcountError("Give either a folder, or --rgb and --thermal.")
+    if not (folder or rgb or thermal):
+        raise HeatcountError("There is no image to count. Give --rgb FILE, --thermal FILE or both, or a folder.")
+    for path in filter(None, (folder, rgb, thermal)):
+        refuse_address(path)
+    if folder and not folder.is_dir():
+        raise HeatcountError(f"{folder} is not a folder. For one image, use --rgb FILE or --thermal FILE.")
+
+
+def _print(result: CountResult, with_points: bool) -> None:
     for name, reading in result.pair.readings.items():
         notify(f"Read {name} ({reading.width}×{reading.height}) as {reading.description}.")
-    notify(f"Counted by {result.model} on {result.runtime}.")
-    for warning in result.warnings:
-        notify(f"Warning: {warning.message}")
-    print_text(f"{result.count:.1f} people" + (f" ({describe_interval(result.interval)})" if result.interval else ""))
+    notify(f"Counted by {describe_model(result.model, result.model_sha256)} on {result.runtime}.")
+    print_warnings(result.warnings)
+    interval = f" ({describe_interval(result.interval)})" if result.interval else ""
+    print_text(f"{result.count:.1f} people{interval}")
     for name, region in result.regions.items():
-        crowding = f" ({region['per_m2']:.2f} per m²)" if "per_m2" in region else ""
+        crowding = f" ({region['per_m2']:.3g} per m²)" if "per_m2" in region else ""
         print_text(f"  {name}: {region['count']:.1f}{crowding}")
+    if with_points:
+        for x, y in result.points:
+            print_text(f"  at {x:.0f}, {y:.0f}")

@@ -4,7 +4,6 @@ from typing import Annotated
 
 from typer import Option
 
-from heatcount import evaluation
 from heatcount.commands.options import (
     AlignmentOption,
     DataArgument,
@@ -12,14 +11,20 @@ from heatcount.commands.options import (
     JsonFlag,
     MaxSideOption,
     ModelOption,
+    PersonClassOption,
     RuntimeOption,
     ThermalRangeOption,
+    print_warnings,
+    with_person_class,
 )
 from heatcount.console import notify, print_json, print_table, print_text, tracked
-from heatcount.counter import Counter
 from heatcount.data import open_dataset
-from heatcount.intervals import describe_coverage
-from heatcount.metrics import Protocol
+from heatcount.imaging.reading import InputWarning
+from heatcount.inference.counter import Counter
+from heatcount.inference.intervals import describe_coverage
+from heatcount.reporting.count_table import describe_model
+from heatcount.scoring import evaluation
+from heatcount.scoring.metrics import Protocol
 
 
 def evaluate(
@@ -34,9 +39,10 @@ def evaluate(
     alignment: AlignmentOption = None,
     thermal_range: ThermalRangeOption = None,
     max_side: MaxSideOption = None,
+    person_class: PersonClassOption = None,
 ) -> None:
     """Score a model on labelled images: GAME(0–3), RMSE, and how well its interval holds."""
-    dataset = open_dataset(data)
+    dataset = open_dataset(with_person_class(data, person_class))
     split = split or dataset.default_test_split()
     samples = dataset.split(split)
     counter = Counter(model, device=device, runtime=runtime).adjusted(alignment, thermal_range, max_side)
@@ -44,14 +50,14 @@ def evaluate(
     result = evaluation.evaluate(counter, tracked(samples, "Counting"), modality=modality, protocol=protocol)
     if result.unlabeled:
         notify(f"Left out {result.unlabeled} of {len(samples)} samples, which have no label file.")
-    if dataset.orphan_labels:
-        notify(f"{len(dataset.orphan_labels)} labels have no image; the first is {dataset.orphan_labels[0]}.")
     described = evaluation.describe_evaluation(result, counter, dataset, split)
+    print_warnings(InputWarning(**warning) for warning in described["warnings"])
     if as_json:
         print_json(described)
         return
+    synthetic = " (synthetic)" if described["synthetic"] else ""
     print_text(
-        f"{counter.name} on {dataset.name}{' (synthetic)' if described['synthetic'] else ''}, {split}: "
+        f"{describe_model(counter.name, counter.sha256)} on {dataset.name}{synthetic}, {split}: "
         f"{len(result.scores)} samples with {result.mean_count:.1f} people on average ({counter.runtime.description})"
     )
     columns = [*(f"GAME({level})" for level in range(len(result.game))), "RMSE"]

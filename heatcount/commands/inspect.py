@@ -8,18 +8,19 @@ from typing import Annotated, Any
 
 from typer import Exit, Option
 
-from heatcount.commands.options import DataArgument, JsonFlag
+from heatcount.commands.options import DataArgument, JsonFlag, PersonClassOption, with_person_class
+from heatcount.commands.outputs import check_derived_outputs
 from heatcount.console import print_json, print_table, print_text, tracked
 from heatcount.data import Dataset, open_dataset
 from heatcount.data.inspection import Problem, dataset_problems, inspect_split
-from heatcount.data.sample import spread
+from heatcount.data.sample import Sample, spread
 from heatcount.data.synthetic import is_synthetic
-from heatcount.drawing import draw_points
 from heatcount.errors import HeatcountError
 from heatcount.files import write_bytes
-from heatcount.images import encode_image
+from heatcount.reporting.overlays import draw_points, picture_file
 
 _SHOWN_OF_A_KIND = 5
+_TALLIED = 3
 
 
 def inspect(
@@ -27,10 +28,13 @@ def inspect(
     out: Annotated[Path | None, Option(help="Draw the points over both images, into this folder.")] = None,
     pictures: Annotated[int, Option(min=1, help="How many samples of each split to draw.")] = 6,
     as_json: JsonFlag = False,
+    person_class: PersonClassOption = None,
 ) -> None:
     """Report a data set's sizes, counts and problems. Exits with 1 if a file is broken."""
-    dataset = open_dataset(data)
-    reports = {name: inspect_split(tracked(samples, f"Reading {name}")) for name, samples in dataset.splits.items()}
+    dataset = open_dataset(with_person_class(data, person_class))
+    reports = {
+        name: inspect_split(tracked(samples, f"Reading {name}"), name) for name, samples in dataset.splits.items()
+    }
     problems = dataset_problems(dataset, reports)
     summary: dict[str, Any] = {
         "layout": dataset.layout,
@@ -51,35 +55,39 @@ def inspect(
 
 
 def _draw(dataset: Dataset, out: Path, pictures: int) -> list[str]:
-    written = []
+    chosen: dict[Path, Sample] = {}
     for name, samples in dataset.splits.items():
-        for sample in spread([sample for sample in samples if sample.labeled] or samples, pictures):
-            # A broken file is among the reported problems already.
-            with suppress(HeatcountError):
-                picture = draw_points(sample.read(), sample.known_points())
-                path = out / f"{name}-{sample.id}.png"
-                write_bytes(path, encode_image(picture, path.suffix))
-                written.append(str(path))
+        labeled = [sample for sample in samples if sample.labeled]
+        chosen |= {out / f"{name}-{sample.id}.png": sample for sample in spread(labeled or samples, pictures)}
+    check_derived_outputs("--out", chosen)
+    written = []
+    for path, sample in chosen.items():
+        # A broken file is among the reported problems already.
+        with suppress(HeatcountError):
+            write_bytes(path, picture_file(draw_points(sample.read(), sample.known_points())))
+            written.append(str(path))
     return written
 
 
 def _print_splits(splits: dict[str, dict[str, Any]]) -> None:
-    def tally(counts: dict[str, int]) -> str:
-        shown = [f"{name} ({count})" if len(counts) > 1 else name for name, count in list(counts.items())[:3]]
-        return ", ".join(shown) + (f", {len(counts) - 3} more" if len(counts) > 3 else "")
-
-    def people(counts: dict[str, float] | None) -> str:
-        return "{min} / {mean:.1f} / {max}".format(**counts) if counts else "-"
-
-    print_table(
-        ("Split", "Samples", "Labelled", "Images", "Sizes", "People (min / mean / max)"),
-        (
-            (name, s["samples"], s["labeled"], tally(s["modalities"]), tally(s["sizes"]), people(s["people"]))
-            for name, s in splits.items()
-        ),
-    )
+    rows = []
+    for name, split in splits.items():
+        people = "{min} / {mean:.1f} / {max}".format(**split["people"]) if split["people"] else "-"
+        rows.append(
+            (name, split["samples"], split["labeled"], _tally(split["modalities"]), _tally(split["sizes"]), people)
+        )
+    print_table(("Split", "Samples", "Labelled", "Images", "Sizes", "People (min / mean / max)"), rows)
     if others := sorted({name for split in splits.values() for name in split["other_classes"]}):
         print_text(f"Boxes not counted as people: {', '.join(others)}")
+
+
+def _tally(counts: dict[str, int]) -> str:
+    if len(counts) == 1:
+        return next(iter(counts))
+    shown = [f"{name} ({count})" for name, count in counts.items()][:_TALLIED]
+    if len(counts) > _TALLIED:
+        shown.append(f"{len(counts) - _TALLIED} more")
+    return ", ".join(shown)
 
 
 def _print_problems(problems: list[Problem]) -> None:

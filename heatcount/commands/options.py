@@ -1,13 +1,15 @@
 """Arguments that several commands share."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
+from heatcount.console import notify
 from heatcount.errors import HeatcountError
+from heatcount.imaging.reading import InputWarning
 
 JsonFlag = Annotated[bool, Option("--json", help="Print one JSON value and nothing else.")]
 DataArgument = Annotated[
@@ -23,18 +25,32 @@ AlignmentOption = Annotated[Path | None, Option(help="The camera's file from `he
 ThermalRangeOption = Annotated[
     str | None, Option(metavar="LOW:HIGH", help="The raw values that are black and white.", show_default="by scene")
 ]
-MaxSideOption = Annotated[int | None, Option(help="Scale larger frames down to this.", show_default="the model's")]
+MaxSideOption = Annotated[int | None, Option(help="Resize larger frames to this.", show_default="the model's")]
+PersonClassOption = Annotated[
+    list[str] | None,
+    Option(
+        metavar="CLASS", help="The name or number of a class that is people; repeat for more.", show_default="person"
+    ),
+]
+ResumeFlag = Annotated[bool, Option("--resume", help="Keep the rows that an interrupted run wrote, and go on.")]
 
 
-def check_outputs(outputs: Mapping[str, Path | None], inputs: Iterable[Path | None]) -> None:
-    taken = {path.resolve() for path in inputs if path}
-    for flag, path in outputs.items():
-        if path and path.resolve() in taken:
-            raise HeatcountError(f"{flag} would overwrite an input or another output, {path}. Choose another name.")
-        taken |= {path.resolve()} if path else set()
+def with_person_class(data: str, classes: list[str] | None) -> str:
+    """`DATA` with the classes of `--person-class` among its options."""
+    if not classes:
+        return data
+    separator = "," if "::" in data else "::"
+    return f"{data}{separator}class={'+'.join(classes).replace(',', '+')}"
+
+
+def print_warnings(warnings: Iterable[InputWarning]) -> None:
+    """To stderr, a line each."""
+    for warning in warnings:
+        notify(f"Warning: {warning.message}")
 
 
 def parse_size(text: str, flag: str = "--size") -> tuple[int, int]:
+    """The width and height in `640x480`."""
     sides = re.fullmatch(r"([0-9]{1,5})\s*[xX×]\s*([0-9]{1,5})", text.strip())
     if not sides or not all(32 <= int(side) <= 8192 for side in sides.groups()):
         raise HeatcountError(f"{flag} {text} is not a width and height from 32 to 8192. Write it like 640x480.")

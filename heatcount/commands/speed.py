@@ -11,12 +11,12 @@ from heatcount.commands.options import JsonFlag, parse_size
 from heatcount.console import notify, print_json, print_table, print_text
 from heatcount.data.synthetic import synthetic_scene
 from heatcount.errors import HeatcountError
-from heatcount.hardware import cpu_name, gpu_name, permitted_cores
-from heatcount.images import encode_image
-from heatcount.pairs import Pair
-from heatcount.runtimes import find_model
-from heatcount.runtimes.selection import choices_for
-from heatcount.speed import Workload, measure_apart
+from heatcount.imaging.pair import Pair
+from heatcount.imaging.pixels import encode_image
+from heatcount.inference.hardware import cpu_name, gpu_name, permitted_cores
+from heatcount.inference.runtimes import find_model
+from heatcount.inference.runtimes.selection import choices_for
+from heatcount.inference.timing import Workload, measure_apart
 
 
 def speed(
@@ -44,7 +44,8 @@ def speed(
         scene = synthetic_scene(np.random.default_rng(0), width, height, people=40, night=False)
         images = [encode_image(image, ".jpg") for image in (scene.rgb, scene.thermal)]
     work = Workload(images[0], images[1], batch or (1, 2, 4), seconds, threads)
-    results, failures = [], []
+    results = []
+    failures = []
     for path, choice in trials:
         notify(f"Timing {path.name} with {choice.runtime} on {choice.device}…")
         try:
@@ -55,12 +56,16 @@ def speed(
     if results:
         hardware = {"cpu": cpu_name(), "cores": permitted_cores(), "threads": threads, "gpu": gpu_name()}
         report = {"hardware": hardware, "size": [width, height], "results": results, "failures": failures}
-        (print_json if as_json else _print_tables)(report)
+        if as_json:
+            print_json(report)
+        else:
+            _print_tables(report)
     raise Exit(bool(failures))
 
 
 def _print_tables(report: dict[str, Any]) -> None:
-    hardware, results = report["hardware"], report["results"]
+    hardware = report["hardware"]
+    results = report["results"]
     threads = f", {hardware['threads']} threads" if hardware["threads"] else ""
     print_text(f"{hardware['cpu']}, {hardware['cores']} cores{threads}; {hardware['gpu'] or 'no GPU'}")
     print_text("One {}×{} frame from encoded bytes to a count; each stage is a median.".format(*report["size"]))

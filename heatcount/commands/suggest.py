@@ -8,12 +8,12 @@ from typer import Argument, Option
 
 from heatcount.commands.options import JsonFlag, ModelOption
 from heatcount.console import notify, print_json, print_text, progress_bar
-from heatcount.counter import Counter
 from heatcount.data import DataSource, Sample, open_dataset
+from heatcount.data.suggestion import MOST_CANDIDATES, FrameSummary, choose_frames, suggest_samples
 from heatcount.errors import HeatcountError
 from heatcount.files import read_bytes, write_bytes
-from heatcount.footage import Footage
-from heatcount.suggestion import MOST_CANDIDATES, FrameSummary, choose_frames, suggest_samples
+from heatcount.inference.counter import Counter
+from heatcount.sources.footage import Footage
 
 
 def suggest(

@@ -1,8 +1,5 @@
 """`heatcount video`."""
 
-import collections
-import math
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
 
@@ -15,18 +12,18 @@ from heatcount.commands.options import (
     MaxSideOption,
     ModelOption,
     RegionsOption,
+    ResumeFlag,
     RuntimeOption,
     ThermalRangeOption,
-    check_outputs,
+    print_warnings,
 )
-from heatcount.console import notify, print_json, print_text, progress_bar
-from heatcount.counter import Counter
-from heatcount.drawing import draw_caption
+from heatcount.commands.outputs import check_derived_outputs, check_outputs, model_files
+from heatcount.console import notify, print_json, print_text
 from heatcount.errors import HeatcountError
-from heatcount.files import write_bytes
-
-# One colour scale for every frame, so that the overlay does not flicker.
-_OVERLAY_PEAK = 0.3
+from heatcount.imaging.reading import InputWarning
+from heatcount.inference.counter import Counter
+from heatcount.reporting.count_table import describe_model
+from heatcount.sources.folders import image_files
 
 
 def video(
@@ -45,59 +42,44 @@ def video(
     device: DeviceOption = "auto",
     runtime: RuntimeOption = "auto",
     as_json: JsonFlag = False,
+    fps: Annotated[
+        float | None, Option(min=1e-5, max=1e4, help="Frames in a second.", show_default="the file's")
+    ] = None,
+    resume: ResumeFlag = False,
 ) -> None:
     """Count through one recording, or through two of the same view, paired by time."""
-    from heatcount.batch import INTERVAL_COLUMNS, result_cells, result_columns
-    from heatcount.plots import Timeline
-    from heatcount.recordings import Recording, paired_frames, writing_video
-    from heatcount.regions import read_regions
-    from heatcount.spreadsheet import writing_csv
+    # Here, so that `heatcount --help` does not wait for the video and plotting libraries.
+    from heatcount.inference.regions import read_regions
+    from heatcount.inference.video_counting import VideoOutputs, count_video
+    from heatcount.reporting.plots import is_timeline
+    from heatcount.sources.recording import Recording
 
-    plot = plot or csv.with_suffix(".png")
-    check_outputs({"--csv": csv, "--plot": plot, "--overlay": overlay}, [rgb, thermal, regions, alignment])
-    if plot.suffix.lower() != ".png":
-        raise HeatcountError(f"The plot is a PNG, and cannot be called {plot}. End its name with .png.")
-    visible = Recording(rgb, offset if thermal else 0) if rgb else None
-    heat = Recording(thermal) if thermal else None
-    clock = heat or visible
-    if not clock:
+    if not (rgb or thermal):
         raise HeatcountError("There is no recording to count. Give --rgb FILE, --thermal FILE or both.")
+    out = VideoOutputs(csv, plot or csv.with_suffix(".png"), overlay, resume)
+    frames = [path / name for path in (rgb, thermal) if path and path.is_dir() for name in image_files(path)]
+    inputs = [rgb, thermal, regions, alignment, *frames, *model_files(model)]
+    check_outputs({"--csv": csv, "--plot": out.plot, "--overlay": overlay}, inputs)
+    if plot is None:
+        check_derived_outputs("--plot", [out.plot], is_timeline)
+    if out.plot.suffix.lower() != ".png":
+        raise HeatcountError(f"The plot is a PNG, and cannot be called {out.plot}. End its name with .png.")
+    rgb_recording = Recording(rgb, offset if thermal else 0, fps) if rgb else None
+    thermal_recording = Recording(thermal, fps=fps) if thermal else None
+    for recording in filter(None, (rgb_recording, thermal_recording)):
+        if not recording.rate_is_known:
+            notify(f"{recording.path} states no frame rate, so each frame is taken to be a second. --fps sets it.")
     counter = Counter(model, device=device, runtime=runtime).adjusted(alignment, thermal_range, max_side)
     areas = read_regions(regions) if regions else None
-    columns = [*result_columns(areas), *INTERVAL_COLUMNS]
-    timeline = Timeline(["whole frame", *(area.name for area in areas or ())])
-    rate = min(clock.fps, 1 / every) if every else clock.fps
-    frames, total, peak, messages, warned = 0, 0.0, (-math.inf, 0.0), dict[str, str](), collections.Counter[str]()
-    with ExitStack() as stack:
-        write_row = stack.enter_context(writing_csv(csv, ["seconds", *columns]))
-        movie = overlay and stack.enter_context(writing_video(overlay, max(rate, 1)))
-        advance = stack.enter_context(progress_bar("Counting", math.ceil(clock.frames * rate / clock.fps)))
-        for seconds, pair in paired_frames(visible, heat, counter.camera, every):
-            result = counter.count_pair(pair, regions=areas)
-            cells = result_cells(result.as_json())
-            write_row([round(seconds, 3), *(cells[column] for column in columns)])
-            timeline.add(seconds, [result.count, *(region["count"] for region in result.regions.values())])
-            if movie:
-                movie.write(seconds, draw_caption(result.overlay(peak=_OVERLAY_PEAK), f"{result.count:.1f} people"))
-            frames, total, peak = frames + 1, total + result.count, max(peak, (result.count, seconds))
-            messages |= {warning.code: warning.message for warning in result.warnings}
-            warned.update({warning.code for warning in result.warnings})
-            advance(f"{result.count:.1f} people")
-    write_bytes(plot, timeline.png())
-    warnings = [
-        {"code": code, "message": f"In {warned[code]} of {frames} frames: {text}"} for code, text in messages.items()
-    ]
-    for recording in (visible, heat):
-        if recording and recording.cut_short_at is not None:
-            message = f"{recording.path} cannot be decoded past {recording.cut_short_at:.1f} s. Copy it again."
-            warnings.append({"code": "cut_short", "message": message})
+    summary = count_video(counter, rgb_recording, thermal_recording, every, areas, out).as_json()
     if as_json:
-        summary = {"frames": frames, "mean": total / frames, "peak": peak[0], "peak_seconds": peak[1]}
-        print_json(summary | {"warnings": warnings, "inputs": result.as_json()["inputs"]})
+        print_json(summary | {"model": counter.name, "model_sha256": counter.sha256})
         return
-    for warning in warnings:
-        notify(f"Warning: {warning['message']}")
-    notify(f"Wrote {', '.join(str(path) for path in (csv, plot, overlay) if path)}.")
+    print_warnings(InputWarning(**warning) for warning in summary["warnings"])
+    written = ", ".join(str(path) for path in (csv, out.plot, overlay) if path)
+    notify(f"Counted by {describe_model(counter.name, counter.sha256)}. Wrote {written}.")
     print_text(
-        f"{total / frames:.1f} people on average over {frames} frames; at most {peak[0]:.1f}, at {peak[1]:.1f} s"
+        "{mean:.1f} people on average over {frames} frames; at most {peak:.1f}, at {peak_seconds:.1f} s".format(
+            **summary
+        )
     )

@@ -1,27 +1,27 @@
 """A data set: its splits, found from the folder as downloaded."""
 
 import os
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
-from heatcount.data.folders import find_subfolder, subfolders
-from heatcount.data.layouts import Listing, list_folder, make_samples
+from heatcount.data.discovery import find_listings
+from heatcount.data.folders import UNSPLIT as UNSPLIT
+from heatcount.data.listing import make_samples
 from heatcount.data.sample import Sample, benchmark_order
 from heatcount.data.source import DataSource
-from heatcount.data.tool_layouts import attach_tool_labels
+from heatcount.data.tool_labels import attach_tool_labels
+from heatcount.data.unread import find_unread
 from heatcount.errors import HeatcountError
-
-UNSPLIT = "all"
-_SPLIT_FOLDERS = {
-    **dict.fromkeys(("train", "train_data", "training"), "train"),
-    **dict.fromkeys(("val", "val_data", "valid", "validation"), "val"),
-    **dict.fromkeys(("test", "test_data", "testing"), "test"),
-}
-_WRAPPER_DEPTH = 3
+from heatcount.imaging.reading import InputWarning
 
 
 @dataclass(frozen=True)
 class Dataset:
+    """No image is decoded and no sample's own label file is parsed until it is asked for."""
+
     source: DataSource
     layout: str
     splits: dict[str, list[Sample]]
@@ -30,12 +30,16 @@ class Dataset:
     """Label files without an image."""
     root: Path | None = None
     """Where the data was found, inside any folders that an archive added."""
+    also_read: frozenset[Path] = frozenset()
+    """Files of the layout that belong to no sample, such as lists of splits."""
 
     @property
     def name(self) -> str:
+        """Its folder's."""
         return self.source.path.resolve().name
 
     def split(self, name: str) -> list[Sample]:
+        """Its samples. An unknown name is an error that lists the others."""
         if name not in self.splits:
             raise HeatcountError(f"{self.source.path} has no '{name}' split. It has: {', '.join(self.splits)}.")
         return self.splits[name]
@@ -53,6 +57,42 @@ class Dataset:
         held_out = self.splits["val"] if self.source.holdout else []
         return sorted(self.training() + held_out, key=lambda sample: benchmark_order(sample.id))
 
+    def default_test_split(self) -> str:
+        """`test`, or the only split unless that is for training."""
+        if len(self.splits) == 1 and "train" not in self.splits:
+            return next(iter(self.splits))
+        return "test"
+
+    def files(self) -> set[Path]:
+        """Every file that it reads."""
+        samples = [sample for split in self.splits.values() for sample in split]
+        own = {path for sample in samples for path in (sample.rgb, sample.thermal, sample.label_path) if path}
+        return own | self.also_read
+
+    @cached_property
+    def unread(self) -> dict[Path, str]:
+        """The files that look like images or labels but are not used, each with the reason."""
+        return find_unread(self.source.path, self.files() | set(self.orphan_labels))
+
+    def warnings(self, samples: Sequence[Sample] = ()) -> list[InputWarning]:
+        """One for each kind of file that was not read, and one if some of `samples` lack their partner."""
+        warnings = []
+        if orphans := self.orphan_labels:
+            warnings.append(
+                InputWarning("orphan_label", f"{len(orphans)} labels have no image; the first is {orphans[0]}.")
+            )
+        by_reason: dict[str, list[Path]] = defaultdict(list)
+        for path, reason in self.unread.items():
+            by_reason[reason].append(path)
+        for reason, paths in by_reason.items():
+            others = f" and {len(paths) - 1} more like it were" if len(paths) > 1 else " was"
+            warnings.append(InputWarning("unread_file", f"{paths[0]}{others} not read: {reason}."))
+        lone = [sample for sample in samples if not (sample.rgb and sample.thermal)]
+        if 0 < len(lone) < len(samples):
+            message = f"{len(lone)} of {len(samples)} images have no partner; the first is {lone[0].frame_path}."
+            warnings.append(InputWarning("unpaired", message))
+        return warnings
+
     def check_labels(self, samples: list[Sample]) -> None:
         """Read the labels now, so that a broken one or a wrong class name stops a long job before it starts."""
         labels = [sample.label() for sample in samples if sample.labeled]
@@ -61,20 +101,18 @@ class Dataset:
             raise HeatcountError(
                 f"The chosen images of {self.source.path} have no box of class "
                 f"{' or '.join(self.source.box_classes)}, only: {', '.join(others)}. "
-                f"Name the class that is people, as in {self.source.path}::class=NAME"
+                f"Name the class that is people, with --person-class or as in {self.source.path}::class=NAME"
             )
-
-    def default_test_split(self) -> str:
-        return next(iter(self.splits)) if len(self.splits) == 1 and "train" not in self.splits else "test"
 
 
 def open_dataset(source: str | os.PathLike[str] | DataSource) -> Dataset:
+    """`source` is the folder, with any options: `"RGBT-CC"`, or `"part_B::holdout=10"`."""
     source = DataSource.parse(source)
     if not source.path.is_dir():
         hint = "Set the variable in it" if "$" in str(source.path) else "Give the root of an unpacked data set"
         raise HeatcountError(f"{source.path} is not a folder. {hint}.")
-    root, found = _find_listings(source)
-    strays = attach_tool_labels(dict(found.values()), root, source)
+    root, found = find_listings(source)
+    orphans = attach_tool_labels(dict(found.values()), root, source)
     listings = {name: listing for name, (_, listing) in found.items()}
     splits = {
         name: [samples[key] for key in sorted(samples, key=benchmark_order)]
@@ -85,57 +123,22 @@ def open_dataset(source: str | os.PathLike[str] | DataSource) -> Dataset:
         raise HeatcountError(f"The split lists of {source.path} are empty. List image names in them, or remove them.")
     if source.holdout:
         splits = _hold_out(splits, source.holdout, source.path)
-    orphans = [
-        listing.labels[key][0] for listing in listings.values() for key in sorted(listing.labels.keys() - listing.ids())
-    ]
+    also_read: set[Path] = set()
+    for listing in listings.values():
+        orphans += [listing.labels[key][0] for key in sorted(listing.labels.keys() - listing.ids())]
+        also_read |= listing.also_read
     layout = max(listings.values(), key=lambda listing: len(listing.labels)).layout
-    return Dataset(source, layout, splits, orphans + strays, root)
-
-
-def _find_listings(source: DataSource) -> tuple[Path, dict[str, tuple[Path, Listing]]]:
-    """The data's root, and each split's folder and listing."""
-    folder = source.path
-    for _ in range(_WRAPPER_DEPTH):
-        children = subfolders(folder)
-        if listings := _split_listings(folder, source):
-            return folder, listings
-        if listing := list_folder(folder, source):
-            return folder, {_SPLIT_FOLDERS.get(folder.resolve().name.lower(), UNSPLIT): (folder, listing)}
-        # YOLO's and COCO's splits lie under images/.
-        if (images := find_subfolder(folder, "images")) and (listings := _split_listings(images, source)):
-            return folder, listings
-        if (inner := find_subfolder(images, "default") or find_subfolder(folder, "obj_train_data")) and (
-            listing := list_folder(inner, source)
-        ):
-            return folder, {UNSPLIT: (inner, listing)}
-        if len(children) != 1:
-            break
-        # Archives often unpack into one more folder.
-        folder = children[0]
-    inside = f" Give one of the folders in it: {', '.join(child.name for child in children[:8])}." if children else ""
-    raise HeatcountError(
-        f"{folder} holds no data set in a layout that heatcount reads "
-        f"(RGBT-CC, DroneRGBT, ShanghaiTech, UCF-QNRF, Pascal VOC, COCO, YOLO, CVAT, or a folder of images).{inside}"
-    )
-
-
-def _split_listings(folder: Path, source: DataSource) -> dict[str, tuple[Path, Listing]]:
-    listings = {}
-    for child in subfolders(folder):
-        name = _SPLIT_FOLDERS.get(child.name.lower().removesuffix("2017"))
-        if name and (listing := list_folder(child, source)):
-            if name in listings:
-                raise HeatcountError(f"{folder} has two folders for the '{name}' split. Rename or remove one.")
-            listings[name] = child, listing
-    return {name: listings[name] for name in ("train", "val", "test") if name in listings}
+    return Dataset(source, layout, splits, orphans, root, frozenset(also_read))
 
 
 def _hold_out(splits: dict[str, list[Sample]], every: int, path: Path) -> dict[str, list[Sample]]:
     pool = splits.get("train") or splits.get(UNSPLIT) or []
     # Starting half-way keeps clear of the positions that the 5% and 10% lists label.
-    held_out = pool[every // 2 :: every]
+    first = every // 2
+    held_out = pool[first::every]
     if "val" in splits or not held_out:
         cause = "has a validation split already" if "val" in splits else "has too few training images"
         raise HeatcountError(f"{path} {cause}. Leave out holdout={every}.")
-    kept = [sample for position, sample in enumerate(pool) if position % every != every // 2]
-    return {"train": kept, "val": held_out} | ({"test": splits["test"]} if "test" in splits else {})
+    kept = [sample for position, sample in enumerate(pool) if position % every != first]
+    others = {name: samples for name, samples in splits.items() if name == "test"}
+    return {"train": kept, "val": held_out} | others

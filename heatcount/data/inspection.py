@@ -8,13 +8,19 @@ from typing import Any
 import numpy as np
 
 from heatcount.data.dataset import Dataset
+from heatcount.data.folders import UNSPLIT
+from heatcount.data.marks import UnnamedClassesError
 from heatcount.data.sample import Sample
 from heatcount.errors import HeatcountError
-from heatcount.input_checks import check_pair
+from heatcount.imaging.input_checks import check_pair
+
+_FEW = 0.2
 
 
 @dataclass(frozen=True)
 class Problem:
+    """One fault in one file."""
+
     code: str
     message: str
     fatal: bool = False
@@ -23,6 +29,8 @@ class Problem:
 
 @dataclass
 class SplitReport:
+    """What one split holds. `counts` has the people of each labelled image."""
+
     samples: int = 0
     modalities: Counter[str] = field(default_factory=Counter)
     sizes: Counter[str] = field(default_factory=Counter)
@@ -31,6 +39,7 @@ class SplitReport:
     problems: list[Problem] = field(default_factory=list)
 
     def as_json(self) -> dict[str, Any]:
+        """An entry of `inspect`'s `splits`."""
         people = self.counts and {
             "total": sum(self.counts),
             "min": min(self.counts),
@@ -47,19 +56,26 @@ class SplitReport:
         }
 
 
-def inspect_split(samples: Iterable[Sample]) -> SplitReport:
-    report, unlabeled, lone = SplitReport(), [], []
+def inspect_split(samples: Iterable[Sample], name: str = "test") -> SplitReport:
+    """Read every image and label of the split `name`."""
+    report = SplitReport()
+    unlabeled = []
+    lone = []
     for sample in samples:
         report.samples += 1
-        paired = sample.rgb and sample.thermal
-        report.modalities["both" if paired else "rgb" if sample.rgb else "thermal"] += 1
-        if not paired:
+        if sample.rgb and sample.thermal:
+            report.modalities["both"] += 1
+        else:
+            report.modalities["rgb" if sample.rgb else "thermal"] += 1
             lone.append(sample)
         size = _inspect_images(sample, report)
         if sample.labeled:
             _inspect_label(sample, size, report)
         else:
             unlabeled.append(sample)
+    # Training learns from unlabelled frames. In a folder without splits, only a few of them look like an oversight.
+    if name == "train" or (name == UNSPLIT and len(unlabeled) > _FEW * report.samples):
+        unlabeled = []
     # Only where it is the exception: whole sets without labels, or from one camera, are normal.
     for code, fault, affected in (("unlabeled", "label file", unlabeled), ("unpaired", "partner image", lone)):
         if len(affected) < report.samples:
@@ -68,8 +84,10 @@ def inspect_split(samples: Iterable[Sample]) -> SplitReport:
 
 
 def dataset_problems(dataset: Dataset, reports: dict[str, SplitReport]) -> list[Problem]:
+    """Those of each split's report, and those of the data set as a whole."""
     problems = [problem for report in reports.values() for problem in report.problems]
     problems += [Problem("orphan_label", f"{path} has no image.") for path in dataset.orphan_labels]
+    problems += [Problem("unread_file", f"{path} was not read: {reason}.") for path, reason in dataset.unread.items()]
     first_split: dict[object, str] = {}
     for split, samples in dataset.splits.items():
         for sample in samples:
@@ -78,7 +96,9 @@ def dataset_problems(dataset: Dataset, reports: dict[str, SplitReport]) -> list[
     others = sorted({name for report in reports.values() for name in report.other_classes})
     if others and not any(sum(report.counts) for report in reports.values()):
         message = f"No box is of class {' or '.join(dataset.source.box_classes)}. Choose from {', '.join(others)}"
-        problems.append(Problem("no_people", f"{message}, as in {dataset.source.path}::class={others[0]}"))
+        problems.append(
+            Problem("no_people", f"{message}, with --person-class or as in {dataset.source.path}::class={others[0]}")
+        )
     return problems
 
 
@@ -96,6 +116,8 @@ def _inspect_images(sample: Sample, report: SplitReport) -> tuple[int, int] | No
 def _inspect_label(sample: Sample, size: tuple[int, int] | None, report: SplitReport) -> None:
     try:
         label = sample.label()
+    except UnnamedClassesError:
+        raise
     except HeatcountError as error:
         report.problems.append(Problem("broken_label", str(error), fatal=True))
         return

@@ -1,8 +1,7 @@
-"""Label files of every layout, read into points. A broken one is an error that names it."""
+"""One image's label, whichever file it came from. A broken file is an error that names it."""
 
-import json
 import zlib
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +10,7 @@ from xml.etree import ElementTree
 import numpy as np
 
 from heatcount.errors import HeatcountError
+from heatcount.files import read_text
 
 _FAULTS = (
     *(ValueError, TypeError, LookupError, AttributeError, OverflowError),
@@ -20,7 +20,10 @@ _FAULTS = (
 
 @dataclass(frozen=True)
 class Label:
+    """The people in one image."""
+
     points: np.ndarray
+    """`[people, 2]`: x to the right and y down."""
     notes: tuple[str, ...] = ()
     """Oddities that `inspect` reports."""
     other_classes: frozenset[str] = frozenset()
@@ -29,15 +32,24 @@ class Label:
     """The image in whose pixels the points are, if that may not be the frame."""
     drawn_size: tuple[float, float] | None = None
     """The width and height that the points take that image to have."""
+    boxes: np.ndarray | None = None
+    """`[people, 4]`: the left, top, right and bottom that each point was taken from."""
+    point_height: float = 0
+    """How far down its box each point lies."""
 
 
-def read_label(path: Path, parse: Callable[[Path], Label]) -> Label:
+LabelParser = Callable[[Path], Label]
+
+
+def read_label(path: Path, parse: LabelParser) -> Label:
+    """Parse the file, with any failure as one message."""
     with reading_label(path):
         return parse(path)
 
 
 @contextmanager
 def reading_label(path: Path) -> Iterator[None]:
+    """A parser's failure inside the block means that this file is broken."""
     try:
         yield
     except _FAULTS as error:
@@ -47,90 +59,34 @@ def reading_label(path: Path) -> Iterator[None]:
         ) from error
 
 
-def parse_json_points(path: Path) -> Label:
-    record = json.loads(path.read_bytes())
-    if not isinstance(record, dict) or not isinstance(record.get("points"), list):
-        raise ValueError('it has no "points" list')
-    return Label(as_points(record["points"]))
-
-
-def parse_npy_points(path: Path) -> Label:
-    with path.open("rb") as file:
-        return Label(as_points(np.lib.format.read_array(file, allow_pickle=False)))
-
-
-def parse_shanghaitech(path: Path) -> Label:
-    return Label(as_points(_matlab_variable(path, "image_info")[0, 0][0, 0][0]))
-
-
-def parse_ucf_qnrf(path: Path) -> Label:
-    return Label(as_points(_matlab_variable(path, "annPoints")))
-
-
-def _matlab_variable(path: Path, name: str) -> np.ndarray:
+def matlab_variable(path: Path, name: str) -> np.ndarray:
+    """One variable of a `.mat` file."""
     from scipy.io.matlab import MatReadError, loadmat
 
     try:
-        record = loadmat(path)
-    except (MatReadError, NotImplementedError, zlib.error) as error:
+        record = loadmat(path, variable_names=[name])
+    except NotImplementedError as error:
+        raise ValueError("it is in MATLAB's format 7.3, and only earlier ones are read") from error
+    except (MatReadError, zlib.error) as error:
         raise ValueError(error) from error
     if name not in record:
         raise ValueError(f"it has no {name}")
     return record[name]
 
 
-def parse_dronergbt(path: Path) -> Label:
-    points, boxes = [], 0
-    for person in _xml_objects(path):
-        if person.find("point") is not None:
-            points.append(_numbers(person, "point/x", "point/y"))
-        else:
-            points.append(_numbers(person, "bndbox/xmin", "bndbox/ymin"))
-            boxes += 1
-    notes = (f"{boxes} objects have a bndbox in place of a point; its top-left corner is used",) if boxes else ()
-    return Label(as_points(points), notes)
-
-
-def parse_voc(path: Path, classes: Collection[str], point_height: float) -> Label:
-    wanted = {name.strip().casefold() for name in classes}
-    points, others = [], set()
-    for box in _xml_objects(path):
-        name = (box.findtext("name") or "").strip()
-        if not name:
-            raise ValueError("an object has no <name>")
-        if name.casefold() not in wanted:
-            others.add(name)
-            continue
-        left, top, right, bottom = _numbers(box, "bndbox/xmin", "bndbox/ymin", "bndbox/xmax", "bndbox/ymax")
-        points.append(point_in_box(left, top, right, bottom, point_height))
-    return Label(as_points(points), other_classes=frozenset(others))
+def number_rows(path: Path) -> list[list[float]]:
+    """A text file with numbers on each line, between spaces or commas."""
+    rows = (line.replace(",", " ").split() for line in read_text(path).splitlines())
+    return [[float(cell) for cell in row] for row in rows if row]
 
 
 def point_in_box(left: float, top: float, right: float, bottom: float, point_height: float) -> list[float]:
+    """x, y: `point_height` of the way down the box's middle."""
     return [(left + right) / 2, min(top, bottom) + point_height * abs(bottom - top)]
 
 
-def _xml_objects(path: Path) -> list[ElementTree.Element]:
-    root = ElementTree.parse(path).getroot()
-    for element in root.iter():
-        element.tag = element.tag.rpartition("}")[2].lower()
-    if root.tag != "annotation":
-        raise ValueError(f"its root element is <{root.tag}>, not <annotation>")
-    return root.findall(".//object")
-
-
-def _numbers(element: ElementTree.Element, *paths: str) -> list[float]:
-    numbers = []
-    for path in paths:
-        text = element.findtext(path)
-        if text is None:
-            raise ValueError(f"an object has no {path}")
-        numbers.append(float(text))
-    return numbers
-
-
 def as_points(rows: object) -> np.ndarray:
-    """Further columns, such as the benchmark's neighbour distance, are dropped."""
+    """`[people, 2]`. A third column, such as the benchmark's neighbour distance, is dropped."""
     try:
         points = np.asarray(rows, dtype=np.float64)
     except (ValueError, TypeError) as error:

@@ -1,61 +1,56 @@
 """One scene of a data set. Nothing is opened until it is asked for, so hidden labels stay unread."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
-from heatcount.alignment import scaling
 from heatcount.console import notify
-from heatcount.data.labels import Label, read_label
+from heatcount.data.labels import Label, LabelParser, as_points, point_in_box, read_label
 from heatcount.errors import HeatcountError, ImageError
-from heatcount.images import read_header
-from heatcount.pairs import Camera, Pair
+from heatcount.imaging.headers import Header, read_header
+from heatcount.imaging.pair import Camera, Pair
+
+_SHAPE_TOLERANCE = 0.02
+_IN_SHARES = (1, 1)
 
 
 @dataclass(frozen=True)
 class Sample:
+    """Its files. Either image may be absent, and so may the label."""
+
     id: str
     rgb: Path | None
     thermal: Path | None
     label_path: Path | None = None
-    parse_label: Callable[[Path], Label] | None = None
+    parse_label: LabelParser | None = None
     camera: Camera = field(default_factory=Camera)
 
     @property
     def labeled(self) -> bool:
+        """Whether it has a label file. Without one it is unlabelled, never empty."""
         return self.label_path is not None
 
     @property
     def frame_path(self) -> Path:
+        """The image whose pixels the points are in: the thermal one where there is one."""
         path = self.thermal or self.rgb
         assert path is not None
         return path
 
     def read(self) -> Pair:
+        """Decode its images."""
         return Pair.read(self.rgb, self.thermal, self.camera)
 
     def label(self) -> Label:
+        """With its points in the frame's pixels, whichever image and size they were drawn on."""
         if self.label_path is None or self.parse_label is None:
             raise HeatcountError(f"{self.frame_path} has no label file.")
         label = read_label(self.label_path, self.parse_label)
-        return replace(label, points=self._in_frame(label), drawn_on=None, drawn_size=None) if label.drawn_on else label
-
-    def _in_frame(self, label: Label) -> np.ndarray:
-        assert label.drawn_on is not None
-        size, frame = (read_header(path).upright_size for path in (label.drawn_on, self.frame_path))
-        width, height = label.drawn_size or size
-        if (width, height) != (1, 1) and abs(width * size[1] - height * size[0]) > 0.02 * height * size[0]:
-            raise HeatcountError(
-                f"{self.label_path} takes {label.drawn_on.name} to be {width:.0f}×{height:.0f}, and upright it is "
-                f"{size[0]}×{size[1]}. If the tool ignored EXIF rotation, remove that from the image."
-            )
-        aligned = self.camera.alignment if label.drawn_on != self.frame_path else None
-        to_frame = np.linalg.inv(aligned.matrix(size, frame)) if aligned else scaling(size, frame)
-        points = (label.points * size / (width, height)) @ to_frame[:2, :2].T + to_frame[:2, 2]
-        # The thermal camera does not see the others.
-        return points[((points >= 0) & (points <= frame)).all(axis=1)] if aligned else points
+        if label.drawn_on is None:
+            return label
+        return Label(self._in_frame(label, label.drawn_on), label.notes, label.other_classes)
 
     def points(self) -> np.ndarray:
         """`[people, 2]`: x to the right and y down, in the frame's pixels."""
@@ -66,7 +61,57 @@ class Sample:
         return self.points() if self.labeled else np.empty((0, 2))
 
     def without_label(self) -> "Sample":
+        """No later code can then read the label."""
         return replace(self, label_path=None, parse_label=None)
+
+    def _in_frame(self, label: Label, image: Path) -> np.ndarray:
+        frame_size = read_header(self.frame_path).upright_size
+        # Both images may have the label's name. Its size then says which it was drawn on.
+        other_size = label.drawn_size not in (None, _IN_SHARES, frame_size)
+        if self.rgb and other_size and label.drawn_size == read_header(self.rgb).upright_size:
+            image = self.rgb
+        header = read_header(image)
+        points = self._upright_points(label, image, header)
+        alignment = self.camera.alignment
+        if image == self.frame_path or alignment is None:
+            return points * np.divide(frame_size, header.upright_size)
+        to_frame = np.linalg.inv(alignment.matrix(header.upright_size, frame_size))
+        points = points @ to_frame[:2, :2].T + to_frame[:2, 2]
+        # The thermal camera does not see the others.
+        return points[((points >= 0) & (points <= frame_size)).all(axis=1)]
+
+    def _upright_points(self, label: Label, image: Path, header: Header) -> np.ndarray:
+        """In the pixels of `image` after its EXIF rotation."""
+        size = header.upright_size
+        drawn = label.drawn_size or size
+        if drawn == _IN_SHARES or _same_shape(drawn, size):
+            return label.points * np.divide(size, drawn)
+        if _same_shape(drawn, (header.width, header.height)) and label.boxes is not None:
+            # The tool ignored the rotation, so the top of each box is one of its sides.
+            corners = _turned(label.boxes.reshape(-1, 2) / drawn, header.orientation) * size
+            return as_points(
+                [point_in_box(x0, y0, x1, y1, label.point_height) for x0, y0, x1, y1 in corners.reshape(-1, 4)]
+            )
+        raise HeatcountError(
+            f"{self.label_path} takes {image.name} to be {drawn[0]:.0f}×{drawn[1]:.0f}, and upright it is "
+            f"{size[0]}×{size[1]}. If the image was cropped, or lost its EXIF rotation, label it again."
+        )
+
+
+def _same_shape(first: tuple[float, float], second: tuple[float, float]) -> bool:
+    return abs(first[0] * second[1] - first[1] * second[0]) <= _SHAPE_TOLERANCE * first[1] * second[0]
+
+
+def _turned(shares: np.ndarray, orientation: int) -> np.ndarray:
+    """What `upright` does to pixels, for `[points, 2]` x, y from 0 to 1."""
+    x, y = shares.T
+    if orientation in (5, 6, 7, 8):
+        x, y = y, x
+    if orientation in (3, 4, 7, 8):
+        y = 1 - y
+    if orientation in (2, 3, 6, 7):
+        x = 1 - x
+    return np.column_stack([x, y])
 
 
 def readable_pairs(samples: Iterable[Sample]) -> Iterator[tuple[Sample, Pair]]:
@@ -82,7 +127,8 @@ def readable_pairs(samples: Iterable[Sample]) -> Iterator[tuple[Sample, Pair]]:
 
 def spread(samples: list[Sample], count: int) -> list[Sample]:
     """At most `count`, evenly spaced: neighbours in a list are often frames of one scene."""
-    return [samples[index] for index in np.linspace(0, len(samples) - 1, min(count, len(samples))).astype(int)]
+    indices = np.linspace(0, len(samples) - 1, min(count, len(samples))).astype(int)
+    return [samples[index] for index in indices]
 
 
 def benchmark_order(sample_id: str) -> str:

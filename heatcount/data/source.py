@@ -6,11 +6,11 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
-from heatcount.alignment import Alignment
 from heatcount.errors import invalid_fields
-from heatcount.images import Modality
-from heatcount.pairs import Camera
-from heatcount.thermal_scaling import ValueRange
+from heatcount.imaging.alignment import Alignment
+from heatcount.imaging.pair import Camera
+from heatcount.imaging.pixels import Modality
+from heatcount.imaging.thermal_scaling import ValueRange
 
 _OPTIONS_MARK = "::"
 
@@ -35,15 +35,23 @@ class DataSource(BaseModel):
     """The raw values that are black and white. Written `7000:9000`."""
 
     def camera(self) -> Camera:
+        """What its options say of the camera."""
         alignment = Alignment.read(self.alignment) if self.alignment else None
-        return Camera(alignment, ValueRange(*self.thermal_range) if self.thermal_range else None)
+        thermal_range = ValueRange(*self.thermal_range) if self.thermal_range else None
+        return Camera(alignment, thermal_range)
+
+    def is_person(self, class_name: str) -> bool:
+        """Whether a label of this class counts."""
+        return class_name.strip().casefold() in {name.strip().casefold() for name in self.box_classes}
 
     @classmethod
     def parse(cls, source: "str | os.PathLike[str] | DataSource") -> Self:
+        """A mistake in the options is a `HeatcountError`."""
         if isinstance(source, cls):
             return source
+        given = source.model_dump() if isinstance(source, DataSource) else source
         try:
-            return cls.model_validate(source.model_dump() if isinstance(source, DataSource) else source)
+            return cls.model_validate(given)
         except ValidationError as error:
             raise invalid_fields(str(source), error) from error
 
@@ -69,4 +77,6 @@ class DataSource(BaseModel):
     @field_validator("box_classes", mode="before")
     @classmethod
     def _split_classes(cls, value: Any) -> Any:
-        return value.split("+") if isinstance(value, str) else value
+        if isinstance(value, str | int):
+            return str(value).split("+")
+        return value

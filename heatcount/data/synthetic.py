@@ -8,7 +8,7 @@ import numpy as np
 
 from heatcount.errors import HeatcountError
 from heatcount.files import write_bytes, write_json, write_text
-from heatcount.images import Image, encode_image
+from heatcount.imaging.pixels import Image, encode_image
 
 _MARKER = "SYNTHETIC.txt"
 _SUBPIXEL_BITS = 4

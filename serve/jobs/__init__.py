@@ -1,1 +1,1 @@
-"""Evaluation jobs that outlive the process."""
+"""Long work that outlives the process: one queue and one database, for jobs of any kind."""

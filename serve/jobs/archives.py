@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import BinaryIO, cast
 
 from heatcount.errors import HeatcountError
-from heatcount.serve.problems import RefusedError
+from heatcount.serve.problems import RefusedError, is_disk_full
 
 MAX_FILES, MAX_FILE_MB, MAX_LABEL_MB = 200_000, 500, 50
 _MAX_DEPTH = 32
@@ -62,7 +62,7 @@ def _check_totals(members: list[zipfile.ZipInfo], folder: Path, max_unpacked_mb:
     if size > max_unpacked_mb * 10**6:
         raise _too_large(f"The zip expands to {size / 10**6:.0f} MB; the limit is {max_unpacked_mb} MB. Send less.")
     if size > shutil.disk_usage(folder).free / 2:
-        raise _too_large(f"The server has no room for {size / 10**6:.0f} MB. Delete old evaluations, or send less.")
+        raise RefusedError(507, f"The server has no room for {size / 10**6:.0f} MB. Delete old jobs, or send less.")
 
 
 def _checked_path(member: zipfile.ZipInfo) -> PurePosixPath:
@@ -91,6 +91,8 @@ def _extract(archive: zipfile.ZipFile, member: zipfile.ZipInfo, path: Path) -> N
         path.parent.mkdir(parents=True, exist_ok=True)
         target = path.open("xb")
     except OSError as error:
+        if is_disk_full(error):
+            raise
         cause = "it is there twice" if isinstance(error, FileExistsError) else error.strerror
         raise HeatcountError(f"The zip's entry '{member.filename[:200]}' cannot be unpacked: {cause}.") from error
     with target, archive.open(member) as source:

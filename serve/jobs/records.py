@@ -2,15 +2,14 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from heatcount.evaluation import ModalityChoice
-from heatcount.metrics import GAME_LEVELS, Protocol
-from heatcount.spreadsheet import csv_bytes
-
-JobStatus = Literal["queued", "running", "done", "failed", "cancelled"]
+from heatcount.imaging.pixels import ModalityChoice
+from heatcount.imaging.reading import InputWarning
+from heatcount.reporting.spreadsheets import csv_bytes
+from heatcount.scoring.metrics import GAME_LEVELS, Protocol
+from heatcount.serve.jobs.database import JobStatus
 
 
 class JobRequest(BaseModel):
@@ -51,6 +50,8 @@ class Scores(BaseModel):
     model: str = Field(examples=["default"])
     runtime: str = Field(examples=["onnxruntime cpu"])
     synthetic: bool = Field(examples=[False])
+    model_sha256: str | None = Field(default=None, description="Of the model's file.")
+    warnings: list[InputWarning] = Field(default=[], description="Of files that were not read, and of the images.")
 
 
 class ImageRow(BaseModel):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from heatcount.data import Dataset, DataSource, Sample, open_dataset
 from heatcount.errors import HeatcountError
-from heatcount.images import read_header
+from heatcount.imaging.headers import read_header
 from heatcount.serve.jobs.records import JobRequest
 from heatcount.serve.problems import RefusedError, blaming
 

@@ -2,13 +2,15 @@
 
 import base64
 from typing import Annotated, Any, Literal
+from urllib.parse import quote
 
 from fastapi import APIRouter, Depends, File, Query, Request, Response, UploadFile
 from fastapi.responses import JSONResponse
 from pydantic import Field
 
-from heatcount.counter import MIN_WORKING_SIDE, Counter, CountResult
-from heatcount.regions import MAX_BYTES, read_regions
+from heatcount.inference.counter import MIN_WORKING_SIDE, Counter
+from heatcount.inference.regions import MAX_BYTES, read_regions
+from heatcount.inference.result import CountResult
 from heatcount.serve.problems import RefusedError, blaming, documented
 from heatcount.serve.routes.forms import StrictForm, admitted_by, chosen_model
 from heatcount.serve.schemas import CountResponse, ModelDescription, ModelList
@@ -31,7 +33,8 @@ class CountForm(StrictForm):
     )
     density: bool = Field(False, description="Add the density map, as a base64 `.npy` file.")
     overlay: bool = Field(False, description="Add the density drawn over the frame, as a base64 PNG.")
-    positions: bool = Field(False, description="Add approximate positions.")
+    points: bool = Field(False, description="Add a point for each person, where they stand apart.")
+    positions: bool = Field(False, description="As `points`, with guesses in dense crowds too.")
     alignment: UploadFile | str | None = Field(
         None, description="From `heatcount align`, as a file or as text.", examples=[""]
     )
@@ -62,11 +65,12 @@ def counting_routes(service: Service) -> APIRouter:
         model: Annotated[str | None, Query(description="The same as the form's `model`.")] = None,
     ) -> Response:
         """Count the people in a pair, or in either image alone. The images are not kept."""
-        name = service.counter(chosen_model(form.model, model)).name
-        if form.format != "json" and (form.regions or form.grid or form.density or form.overlay or form.positions):
+        counter = service.counter(chosen_model(form.model, model))
+        extras = (form.regions, form.grid, form.density, form.overlay, form.positions, form.points)
+        if form.format != "json" and any(extras):
             detail = f"format={form.format} has no room for what else was asked. Leave out format."
             raise RefusedError(422, detail, "format")
-        return await service.queue.run(lambda: _answer(service, name, form), request)
+        return await service.queue.run(lambda: _answer(service, counter, form), request)
 
     @router.get("/models", responses=documented(401))
     async def models() -> ModelList:
@@ -75,18 +79,23 @@ def counting_routes(service: Service) -> APIRouter:
     return router
 
 
-def _answer(service: Service, model: str, form: CountForm) -> Response:
+def _answer(service: Service, counter: Counter, form: CountForm) -> Response:
     with blaming("regions"):
         regions = read_regions(_document(form.regions)) if form.regions else None
     with blaming("alignment"):
-        counter = service.counter(model).adjusted(_document(form.alignment) if form.alignment else None)
+        counter = counter.adjusted(_document(form.alignment) if form.alignment else None)
     with blaming("thermal_range"):
         counter = counter.adjusted(thermal_range=form.thermal_range, max_side=form.max_side)
     rgb, thermal = (upload.file.read() if upload else None for upload in (form.rgb, form.thermal))
     result = service.count(counter, rgb, thermal, regions)
     if form.format == "json":
         return JSONResponse(_as_json(result, form))
-    headers = {"X-Count": repr(result.count), "X-Warnings": ",".join(warning.code for warning in result.warnings)}
+    headers = {
+        "X-Count": repr(result.count),
+        "X-Warnings": ",".join(warning.code for warning in result.warnings),
+        "X-Model": quote(result.model),
+        "X-Model-SHA256": result.model_sha256 or "",
+    }
     if form.format == "npy":
         return Response(result.density_npy(), headers=headers, media_type=_NPY)
     return Response(result.overlay_file(), headers=headers, media_type=_PNG)
@@ -98,7 +107,7 @@ def _document(part: UploadFile | str) -> bytes:
 
 
 def _as_json(result: CountResult, form: CountForm) -> dict[str, Any]:
-    answer = result.as_json(form.positions)
+    answer = result.as_json(form.positions, form.points)
     if form.grid:
         answer["grid"] = result.grid(*map(int, form.grid.split("x"))).tolist()
     if form.density:
@@ -115,4 +124,5 @@ def _describe(counter: Counter) -> ModelDescription:
         precision=counter.metadata.precision,
         runtime=counter.runtime.description,
         max_side=counter.max_side,
+        sha256=counter.sha256,
     )

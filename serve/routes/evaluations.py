@@ -6,8 +6,8 @@ from anyio import CapacityLimiter, to_thread
 from fastapi import APIRouter, Depends, File, Path, Query, Response, UploadFile
 from pydantic import Field
 
-from heatcount.evaluation import ModalityChoice
-from heatcount.metrics import Protocol
+from heatcount.imaging.pixels import ModalityChoice
+from heatcount.scoring.metrics import Protocol
 from heatcount.serve.jobs.evaluations import Evaluations
 from heatcount.serve.jobs.records import ImageRow, Job, JobList, JobRequest, rows_as_csv
 from heatcount.serve.problems import RefusedError, documented
@@ -37,7 +37,7 @@ def evaluation_routes(service: Service, evaluations: Evaluations) -> APIRouter:
     @router.post(
         "",
         status_code=202,
-        responses=documented(400, 403, 408, 413, 503),
+        responses=documented(400, 403, 408, 413, 503, 507),
         dependencies=[Depends(EvaluationForm.checker())],
     )
     async def submit(

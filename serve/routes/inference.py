@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from starlette.datastructures import UploadFile
 
 import heatcount
+from heatcount.inference.counter import Counter
 from heatcount.serve.problems import RefusedError
 from heatcount.serve.routes.forms import admitted_by
 from heatcount.serve.routes.health import require_ready
@@ -39,7 +40,7 @@ class TensorMetadata(BaseModel):
 class ModelMetadata(BaseModel):
     name: str
     versions: list[str] = [_VERSION]
-    platform: str = "heatcount"
+    platform: str = "onnx_onnxv1"
     inputs: list[TensorMetadata] = [
         TensorMetadata(name=name, datatype="UINT8", shape=[-1, -1, -1, 3]) for name in ("rgb", "thermal")
     ]
@@ -57,10 +58,10 @@ def inference_routes(service: Service, max_body_mb: int) -> APIRouter:
         responses={"default": {"model": InferenceError, "description": "An error"}},
     )
 
-    async def named_model(request: Request, name: Annotated[str, Path(examples=["default"])]) -> str:
+    async def named_model(request: Request, name: Annotated[str, Path(examples=["default"])]) -> Counter:
         if (version := request.path_params.get("version", _VERSION)) != _VERSION:
             raise RefusedError(404, f"There is no version '{version}'. Every model has the one version '{_VERSION}'.")
-        return service.counter(name).name
+        return service.counter(name)
 
     @router.get("")
     async def server_metadata() -> ServerMetadata:
@@ -77,18 +78,18 @@ def inference_routes(service: Service, max_body_mb: int) -> APIRouter:
 
     @router.get("/models/{name}")
     @router.get("/models/{name}/versions/{version}", include_in_schema=False)
-    async def model_metadata(model: Annotated[str, Depends(named_model)]) -> ModelMetadata:
-        return ModelMetadata(name=model)
+    async def model_metadata(model: Annotated[Counter, Depends(named_model)]) -> ModelMetadata:
+        return ModelMetadata(name=model.name, platform=_platform(model))
 
     @router.get("/models/{name}/ready")
     @router.get("/models/{name}/versions/{version}/ready", include_in_schema=False)
-    async def model_ready(model: Annotated[str, Depends(named_model)]) -> dict[str, str | bool]:
+    async def model_ready(model: Annotated[Counter, Depends(named_model)]) -> dict[str, str | bool]:
         require_ready(service)
-        return {"name": model, "ready": True}
+        return {"name": model.name, "ready": True}
 
     @router.post("/models/{name}/infer", response_model=InferenceResponse, openapi_extra=_request_body())
     @router.post("/models/{name}/versions/{version}/infer", include_in_schema=False)
-    async def infer(request: Request, model: Annotated[str, Depends(named_model)]) -> Response:
+    async def infer(request: Request, model: Annotated[Counter, Depends(named_model)]) -> Response:
         """JSON, or JSON followed by binary tensors. Either input alone is enough."""
         # A large body waits on disk, like a form's files, so that a full queue takes little memory.
         with SpooledTemporaryFile(_IN_MEMORY_BYTES) as file:
@@ -103,12 +104,20 @@ def inference_routes(service: Service, max_body_mb: int) -> APIRouter:
     return router
 
 
-def _infer(service: Service, model: str, body: BinaryIO, headers: Mapping[str, str], max_body_mb: int) -> Response:
+def _platform(model: Counter) -> str:
+    """The nearest of the names that the protocol lists."""
+    runtime = model.runtime.description
+    if runtime.startswith("tensorrt"):
+        return "tensorrt_plan"
+    return "pytorch_torchscript" if runtime.startswith("pytorch") else "onnx_onnxv1"
+
+
+def _infer(service: Service, model: Counter, body: BinaryIO, headers: Mapping[str, str], max_body_mb: int) -> Response:
     request, batches = read_request(body, headers, max_body_mb)
     size = len(next(iter(batches.values())))
     counts, densities, codes = [], [], set()
     for rgb, thermal in zip(*(batches.get(name, [None] * size) for name in ("rgb", "thermal")), strict=True):
-        result = service.count(service.counter(model), rgb, thermal)
+        result = service.count(model, rgb, thermal)
         counts.append([result.count])
         densities.append(result.density[None])
         codes |= {warning.code for warning in result.warnings}
@@ -117,7 +126,8 @@ def _infer(service: Service, model: str, body: BinaryIO, headers: Mapping[str, s
         if len({density.shape for density in densities}) > 1:
             raise RefusedError(400, "Images of different sizes have no common 'density'. Ask for 'count' alone.")
         outputs["density"] = np.stack(densities)
-    fields = {"model_name": model, "model_version": _VERSION, "parameters": {"warnings": ",".join(sorted(codes))}}
+    parameters = {"warnings": ",".join(sorted(codes)), "model_sha256": model.sha256 or ""}
+    fields = {"model_name": model.name, "model_version": _VERSION, "parameters": parameters}
     return write_response(request, fields, outputs)
 
 

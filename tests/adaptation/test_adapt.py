@@ -12,8 +12,8 @@ from heatcount.adaptation.site import Site
 from heatcount.bundled import BUNDLED_ONNX
 from heatcount.data import open_dataset
 from heatcount.data.synthetic import synthetic_scene
-from heatcount.evaluation import evaluate
-from heatcount.training.settings import merge, read_recipe
+from heatcount.scoring.evaluation import evaluate
+from heatcount.training.config.settings import merge, read_recipe
 from tests.support import record, write, write_image
 
 SHORT = {"adapt-teacher": {"steps": 20, "crop": 96, "views": 1}, "adapt-student": {"steps": 40, "crop": 96}}

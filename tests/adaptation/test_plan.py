@@ -1,7 +1,7 @@
 import pytest
 
 from heatcount.adaptation.plan import Speeds, make_plan, steps_that_fit
-from heatcount.training.settings import read_recipe, validate_settings
+from heatcount.training.config.settings import read_recipe, validate_settings
 
 TEACHER, STUDENT = (validate_settings(read_recipe(name)) for name in ("adapt-teacher", "adapt-student"))
 

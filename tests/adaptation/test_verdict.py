@@ -4,8 +4,8 @@ import pytest
 
 from heatcount.adaptation.verdict import JudgedFrame, Judgement
 from heatcount.data import Sample
-from heatcount.intervals import IntervalRule
-from heatcount.metrics import ImageScore
+from heatcount.inference.intervals import IntervalRule
+from heatcount.scoring.metrics import ImageScore
 
 
 def judged(before, after, scenes=None):

@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 
 from heatcount import Counter
 from heatcount.app.workspace import Workspace
-from heatcount.images import read_image
+from heatcount.imaging.decoding import read_image
 from tests.support import COMMAND, polygons, serving, write, write_image, zipped
 
 expect.set_options(timeout=120_000)

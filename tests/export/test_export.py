@@ -10,7 +10,7 @@ from heatcount import Counter
 from heatcount.bundled import BUNDLED_CHECKPOINT, BUNDLED_ONNX
 from heatcount.export.parity import TOLERANCES, compare, parity_batches, synthetic_pairs
 from heatcount.export.tracing import TRACED_SHAPE
-from heatcount.fitting import padded
+from heatcount.inference.input_size import padded
 from heatcount.training.checkpoint import save_checkpoint
 from heatcount.training.models.model import build_model
 from tests.support import ROOT, noise, write

@@ -12,8 +12,8 @@ from heatcount import Counter
 from heatcount.bundled import BUNDLED_CHECKPOINT
 from heatcount.export.onnx_export import ExportOptions
 from heatcount.export.tensorrt_export import EngineOptions, export_tensorrt
-from heatcount.hardware import gpu_name
-from heatcount.runtimes.plan import read_plan, record_path
+from heatcount.inference.hardware import gpu_name
+from heatcount.inference.runtimes.plan import read_plan, record_path
 from tests.support import noise, write
 
 trt = pytest.importorskip("tensorrt_rtx")

@@ -10,7 +10,7 @@ from PIL import Image
 from prometheus_client.parser import text_string_to_metric_families
 
 from heatcount import Counter
-from heatcount.alignment import Alignment
+from heatcount.imaging.alignment import Alignment
 from heatcount.serve.api import create_app
 from tests.support import assert_problem, png_header, polygons, wait_for
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from heatcount import HeatcountError
-from heatcount.pairs import Pair
+from heatcount.imaging.pair import Pair
 from heatcount.serve.jobs.archives import unpack
 from tests.heatcount.test_field_files import RAW, SCENE, dji, exif, flir, saved
 from tests.support import write, zipped

@@ -7,10 +7,10 @@ import numpy as np
 from pydantic import BaseModel, ValidationError
 
 from heatcount.errors import invalid_fields, unknown_choice
-from heatcount.pairs import Pair
+from heatcount.imaging.pair import Pair
 from heatcount.training.augment.benchmark import BenchmarkAugmentation
 from heatcount.training.augment.robust import RobustAugmentation
-from heatcount.training.batches import Crop
+from heatcount.training.data.batches import Crop
 
 Augmentation = Callable[[Pair, np.ndarray, int, np.random.Generator], Crop]
 

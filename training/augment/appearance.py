@@ -5,11 +5,10 @@ from functools import cache
 import cv2
 import numpy as np
 
-from heatcount.images import Image
+from heatcount.imaging.pixels import Image, is_grey
 from heatcount.training.augment.pixels import log_uniform, luma, three_channels
 
 _LEVELS = np.linspace(0, 1, 256)
-_GREY_TOLERANCE = 4
 # Cold to hot, like the "iron" palette of most thermal cameras.
 _IRON = [(0, 0, 20), (40, 0, 140), (150, 0, 155), (215, 50, 80), (245, 125, 0), (255, 205, 10), (255, 255, 245)]
 _COLOUR_MAPS = (
@@ -42,7 +41,7 @@ def vary_visible(image: Image, rng: np.random.Generator) -> Image:
 
 def vary_thermal(image: Image, rng: np.random.Generator, black_hot: float, false_colour: float) -> Image:
     """A grey frame gets another gain and palette. One that is coloured already keeps its palette."""
-    if np.ptp(image[::16, ::16], axis=2).mean() > _GREY_TOLERANCE:
+    if not is_grey(image):
         return _degrade(image, rng)
     grey, palette = luma(image), rng.random()
     if rng.random() < 0.3:

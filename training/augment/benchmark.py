@@ -5,11 +5,11 @@ from PIL import Image as Pillow
 from pydantic import BaseModel, ConfigDict, Field
 from scipy.spatial import KDTree
 
-from heatcount.images import Image
-from heatcount.pairs import Pair
+from heatcount.imaging.pair import Pair
+from heatcount.imaging.pixels import Image
 from heatcount.training.augment.geometry import mirrored, scaled_from
 from heatcount.training.augment.pixels import cut_window, luma, mirror, three_channels
-from heatcount.training.batches import Crop
+from heatcount.training.data.batches import Crop
 
 _GREY_CHANCE = 0.12
 _SCALES = (0.75, 1.25)

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from heatcount.images import Image
+from heatcount.imaging.pixels import Image
 
 
 def cut_window(image: Image, left: int, top: int, width: int, height: int) -> Image:

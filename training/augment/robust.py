@@ -6,13 +6,13 @@ import cv2
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveFloat
 
-from heatcount.images import Image, resize
-from heatcount.pairs import Pair
+from heatcount.imaging.pair import Pair
+from heatcount.imaging.pixels import Image, resize
 from heatcount.training.augment.appearance import add_grain, darken, useless_image, vary_thermal, vary_visible
 from heatcount.training.augment.geometry import mirrored, scaled_from
 from heatcount.training.augment.pixels import cut_window, log_uniform, luma, mirror, three_channels
 from heatcount.training.augment.scenes import DrawSample, empty_ground, random_tilt, warped, with_traces
-from heatcount.training.batches import Crop
+from heatcount.training.data.batches import Crop
 
 Chance = Annotated[float, Field(ge=0, le=1)]
 # Left out of saved settings while zero, so that runs which never had the option resume as the same run.

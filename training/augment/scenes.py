@@ -5,8 +5,8 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 
-from heatcount.images import Image, resize
-from heatcount.pairs import Pair
+from heatcount.imaging.pair import Pair
+from heatcount.imaging.pixels import Image, resize
 from heatcount.training.augment.geometry import move_points, warp
 from heatcount.training.augment.pixels import cut_window, log_uniform, luma
 

@@ -28,11 +28,11 @@ def benchmark(
 ) -> None:
     """Train and score data sets × label ratios × methods × seeds. Run it again to continue."""
     with needs_extra("train", "The benchmark"):
-        from heatcount.training import replicas
         from heatcount.training.benchmark import report, running, tables
         from heatcount.training.benchmark.grid import read_grid
         from heatcount.training.benchmark.results import CellFolder
-        from heatcount.training.settings import parse_assignments
+        from heatcount.training.config.settings import parse_assignments
+        from heatcount.training.engine import replicas
 
     if replicas.count() > 1:
         raise HeatcountError("A benchmark's cells each use one process. In place of torchrun, give each a --shard.")

@@ -10,12 +10,11 @@ from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveFloat
 
 from heatcount.data import DataSource
 from heatcount.errors import HeatcountError, invalid_fields, unknown_choice
-from heatcount.files import read_text
-from heatcount.metadata import check_format_version
+from heatcount.files import check_format_version, read_text
 from heatcount.splits import parse_ratio
 from heatcount.training.benchmark.shipped import find_grid
+from heatcount.training.config.settings import Settings, merge, parse_yaml, read_recipe, validate_settings
 from heatcount.training.recipes import find_recipe
-from heatcount.training.settings import Settings, merge, parse_yaml, read_recipe, validate_settings
 
 GRID_FORMAT_VERSION = 1
 _SET_BY_THE_GRID = ("data", "labeled", "labeled_list", "seed")

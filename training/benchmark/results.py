@@ -10,10 +10,9 @@ from typing import Any
 import numpy as np
 
 from heatcount.errors import HeatcountError
-from heatcount.files import read_text, write_bytes, write_json
-from heatcount.metadata import check_format_version
+from heatcount.files import check_format_version, read_text, write_bytes, write_json
 from heatcount.training.benchmark.grid import Cell
-from heatcount.training.run_folder import identity
+from heatcount.training.engine.run_folder import identity
 
 RESULT_FORMAT_VERSION = 1
 

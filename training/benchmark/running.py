@@ -9,20 +9,20 @@ import torch
 
 from heatcount.bundled import BUNDLED_NAME
 from heatcount.console import notify, tracked
-from heatcount.counter import Counter
 from heatcount.data import Sample, open_dataset
 from heatcount.data.sample import spread
 from heatcount.errors import HeatcountError
-from heatcount.evaluation import evaluate
-from heatcount.images import resize
-from heatcount.runtimes import ModelSource
-from heatcount.training.assembly import feature_cache
+from heatcount.imaging.pixels import resize
+from heatcount.inference.counter import Counter
+from heatcount.inference.runtimes import ModelSource
+from heatcount.scoring.evaluation import evaluate
 from heatcount.training.benchmark.grid import Cell
 from heatcount.training.benchmark.results import CellFolder
-from heatcount.training.loop import train
-from heatcount.training.resolve import resolve_settings
-from heatcount.training.run_folder import RunFolder
-from heatcount.training.runtime import exact_counter, resolve_device
+from heatcount.training.config.resolve import resolve_settings
+from heatcount.training.engine.assembly import feature_cache
+from heatcount.training.engine.loop import train
+from heatcount.training.engine.run_folder import RunFolder
+from heatcount.training.runtimes.pytorch import exact_counter, resolve_device
 
 _EXAMPLES = 4
 _THUMBNAIL_WIDTH = 320
@@ -89,7 +89,7 @@ def _finish(folder: CellFolder, samples: list[Sample], split: str) -> None:
 def _train(cell: Cell, run: RunFolder) -> dict[str, Any]:
     """The summary, whose `model` does not depend on where the folder lies."""
     if not cell.adapt:
-        return train(cell.settings, run.path, resume=True) | {"model": run.model.name}
+        return {**train(cell.settings, run.path, resume=True), "model": run.model.name}
     # Adapting also exports, so it plugs in from above.
     adapt_cell = entry_points(group="heatcount.benchmarks")["adapt"].load()
     summary = adapt_cell(cell.settings, cell.adapt.frames == "suggest", cell.adapt.minutes, run.path)

@@ -7,7 +7,7 @@ from pydantic import BaseModel, ValidationError
 from torch import Tensor
 
 from heatcount.errors import invalid_fields, unknown_choice
-from heatcount.training.batches import Target
+from heatcount.training.data.batches import Target
 from heatcount.training.losses.bayesian import BayesianLoss
 from heatcount.training.losses.dacount import DacountLoss
 from heatcount.training.losses.irast import IrastLoss

@@ -7,7 +7,7 @@ import torch
 from pydantic import BaseModel, ConfigDict, PositiveFloat
 from torch import Tensor
 
-from heatcount.training.batches import Target
+from heatcount.training.data.batches import Target
 from heatcount.training.losses.grid import squared_offsets
 
 

@@ -6,7 +6,7 @@ import torch
 from pydantic import NonNegativeFloat, PositiveFloat
 from torch import Tensor
 
-from heatcount.training.batches import LabeledBatch, Target
+from heatcount.training.data.batches import LabeledBatch, Target
 from heatcount.training.losses.bayesian import BayesianLoss
 from heatcount.training.losses.grid import crop_sum, spread_points
 from heatcount.training.losses.network_loss import NetworkLoss

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from heatcount.training.batches import Target
+from heatcount.training.data.batches import Target
 
 _SAMPLED_SIGMA = 3
 _SAMPLED_WINDOW = (8 * _SAMPLED_SIGMA + 1,) * 2

@@ -4,7 +4,7 @@ from pydantic import Field, NonNegativeFloat
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, logsigmoid
 
-from heatcount.training.batches import LabeledBatch
+from heatcount.training.data.batches import LabeledBatch
 from heatcount.training.losses.grid import crop_sum, sample_points
 from heatcount.training.losses.network_loss import NetworkLoss
 from heatcount.training.models.irast import IrastOutputs

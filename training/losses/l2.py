@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pydantic import BaseModel, ConfigDict, PositiveFloat
 from torch import Tensor
 
-from heatcount.training.batches import Target
+from heatcount.training.data.batches import Target
 from heatcount.training.losses.grid import spread_points
 
 

@@ -5,7 +5,7 @@ from typing import ClassVar
 from pydantic import BaseModel, ConfigDict
 from torch import Tensor
 
-from heatcount.training.batches import LabeledBatch
+from heatcount.training.data.batches import LabeledBatch
 from heatcount.training.models.model import CountingModel
 
 

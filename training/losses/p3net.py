@@ -6,7 +6,7 @@ import torch
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 from torch import Tensor
 
-from heatcount.training.batches import Images, LabeledBatch
+from heatcount.training.data.batches import Images, LabeledBatch
 from heatcount.training.losses.grid import crop_sum, spread_points
 from heatcount.training.losses.network_loss import NetworkLoss
 from heatcount.training.models.density_levels import COARSE_BORDERS, FINE_BORDERS, density_level

@@ -6,7 +6,7 @@ import torch
 from pydantic import BaseModel, ConfigDict, NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
-from heatcount.training.batches import Target
+from heatcount.training.data.batches import Target
 from heatcount.training.losses.grid import spread_points
 
 _TINY = 1e-10

@@ -3,7 +3,7 @@
 from pydantic import NonNegativeFloat
 from torch import Tensor
 
-from heatcount.training.batches import Images, Step
+from heatcount.training.data.batches import Images, Step
 from heatcount.training.losses.dacount import DacountLoss
 from heatcount.training.losses.grid import crop_sum
 from heatcount.training.methods.method import FormOptions, Method, ScheduleOptions

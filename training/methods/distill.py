@@ -1,18 +1,23 @@
 """Distillation: the student learns a finished teacher's maps, on labelled and unlabelled images, and the labels."""
 
+from typing import TYPE_CHECKING
+
 import torch
 from pydantic import NonNegativeFloat, PositiveInt
 from torch import Tensor
 from torch.nn.functional import avg_pool2d
 
 from heatcount.data import Sample
-from heatcount.training.batches import Step
+from heatcount.training.data.batches import Step
+from heatcount.training.data.schedules import Schedule, UnevenStreams
 from heatcount.training.losses.grid import crop_sum
 from heatcount.training.losses.network_loss import NetworkLoss
 from heatcount.training.losses.poisson import PoissonLoss
 from heatcount.training.methods.method import Method, MethodOptions
 from heatcount.training.models.frozen import DINOV2_SMALL
-from heatcount.training.schedules import Schedule, UnevenStreams
+
+if TYPE_CHECKING:
+    from heatcount.training.engine.context import RunContext
 
 
 class DistillOptions(MethodOptions):
@@ -46,6 +51,13 @@ class Distill(Method):
 
     def schedule(self, labeled: int, unlabeled: int, batch_size: int, seed: int) -> Schedule:
         return UnevenStreams(labeled, unlabeled, batch_size, seed, self.options.taught_ratio)
+
+    def prepare(self, run: "RunContext") -> None:
+        # Here, for teaching trains other models, and so imports the methods.
+        from heatcount.training.teachers.teaching import Teaching
+
+        teaching = Teaching(run.settings, run.selection, run.folder, self.options, run.total_steps)
+        run.steps.teacher_maps = teaching.maps(run.steps, run.train, resuming=run.steps_done > 0)
 
     def forward(self, step: Step) -> dict[str, Tensor]:
         if step.unlabeled is None or step.taught is None:

@@ -6,8 +6,8 @@ import torch
 from pydantic import Field, NonNegativeFloat, PositiveInt
 from torch import Tensor
 
-from heatcount.training import replicas
-from heatcount.training.batches import Images, Step
+from heatcount.training.data.batches import Images, Step
+from heatcount.training.engine import replicas
 from heatcount.training.losses.grid import crop_sum, spread_points
 from heatcount.training.losses.l2 import L2Loss
 from heatcount.training.methods.gp_cells import cell_posterior, choose_cells

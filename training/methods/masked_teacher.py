@@ -7,7 +7,7 @@ from pydantic import Field, NonNegativeFloat, PositiveInt
 from torch import Tensor
 from torch.nn.functional import avg_pool2d, interpolate, max_pool2d
 
-from heatcount.training.batches import Images, Step
+from heatcount.training.data.batches import Images, Step
 from heatcount.training.losses.grid import crop_sum
 from heatcount.training.losses.poisson import PoissonLoss
 from heatcount.training.methods.method import Method, MethodOptions

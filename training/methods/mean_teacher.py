@@ -5,7 +5,7 @@ from pydantic import NonNegativeFloat, PositiveInt
 from torch import Tensor
 from torch.nn.functional import mse_loss
 
-from heatcount.training.batches import Images, Step
+from heatcount.training.data.batches import Images, Step
 from heatcount.training.methods.method import Method, ScheduleOptions
 from heatcount.training.methods.views import random_view
 

@@ -2,19 +2,23 @@
 
 import copy
 from collections.abc import Iterable
-from typing import Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import torch
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt
 from torch import Tensor, nn
 
 from heatcount.data import Sample
-from heatcount.pairs import Pair
-from heatcount.training.batches import Box, Step
+from heatcount.imaging.pair import Pair
+from heatcount.training.data.batches import Box, Step
+from heatcount.training.data.schedules import OneStream, Schedule, TwoStreams
 from heatcount.training.losses import Loss
 from heatcount.training.losses.network_loss import NetworkLoss
 from heatcount.training.models.model import CountingModel
-from heatcount.training.schedules import OneStream, Schedule, TwoStreams
+
+if TYPE_CHECKING:
+    from heatcount.training.data.loading import Steps
+    from heatcount.training.engine.context import RunContext
 
 
 class MethodOptions(BaseModel):
@@ -54,7 +58,9 @@ class Method(nn.Module):
 
     def __init__(self, model: CountingModel, loss: Loss | NetworkLoss, options: MethodOptions) -> None:
         super().__init__()
-        self.student, self.loss, self.options = model, loss, options
+        self.student = model
+        self.loss = loss
+        self.options = options
         self.teacher = frozen_copy(model)
         self.observations: dict[str, float] = {}
         """Figures of the last step that are logged, but are no losses."""
@@ -77,6 +83,15 @@ class Method(nn.Module):
     def stages(self, steps: int) -> list[range]:
         """The run's steps in parts, each with a new optimiser and its own learning-rate curve."""
         return [range(steps)]
+
+    def prepare(self, run: "RunContext") -> None:
+        """Called once before the first step, and again after a resume."""
+
+    def enter_stage(self, steps: "Steps", is_new: bool) -> None:
+        """Called before each stage's steps. It `is_new` unless it is the first, or the run resumes inside it."""
+        if is_new:
+            self.next_stage(steps.labeled_pairs())
+        steps.hard_regions = self.hard_regions
 
     def next_stage(self, labeled: Iterable[Pair]) -> None:
         """Called before every stage but the first."""

@@ -12,8 +12,8 @@ from pydantic import PositiveInt
 from torch import Tensor
 
 from heatcount.errors import HeatcountError
-from heatcount.pairs import Pair
-from heatcount.training.batches import Box, Images, Step
+from heatcount.imaging.pair import Pair
+from heatcount.training.data.batches import Box, Images, Step
 from heatcount.training.losses.mtcp import MtcpLoss
 from heatcount.training.methods.method import FormOptions, Method, frozen_copy
 from heatcount.training.methods.pseudo_labels import whole_people

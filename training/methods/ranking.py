@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn.functional import avg_pool2d
 from torchvision.transforms.v2.functional import resized_crop
 
-from heatcount.training.batches import Images, Step
+from heatcount.training.data.batches import Images, Step
 from heatcount.training.losses.grid import crop_sum
 from heatcount.training.methods.method import FormOptions, Method
 from heatcount.training.methods.views import statistics_kept, varied_density

@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from heatcount.training.batches import Step
+from heatcount.training.data.batches import Step
 from heatcount.training.methods.method import Method
 
 

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torchvision.transforms.v2 import ColorJitter, GaussianBlur
 
-from heatcount.training.batches import Images
+from heatcount.training.data.batches import Images
 from heatcount.training.models.frozen import channel_factors, is_features, is_present
 
 # Hue and saturation carry the temperature in a false-colour image, so thermal keeps them.

@@ -34,7 +34,7 @@ class BmOptions(NetworkOptions):
 
 class Bm(Network):
     Options = BmOptions
-    pretraining = "heatcount.training.distillation:GeneratorDistillation"
+    pretraining = "heatcount.training.pretraining.bm_generator:GeneratorDistillation"
 
     def __init__(self, options: BmOptions, weights: BackboneWeights) -> None:
         super().__init__()

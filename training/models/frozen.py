@@ -11,8 +11,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from heatcount.errors import HeatcountError
-from heatcount.metadata import FrozenWeights
-from heatcount.training.feature_cache import FeatureCache
+from heatcount.inference.metadata import FrozenWeights
+from heatcount.training.data.feature_cache import FeatureCache
 from heatcount.training.models.backbones import BackboneWeights
 from heatcount.training.models.blocks import ceil_div
 from heatcount.training.models.frozen_weights import load_frozen, weights_hash

@@ -5,6 +5,8 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
+from heatcount.training.models.frozen import runs_eagerly_on_cpu
+
 
 class GatedFusion(nn.Module):
     """F = F_v ⊙ σ(φ_v(F_v)) + F_t ⊙ σ(φ_t(F_t)), where each φ is a 1×1 convolution."""
@@ -20,7 +22,8 @@ class GatedFusion(nn.Module):
 
 def encode_batch(encoder: Callable[[Tensor], Tensor], images: Tensor) -> Tensor:
     """In data from one kind of camera every image of the other is the same blank, and one pass serves them all."""
-    tracing = torch.compiler.is_compiling() or torch.jit.is_tracing()
-    if not tracing and len(images) > 1 and torch.equal(images[1:], images[:-1]):
+    # Only in training on a CPU. A GPU would have to wait for the comparison, and a count's time must not depend on it.
+    may_compare = torch.is_grad_enabled() and runs_eagerly_on_cpu(images)
+    if may_compare and len(images) > 1 and torch.equal(images[1:], images[:-1]):
         return encoder(images[:1]).expand(len(images), -1, -1, -1)
     return encoder(images)

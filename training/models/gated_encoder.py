@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from heatcount.errors import HeatcountError
-from heatcount.metadata import Normalization
+from heatcount.inference.metadata import Normalization
 from heatcount.training.models.backbones import BackboneWeights, create_backbone
 from heatcount.training.models.feature_encoder import WIDTH, FeatureEncoder
 from heatcount.training.models.frozen import is_freezable

@@ -6,7 +6,7 @@ import torch
 from pydantic import Field, PositiveInt
 from torch import Tensor, nn
 
-from heatcount.metadata import Normalization
+from heatcount.inference.metadata import Normalization
 from heatcount.training.models.backbones import BackboneWeights
 from heatcount.training.models.blocks import conv_norm_relu
 from heatcount.training.models.lite_encoders import create_encoder

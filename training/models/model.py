@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from torch import Tensor, nn
 
 from heatcount.errors import invalid_fields
-from heatcount.metadata import DEFAULT_MAX_SIDE, Channels, ModelMetadata, Preprocessing
+from heatcount.inference.metadata import DEFAULT_MAX_SIDE, Channels, ModelMetadata, Preprocessing
 from heatcount.training.models.backbones import BackboneWeights
 from heatcount.training.models.blocks import ceil_div
 from heatcount.training.models.frozen import PATCH, is_features, is_freezable

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 from pydantic import BaseModel, ConfigDict
 from torch import Tensor, nn
 
-from heatcount.metadata import Normalization
+from heatcount.inference.metadata import Normalization
 from heatcount.training.models.frozen import FrozenBackbone
 
 BENCHMARK_NORMALIZATION = Normalization(

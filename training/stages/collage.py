@@ -13,8 +13,8 @@ from pydantic import BaseModel, ConfigDict, PositiveFloat, PositiveInt
 from heatcount.console import tracked
 from heatcount.data import DataSource, Sample, open_dataset
 from heatcount.errors import HeatcountError
-from heatcount.images import Image, Modality, resize
-from heatcount.pairs import Pair
+from heatcount.imaging.pair import Pair
+from heatcount.imaging.pixels import Image, Modality, resize
 from heatcount.training.augment.geometry import move_points
 from heatcount.training.augment.pixels import log_uniform, luma, three_channels
 from heatcount.training.augment.robust import DAYLIGHT

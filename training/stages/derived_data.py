@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 
 from heatcount.files import write_bytes, write_json
-from heatcount.images import encode_image
-from heatcount.pairs import Pair
+from heatcount.imaging.pair import Pair
+from heatcount.imaging.pixels import encode_image
 
 
 def write_sample(folder: Path, name: str, pair: Pair, points: np.ndarray | None, origin: str) -> None:

@@ -11,13 +11,13 @@ from heatcount.console import notify, tracked
 from heatcount.data import DataSource, open_dataset
 from heatcount.data.sample import readable_pairs
 from heatcount.files import read_text, write_json
-from heatcount.footage import Footage
-from heatcount.pairs import Pair
+from heatcount.imaging.pair import Pair
+from heatcount.sources.footage import Footage
 from heatcount.training.augment.robust import DAYLIGHT
-from heatcount.training.runtime import fastest_precision, resolve_device
+from heatcount.training.runtimes.pytorch import fastest_precision, resolve_device
 from heatcount.training.stages.derived_data import write_sample
-from heatcount.training.stages.detector import DETR, Detections, Detector
 from heatcount.training.stages.stage import Stage, StageContext
+from heatcount.training.teachers.detector import DETR, Detections, Detector
 
 
 class Detect(Stage):
@@ -29,11 +29,11 @@ class Detect(Stage):
     video_frames: PositiveInt = 8
     sure_score: float = Field(0.85, gt=0, lt=1)
     """A detection over this is a person."""
-    doubtful_score: float = Field(0.5, gt=0, lt=1)
+    doubtful_score: float = Field(0.65, gt=0, lt=1)
     """One between this and `sure_score` may or may not be."""
-    most_doubtful: float = Field(0.2, ge=0)
+    most_doubtful: float = Field(0.4, ge=0)
     """Doubtful detections for each sure one, in a frame that gets labels."""
-    most_people: PositiveInt = 14
+    most_people: PositiveInt = 16
     """The detector misses people in a crowd."""
 
     def run(self, context: StageContext) -> Path:

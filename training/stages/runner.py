@@ -11,10 +11,9 @@ from pydantic import ValidationError
 
 from heatcount.console import notify
 from heatcount.errors import HeatcountError, invalid_fields, unknown_choice
-from heatcount.files import read_text, write_json
-from heatcount.metadata import check_format_version
+from heatcount.files import check_format_version, read_text, write_json
+from heatcount.training.config.settings import parse_yaml
 from heatcount.training.recipes import find_recipe
-from heatcount.training.settings import parse_yaml
 from heatcount.training.stages.stage import Stage, StageContext
 
 FORMAT_VERSION = 1

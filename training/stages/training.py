@@ -4,8 +4,8 @@ from pathlib import Path
 
 from pydantic import ConfigDict
 
-from heatcount.training.loop import train
-from heatcount.training.settings import merge, read_recipe, validate_settings
+from heatcount.training.config.settings import merge, read_recipe, validate_settings
+from heatcount.training.engine.loop import train
 from heatcount.training.stages.stage import Stage, StageContext
 
 

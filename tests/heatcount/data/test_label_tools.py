@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from heatcount import HeatcountError, open_dataset
-from heatcount.alignment import Alignment
+from heatcount.imaging.alignment import Alignment
 from heatcount.training.checkpoint import read_metadata
 from tests.support import QUICK, noise, write, write_image
 
@@ -39,7 +39,7 @@ def points(source, split=None):
         (".", {"annotations.xml": CVAT}),
         (".", {"points.csv": "image,x,y\na.jpg,16,8\nb.jpg,,\n", "flight.csv": "time,height\n1,2"}),
         ("images", {"labels.csv": "\ufeffCounted at the gate\r\n\r\nY; X ;File name\r\n8,0;16;C:\\pics\\A.JPG\r\n;;b"}),
-        ("images", {"labels/a.txt": f"0 {BOX}\n2 {BOX}\n", "labels/b.txt": ""}),
+        ("images", {"labels/a.txt": f"2 {BOX}\n", "labels/b.txt": ""}),
         (
             "images/test",
             {

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from heatcount.pairs import Pair
+from heatcount.imaging.pair import Pair
 from heatcount.training.augment import build_augmentation
 from heatcount.training.augment.benchmark import neighbour_distances, resized_window, share_inside
 

@@ -1,6 +1,6 @@
 import numpy as np
 
-from heatcount.pairs import Pair
+from heatcount.imaging.pair import Pair
 from heatcount.training.augment import build_augmentation
 from heatcount.training.augment.scenes import empty_ground, tilted
 

@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from heatcount.training.benchmark.summary import average_gain
-from heatcount.training.run_folder import RunFolder
+from heatcount.training.engine.run_folder import RunFolder
 from tests.support import write
 
 GRID = """

@@ -2,7 +2,7 @@ import pytest
 
 from heatcount.training.benchmark.grid import read_grid
 from heatcount.training.benchmark.shipped import shipped_grids
-from heatcount.training.resolve import resolve_settings
+from heatcount.training.config.resolve import resolve_settings
 from tests.support import dronergbt_sample, rgbtcc_sample, shanghaitech_sample, ucf_qnrf_sample
 
 POINTS = [(10, 12), (40, 30)]

@@ -6,7 +6,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from heatcount.training.batches import Target
+from heatcount.training.data.batches import Target
 from heatcount.training.losses import build_loss
 from heatcount.training.losses.grid import spread_points
 

@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from heatcount.training.batches import Target
+from heatcount.training.data.batches import Target
 from heatcount.training.losses import build_loss
 from heatcount.training.losses.grid import sample_points, spread_points
 from heatcount.training.losses.mtcp import credibility

@@ -8,15 +8,15 @@ import yaml
 from heatcount import Counter
 from heatcount.bundled import BUNDLED_ONNX
 from heatcount.data import open_dataset
-from heatcount.pairs import Pair
+from heatcount.imaging.pair import Pair
 from heatcount.training.augment import build_augmentation
 from heatcount.training.augment.geometry import move_points
-from heatcount.training.batches import Images, Step
+from heatcount.training.data.batches import Images, Step
+from heatcount.training.engine.run_folder import RunFolder
 from heatcount.training.losses import build_loss
 from heatcount.training.methods.distill import Distill, DistillOptions
 from heatcount.training.models.model import build_model
-from heatcount.training.run_folder import RunFolder
-from heatcount.training.teacher_maps import TeacherMap, combine, load_maps, rounded_to_people
+from heatcount.training.teachers.maps import TeacherMap, combine, load_maps, rounded_to_people
 from tests.support import QUICK, TINY_TRANSFORMER, save_and_stop, small_network_for
 
 

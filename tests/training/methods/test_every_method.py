@@ -6,9 +6,9 @@ import shutil
 import pytest
 import yaml
 
+from heatcount.training.engine.run_folder import RunFolder
 from heatcount.training.methods.registry import METHODS, method_class
 from heatcount.training.models.frozen import DINOV2_SMALL
-from heatcount.training.run_folder import RunFolder
 from tests.support import QUICK, TINY_TRANSFORMER, save_and_stop, small_network_for, write
 
 

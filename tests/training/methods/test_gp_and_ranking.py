@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from heatcount.training.batches import Images, LabeledBatch, Step, Target
+from heatcount.training.data.batches import Images, LabeledBatch, Step, Target
 from heatcount.training.losses import build_loss
 from heatcount.training.methods.gp import GpMethod, GpOptions, posterior, pseudo_label_loss
 from heatcount.training.methods.gp_cells import cell_posterior, choose_cells

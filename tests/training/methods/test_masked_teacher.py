@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from heatcount.training.batches import Images, Step
+from heatcount.training.data.batches import Images, Step
 from heatcount.training.losses import build_loss
 from heatcount.training.methods.masked_teacher import MaskedTeacher, MaskedTeacherOptions, without_haze
 from heatcount.training.models.model import CountingModel, build_model

@@ -2,7 +2,7 @@ import pytest
 import torch
 from torch import nn
 
-from heatcount.training.batches import Images, LabeledBatch, Step
+from heatcount.training.data.batches import Images, LabeledBatch, Step
 from heatcount.training.methods.mean_teacher import MeanTeacher, MeanTeacherOptions
 from heatcount.training.methods.views import random_view
 

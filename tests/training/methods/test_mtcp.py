@@ -3,12 +3,12 @@ import pytest
 import torch
 
 from heatcount.data import open_dataset
-from heatcount.training.batches import Crop
-from heatcount.training.loading import SampleCache, Steps
+from heatcount.training.data.batches import Crop
+from heatcount.training.data.loading import SampleCache, Steps
+from heatcount.training.data.schedules import TwoStreams
 from heatcount.training.losses import build_loss
 from heatcount.training.methods.mtcp import MtcpMethod, MtcpOptions, least_certain_region
 from heatcount.training.models.model import build_model
-from heatcount.training.schedules import TwoStreams
 
 
 def test_a_round_starts_anew_and_is_labelled_by_the_best_model_of_the_last():

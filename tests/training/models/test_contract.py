@@ -8,8 +8,8 @@ import torch
 
 from heatcount import Counter
 from heatcount.export import onnx_export, tracing
-from heatcount.training.batches import Images, LabeledBatch, Step, Target
 from heatcount.training.checkpoint import load_checkpoint, read_metadata, save_checkpoint
+from heatcount.training.data.batches import Images, LabeledBatch, Step, Target
 from heatcount.training.losses import build_loss
 from heatcount.training.methods.registry import method_class
 from heatcount.training.models.model import build_model

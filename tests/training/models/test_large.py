@@ -9,9 +9,9 @@ from safetensors.torch import load_file, save_file
 
 from heatcount import Counter
 from heatcount.data import open_dataset
-from heatcount.evaluation import evaluate
+from heatcount.scoring.evaluation import evaluate
 from heatcount.training.checkpoint import read_metadata
-from heatcount.training.feature_cache import FeatureCache
+from heatcount.training.data.feature_cache import FeatureCache
 from heatcount.training.models.frozen import FrozenBackbone
 from heatcount.training.models.model import build_model
 from tests.support import COMMAND, QUICK, TINY_LARGE, TINY_TRANSFORMER, noise

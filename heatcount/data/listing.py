@@ -1,0 +1,130 @@
+"""The files of one folder by sample id, and the samples that they make."""
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from pathlib import Path, PurePath, PureWindowsPath
+
+from heatcount.data.folders import add_once
+from heatcount.data.labels import LabelParser
+from heatcount.data.sample import Sample
+from heatcount.data.source import DataSource
+from heatcount.errors import HeatcountError
+from heatcount.files import read_text
+from heatcount.imaging.pair import Camera
+from heatcount.imaging.pixels import Modality
+from heatcount.sources.folders import lone_modality
+from heatcount.sources.pairing import Shot, pair_files
+
+# These names' ids have no tag even when the partner is missing. Any other lone image keeps its whole name.
+_BENCHMARK_NAME = re.compile(r".+_(rgb|t)|(?-i:\d+R)", re.IGNORECASE)
+
+
+@dataclass
+class Listing:
+    """What a layout finds in one folder."""
+
+    layout: str
+    rgb: dict[str, Path] = field(default_factory=dict)
+    thermal: dict[str, Path] = field(default_factory=dict)
+    lone: dict[str, Path] = field(default_factory=dict)
+    """Images whose name and place do not say what they show."""
+    labels: dict[str, tuple[Path, LabelParser]] = field(default_factory=dict)
+    split_lists: dict[str, Path] = field(default_factory=dict)
+    """By split: a file that names its samples."""
+    split_ids: dict[str, list[str]] = field(default_factory=dict)
+    """By split: its samples, where the layout itself says."""
+    parts: dict[str, tuple[Path, "Listing"]] = field(default_factory=dict)
+    """By split: its folder and listing, for a layout whose splits lie deeper than the folder's own subfolders."""
+    also_read: set[Path] = field(default_factory=set)
+    """Other files that belong to the layout, and so are not reported as unread."""
+    other_names: dict[str, str] = field(default_factory=dict)
+    """Sample ids, by the other names under which a label may know them."""
+
+    def ids(self) -> set[str]:
+        """Of the samples that have an image."""
+        return {*self.rgb, *self.thermal, *self.lone}
+
+    def images(self) -> list[tuple[str, Path]]:
+        """Each with its sample's id. A pair's frame, the thermal image, comes after its partner."""
+        return [*self.rgb.items(), *self.lone.items(), *self.thermal.items()]
+
+    def add_images(self, folder: Path, images: Iterable[Path]) -> None:
+        """Pair them by their names and their places below `folder`."""
+        relative = [path.relative_to(folder) for path in images]
+        pairing = pair_files(relative)
+        for shot in pairing.shots:
+            self._add_shot(folder, shot)
+        if self.rgb.keys() & self.thermal.keys():
+            return
+        # Where nothing pairs, a_v.jpg and a_w.jpg are two scenes, not one camera's spare image.
+        for path in pairing.unused:
+            if path.suffix.lower() != ".csv":
+                self._add_shot(folder, pair_files([path]).shots[0])
+
+    def add_visible(self, images: dict[str, Path], source: DataSource) -> None:
+        """For sets of photographs. Some of those are grey, and must not be taken for thermal."""
+        (self.thermal if source.lone == "thermal" else self.rgb).update(images)
+
+    def add_labels(self, paths: dict[str, Path], parser: LabelParser) -> None:
+        """`paths` are by sample id, or by the name of one of its images."""
+        known = self.ids()
+        for name, path in paths.items():
+            key = name if name in known else self.other_names.get(name, name)
+            self.labels[key] = path, parser
+
+    def _add_shot(self, folder: Path, shot: Shot) -> None:
+        if shot.unknown:
+            add_once(self.lone, shot.unknown.stem, folder / shot.unknown)
+            return
+        frame = shot.thermal or shot.rgb
+        assert frame is not None
+        shared_name = PurePath(shot.name).name
+        key = shared_name if (shot.rgb and shot.thermal) or _BENCHMARK_NAME.fullmatch(frame.stem) else frame.stem
+        self.other_names[shared_name] = key
+        for images, path in ((self.rgb, shot.rgb), (self.thermal, shot.thermal)):
+            if path:
+                add_once(images, key, folder / path)
+                self.other_names[path.stem] = key
+
+
+Layout = Callable[[Path, DataSource], Listing | None]
+
+
+def make_samples(listings: dict[str, Listing], source: DataSource) -> dict[str, dict[str, Sample]]:
+    """From listings by split, the samples by split and id."""
+    lone = source.lone or lone_modality(path for listing in listings.values() for path in listing.lone.values())
+    camera = source.camera()
+    splits: dict[str, dict[str, Sample]] = {}
+    for name, listing in listings.items():
+        samples = _samples(listing, lone, camera)
+        if not listing.split_lists and not listing.split_ids:
+            splits[name] = samples
+        for split, path in listing.split_lists.items():
+            splits[split] = _listed(path, listing, samples)
+        for split, ids in listing.split_ids.items():
+            splits[split] = {key: samples[key] for key in ids if key in samples}
+    return splits
+
+
+def _samples(listing: Listing, lone: Modality, camera: Camera) -> dict[str, Sample]:
+    images = {"rgb": dict(listing.rgb), "thermal": dict(listing.thermal)}
+    for key, path in listing.lone.items():
+        add_once(images[lone], key, path)
+    samples = {}
+    for key in listing.ids():
+        label_path, parser = listing.labels.get(key, (None, None))
+        samples[key] = Sample(key, images["rgb"].get(key), images["thermal"].get(key), label_path, parser, camera)
+    return samples
+
+
+def _listed(path: Path, listing: Listing, samples: dict[str, Sample]) -> dict[str, Sample]:
+    chosen = {}
+    for line in filter(None, map(str.strip, read_text(path).splitlines())):
+        stem = PureWindowsPath(line).stem
+        names = (line, listing.other_names.get(line), stem, listing.other_names.get(stem))
+        key = next((name for name in names if name in samples), None)
+        if key is None:
+            raise HeatcountError(f"{path} lists '{line}', which has no image. Add the image or remove the line.")
+        chosen[key] = samples[key]
+    return chosen

@@ -1,0 +1,57 @@
+"""COCO: one JSON file of images, categories and annotations."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from heatcount.data.marks import Marks, SetLabelFormat, stated_size
+from heatcount.data.source import DataSource
+
+# COCO's own download has these beside its `instances` files, for the same images.
+_OTHER_TASKS = ("captions_", "person_keypoints_", "stuff_", "panoptic_", "image_info_")
+
+
+def _read(path: Path, source: DataSource) -> dict[str, Marks]:
+    if _is_for_another_task(path):
+        return {}
+    record = json.loads(path.read_bytes())
+    classes = {category["id"]: str(category["name"]) for category in record["categories"]}
+    marks: dict[str, Marks] = {}
+    by_id = {}
+    for image in record["images"]:
+        size = stated_size(image.get("width"), image.get("height"))
+        by_id[image["id"]] = marks.setdefault(str(image["file_name"]), Marks(size=size))
+    for annotation in record["annotations"]:
+        _add(by_id[annotation["image_id"]], classes[annotation["category_id"]], annotation, source)
+    return marks
+
+
+def _is_for_another_task(path: Path) -> bool:
+    task = next((prefix for prefix in _OTHER_TASKS if path.name.lower().startswith(prefix)), None)
+    if task == "person_keypoints_":
+        return path.with_name(f"instances_{path.name[len(task) :]}").exists()
+    return task is not None
+
+
+def _add(marks: Marks, name: str, annotation: dict[str, Any], source: DataSource) -> None:
+    keypoints = annotation.get("keypoints") or ()
+    if annotation.get("iscrowd"):
+        marks.leave_out("region marked iscrowd", name, source)
+    elif annotation.get("bbox") and len(keypoints) != 3:
+        left, top, width, height = map(float, annotation["bbox"])
+        marks.add_box(name, source, (left, top, left + width, top + height))
+    elif keypoints:
+        marks.add(name, source, [keypoints[:2]])
+    else:
+        marks.add_outline(name, source, np.concatenate(annotation["segmentation"]).reshape(-1, 2).tolist())
+
+
+def _is_coco(path: Path, start: bytes) -> bool:
+    return path.suffix.lower() == ".json" and any(
+        key in start for key in (b'"images"', b'"annotations"', b'"categories"')
+    )
+
+
+COCO = SetLabelFormat("coco", _is_coco, _read)

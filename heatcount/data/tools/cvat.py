@@ -1,0 +1,75 @@
+"""CVAT's own XML: for images, where each has its shapes, and for video, where each person has a track."""
+
+import re
+from pathlib import Path
+from xml.etree import ElementTree
+
+from heatcount.data.marks import Marks, SetLabelFormat, stated_size
+from heatcount.data.source import DataSource
+
+_MOST_FRAMES = 1_000_000
+
+
+def _read(path: Path, source: DataSource) -> dict[str, Marks]:
+    root = ElementTree.parse(path).getroot()
+    if root.find("track") is not None:
+        return _read_tracks(root, source)
+    marks: dict[str, Marks] = {}
+    for image in root.iter("image"):
+        # In a project, each subset is a folder, and names may repeat between them.
+        name = "/".join(filter(None, (image.get("subset"), image.attrib["name"])))
+        own = marks.setdefault(name, Marks(size=stated_size(image.get("width"), image.get("height"))))
+        for shape in image:
+            _add(own, shape.attrib["label"], shape, source)
+    return marks
+
+
+def _read_tracks(root: ElementTree.Element, source: DataSource) -> dict[str, Marks]:
+    """CVAT writes out every frame of a track. A frame of the task that no track reaches has nobody in it."""
+    task = root.find("meta/*[stop_frame]")
+    if task is None:
+        raise ValueError("its tracks are not of one task. Export each task by itself, or as 'CVAT for images'")
+    size = stated_size(root.findtext(".//original_size/width"), root.findtext(".//original_size/height"))
+    step = re.search(r"step=(\d+)", task.findtext("frame_filter") or "")
+    first = int(task.findtext("start_frame") or 0)
+    last = int(task.findtext("stop_frame") or 0)
+    if last - first > _MOST_FRAMES:
+        raise ValueError(f"it has more than {_MOST_FRAMES} frames")
+    marks = {frame: Marks(size=size) for frame in range(first, last + 1, int(step[1]) if step else 1)}
+    for track in root.iter("track"):
+        for shape in track:
+            own = marks.setdefault(int(shape.attrib["frame"]), Marks(size=size))
+            if shape.get("outside") != "1":
+                _add(own, track.attrib["label"], shape, source)
+    return {f"frame_{frame:06}": own for frame, own in marks.items()}
+
+
+def _add(marks: Marks, name: str, shape: ElementTree.Element, source: DataSource) -> None:
+    def numbers(*attributes: str) -> list[float]:
+        return [float(shape.attrib[attribute]) for attribute in attributes]
+
+    def corners() -> list[list[float]]:
+        return [[float(value) for value in corner.split(",")] for corner in shape.attrib["points"].split(";")]
+
+    if shape.tag == "points":
+        # One shape holds all the clicks of a run.
+        marks.add(name, source, corners())
+    elif shape.tag == "polygon":
+        marks.add_outline(name, source, corners())
+    elif shape.tag == "box":
+        marks.add_box(name, source, numbers("xtl", "ytl", "xbr", "ybr"))
+    elif shape.tag == "ellipse":
+        x, y, across, down = numbers("cx", "cy", "rx", "ry")
+        marks.add_box(name, source, (x - across, y - down, x + across, y + down))
+    elif shape.tag == "mask":
+        left, top, width, height = numbers("left", "top", "width", "height")
+        marks.add_box(name, source, (left, top, left + width, top + height))
+    elif shape.tag != "tag":
+        marks.leave_out(shape.tag, name, source)
+
+
+def _is_cvat(path: Path, start: bytes) -> bool:
+    return path.suffix.lower() == ".xml" and b"<annotations" in start
+
+
+CVAT = SetLabelFormat("cvat", _is_cvat, _read)

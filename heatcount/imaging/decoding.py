@@ -1,0 +1,154 @@
+"""The one path from a file, bytes or an array to an 8-bit RGB image."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from heatcount.errors import HeatcountError, ImageError
+from heatcount.files import read_bytes
+from heatcount.imaging.bit_depth import from_pixels, holds_raw_values
+from heatcount.imaging.edges import edge_agreement
+from heatcount.imaging.file_formats import StoredImage, decode_stored
+from heatcount.imaging.headers import Header, read_header
+from heatcount.imaging.pixels import Image, Modality, central_part, resize, size_of, upright
+from heatcount.imaging.radiometric import Radiometric, read_radiometric
+from heatcount.imaging.reading import Decoded, InputWarning, Reading
+from heatcount.imaging.thermal_scaling import ValueRange
+
+ImageSource = str | os.PathLike[str] | bytes | bytearray | memoryview | np.ndarray
+"""A path, a file's content, or pixels in RGB order."""
+
+# Edge agreements that differ by less say nothing.
+_CLEARLY_BETTER = 0.05
+
+
+def read_image(source: ImageSource, modality: Modality) -> Image:
+    """Return `[height, width, 3]` uint8 in RGB order, upright according to EXIF."""
+    return decode_image(source, modality).image
+
+
+def decode_image(source: ImageSource, modality: Modality, thermal_range: ValueRange | None = None) -> Decoded:
+    """As `read_image`, with how it was read. `thermal_range` fixes the raw values that become black and white."""
+    name = f"The {modality} image"
+    try:
+        if isinstance(source, np.ndarray):
+            return from_pixels(source, "array", modality, thermal_range, name)
+        if isinstance(source, bytes | bytearray | memoryview):
+            return _from_file(bytes(source), modality, thermal_range, name)
+        if isinstance(source, str | os.PathLike):
+            return _from_file(_read_file(Path(source)), modality, thermal_range, os.fspath(source))
+        raise ImageError(f"{name} is a {type(source).__name__}. Pass a path, encoded bytes or a NumPy array.")
+    except ImageError as error:
+        error.modality = modality
+        raise
+
+
+def is_thermal_file(path: Path) -> bool:
+    """Whether its format alone says so: it has a single channel, raw values or a radiometric frame."""
+    header = read_header(path)
+    if header.single_channel or header.radiometric:
+        return True
+    return header.deep and holds_raw_values(decode_stored(_read_file(path), str(path)).pixels)
+
+
+def _read_file(path: Path) -> bytes:
+    try:
+        return read_bytes(path)
+    except HeatcountError as error:
+        raise ImageError(str(error)) from error
+
+
+def _from_file(content: bytes, modality: Modality, thermal_range: ValueRange | None, name: str) -> Decoded:
+    stored = decode_stored(content, name)
+    header = stored.header
+    if header.format == "CSV" and modality == "rgb":
+        raise ImageError(f"{name} is a table of temperatures. Give it as thermal.")
+    kind = header.format
+    if header.orientation in range(2, 9):
+        kind += ", turned upright"
+    picture = from_pixels(stored.pixels, kind, modality, thermal_range, name)
+    picture = replace(
+        picture,
+        looks_thermal=picture.looks_thermal or header.radiometric,
+        warnings=_file_warnings(stored, modality),
+        zoom=header.zoom,
+    )
+    if not header.radiometric or modality == "rgb":
+        return picture
+    try:
+        found = read_radiometric(content)
+    except ValueError as error:
+        description = f"the preview of a radiometric JPEG, whose raw frame cannot be used ({error})"
+        warning = InputWarning("preview_only", f"The thermal image is {description}.")
+        reading = replace(picture.reading, source="preview", description=description)
+        return replace(picture, reading=reading, warnings=(*picture.warnings, warning))
+    frame = upright(found.raw, header.orientation)
+    kind = f"{frame.shape[1]}×{frame.shape[0]} frame of a {found.maker} radiometric {kind}"
+    thermal = _as_in_preview(from_pixels(frame, kind, modality, thermal_range, name), picture)
+    return replace(thermal, photo=_embedded_photo(found, header, thermal.image))
+
+
+def _file_warnings(stored: StoredImage, modality: Modality) -> tuple[InputWarning, ...]:
+    warnings = []
+    if stored.damage:
+        message = f"The {modality} image is damaged ({stored.damage}), so a part of it is wrong. Copy the file again."
+        warnings.append(InputWarning("damaged_image", message))
+    if stored.header.multipage:
+        message = f"The {modality} file has more pages, which were left out. `heatcount video` counts them all."
+        warnings.append(InputWarning("pages_left_out", message))
+    return tuple(warnings)
+
+
+def _as_in_preview(raw: Decoded, preview: Decoded) -> Decoded:
+    """Regions and labels are drawn on the preview, which may be enlarged, or zoomed while the frame is whole."""
+    image = raw.image
+    reading = replace(raw.reading, width=preview.reading.width, height=preview.reading.height)
+    cropped_by = 1.0
+    if preview.zoom > 1:
+        zoomed = central_part(image, preview.zoom)
+        if not _fits_clearly_better(image, zoomed, preview.image):
+            image = zoomed
+            cropped_by = preview.zoom
+            reading = reading.adding(f"cut to the {preview.zoom:g}× zoom")
+    enlarged = image.shape[1] < preview.image.shape[1]
+    image = np.ascontiguousarray(resize(image, *size_of(preview.image)))
+    return Decoded(image, reading, looks_thermal=True, zoom=preview.zoom, resampled=enlarged, cropped_by=cropped_by)
+
+
+def _fits_clearly_better(first: Image, second: Image, reference: Image) -> bool:
+    return edge_agreement(reference, first) > edge_agreement(reference, second) + _CLEARLY_BETTER
+
+
+def _embedded_photo(found: Radiometric, header: Header, thermal: Image) -> Decoded | None:
+    """Cut to the thermal view by the camera's own calibration. Without that, the two could not be aligned."""
+    if not found.photo or not found.view:
+        return None
+    try:
+        stored = decode_stored(found.photo, "The photo")
+        photo = from_pixels(stored.pixels, "", "rgb", None, "The photo").image
+    except ImageError:
+        return None
+    if stored.header.format == "PNG" and not stored.header.single_channel:
+        photo = np.asarray(cv2.cvtColor(photo[..., [0, 2, 1]], cv2.COLOR_YCrCb2RGB), np.uint8)
+    view = _thermal_view(photo, found.view, header, header.zoom)
+    if header.zoom > 1:
+        # The calibration may hold the zoom already.
+        as_calibrated = _thermal_view(photo, found.view, header, zoom=1)
+        if _fits_clearly_better(as_calibrated, view, thermal):
+            view = as_calibrated
+    reading = Reading("embedded", "the photo inside the thermal file, cut to the thermal view", *size_of(photo))
+    return Decoded(view, reading, resampled=True)
+
+
+def _thermal_view(photo: Image, calibration: tuple[float, int, int], header: Header, zoom: float) -> Image:
+    wider, right, down = calibration
+    width, height = size_of(photo)
+    step = width / (wider * zoom) / header.width
+    left = width / 2 + right - step * header.width / 2
+    top = height / 2 + down - step * header.height / 2
+    to_photo = np.array([[step, 0, left], [0, step, top]])
+    view = cv2.warpAffine(photo, to_photo, (header.width, header.height), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
+    return np.ascontiguousarray(upright(view, header.orientation), np.uint8)

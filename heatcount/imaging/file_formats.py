@@ -1,0 +1,82 @@
+"""Image files decoded to their own values."""
+
+import io
+import re
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+import simplejpeg
+
+from heatcount.errors import ImageError
+from heatcount.imaging.headers import Header, read_header
+from heatcount.imaging.pixels import upright
+from heatcount.imaging.temperature_tables import read_temperatures
+
+# Failures are reported here, with the file's name; OpenCV's own log lines would only repeat them.
+cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+
+# Many cameras pad their JPEGs by a few bytes. After a hole, the decoder finishes far more than this too early.
+_HARMLESS_PADDING = 64
+
+
+class StoredImage(NamedTuple):
+    """A file's pixels: upright, in RGB order, at the file's own depth."""
+
+    pixels: np.ndarray
+    header: Header
+    damage: str | None = None
+    """What the decoder found wrong with a picture that it still completed."""
+
+
+def decode_stored(content: bytes, name: str) -> StoredImage:
+    """Messages call the file `name`."""
+    if not content:
+        raise ImageError(f"{name} is empty (0 bytes). Copy the file again.")
+    header = read_header(content, name)
+    try:
+        if header.format == "JPEG":
+            return _decode_jpeg(content, header)
+        if header.format == "NPY":
+            return StoredImage(np.load(io.BytesIO(content), allow_pickle=False), header)
+        if header.format == "CSV":
+            return StoredImage(read_temperatures(content, name), header)
+        return StoredImage(_decode_by_opencv(content), header)
+    except (cv2.error, ValueError, EOFError) as error:
+        raise ImageError(f"{name} is cut short or damaged. Copy the file again.") from error
+
+
+def decode_file(content: bytes, name: str) -> tuple[np.ndarray, Header]:
+    """The pixels and the header of `decode_stored`."""
+    stored = decode_stored(content, name)
+    return stored.pixels, stored.header
+
+
+def _decode_jpeg(content: bytes, header: Header) -> StoredImage:
+    """OpenCV decodes a JPEG with a hole in it, and tells only the terminal."""
+    try:
+        pixels = simplejpeg.decode_jpeg(content, "GRAY" if header.single_channel else "RGB", strict=True)
+    except ValueError as complaint:
+        return StoredImage(_decode_by_opencv(content), header, _damage(str(complaint)))
+    if header.single_channel:
+        pixels = pixels[..., 0]
+    return StoredImage(upright(pixels, header.orientation), header)
+
+
+def _damage(complaint: str) -> str | None:
+    padding = re.search(r"(\d+) extraneous bytes", complaint)
+    if padding and int(padding[1]) <= _HARMLESS_PADDING:
+        return None
+    return complaint if complaint.startswith(("Corrupt", "Premature")) else None
+
+
+def _decode_by_opencv(content: bytes) -> np.ndarray:
+    # Unlike IMREAD_UNCHANGED, these flags keep the bit depth and still apply EXIF rotation.
+    pixels = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR)
+    if pixels is None:
+        raise ValueError("OpenCV cannot decode it")
+    if pixels.ndim == 2:
+        return pixels
+    if pixels.dtype == np.uint8:
+        return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB, pixels)
+    return pixels[..., 2::-1]

@@ -1,0 +1,145 @@
+"""A visible and a thermal image of one scene, either of which may be absent."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from heatcount.errors import ImageError
+from heatcount.imaging.alignment import Alignment, Zooms
+from heatcount.imaging.decoding import ImageSource, decode_image
+from heatcount.imaging.pixels import Image, Modality, ModalityChoice, Size, resize, size_of
+from heatcount.imaging.reading import Decoded, InputWarning, Reading
+from heatcount.imaging.thermal_scaling import ValueRange
+
+
+@dataclass(frozen=True)
+class Camera:
+    """What is known of the camera that took a pair."""
+
+    alignment: Alignment | None = None
+    thermal_range: ValueRange | None = None
+    """The raw values that become black and white. Unset, each frame gets its own."""
+
+    def over(self, other: "Camera") -> "Camera":
+        """What this one knows, and the rest from `other`."""
+        return Camera(self.alignment or other.alignment, self.thermal_range or other.thermal_range)
+
+
+@dataclass(frozen=True)
+class Pair:
+    """Two `[height, width, 3]` uint8 images in RGB order. They show one view, but may differ in size."""
+
+    rgb: Image | None
+    thermal: Image | None
+    readings: dict[str, Reading] = field(default_factory=dict, compare=False)
+    warnings: tuple[InputWarning, ...] = field(default=(), compare=False)
+    """Those that arose in reading it."""
+    zooms: Zooms = field(default=(1, 1), compare=False)
+    resampled: frozenset[str] = field(default=frozenset(), compare=False)
+    """The images that were enlarged or warped in reading."""
+
+    def __post_init__(self) -> None:
+        if self.rgb is None and self.thermal is None:
+            raise ImageError("There is no image to count. Give an RGB image, a thermal image or both.")
+
+    @classmethod
+    def read(
+        cls, rgb: ImageSource | None = None, thermal: ImageSource | None = None, camera: Camera | None = None
+    ) -> "Pair":
+        """Decode both, scale raw values and align, as `camera` says."""
+        camera = camera or Camera()
+        decoded: dict[str, Decoded] = {}
+        if rgb is not None:
+            decoded["rgb"] = decode_image(rgb, "rgb")
+        if thermal is not None:
+            decoded["thermal"] = decode_image(thermal, "thermal", camera.thermal_range)
+        warnings = _reading_warnings(decoded, camera)
+        zooms = (1.0, 1.0)
+        if len(decoded) == 2:
+            zooms = decoded["rgb"].zoom, decoded["thermal"].zoom
+            if camera.alignment:
+                decoded["rgb"] = _aligned(decoded["rgb"], decoded["thermal"], camera.alignment, warnings)
+        elif "thermal" in decoded and (photo := decoded["thermal"].photo):
+            decoded = {"rgb": photo} | decoded
+        images = {modality: each.image for modality, each in decoded.items()}
+        readings = {modality: each.reading for modality, each in decoded.items()}
+        resampled = frozenset(modality for modality, each in decoded.items() if each.resampled)
+        return cls(images.get("rgb"), images.get("thermal"), readings, tuple(warnings), zooms, resampled)
+
+    @property
+    def frame(self) -> Image:
+        """The image whose pixels all coordinates refer to: the thermal one where there is one."""
+        frame = self.rgb if self.thermal is None else self.thermal
+        assert frame is not None
+        return frame
+
+    @property
+    def size(self) -> Size:
+        """The frame's width and height."""
+        return size_of(self.frame)
+
+    @property
+    def images(self) -> dict[Modality, Image]:
+        """Those that are present."""
+        both: dict[Modality, Image | None] = {"rgb": self.rgb, "thermal": self.thermal}
+        return {modality: image for modality, image in both.items() if image is not None}
+
+    @property
+    def modality(self) -> ModalityChoice:
+        """Which images it has."""
+        present = list(self.images)
+        return "both" if len(present) == 2 else present[0]
+
+    def fitted(self, max_side: int) -> "Pair":
+        """Both images at the frame's size, resized down if its longer side is over `max_side`."""
+        scale = min(1.0, max_side / max(self.size))
+        width = max(1, round(self.size[0] * scale))
+        height = max(1, round(self.size[1] * scale))
+        return self.mapped(lambda image: resize(image, width, height))
+
+    def mapped(self, change: Callable[[Image], Image]) -> "Pair":
+        """With `change` applied to each image that is present."""
+        changed = {modality: change(image) for modality, image in self.images.items()}
+        return Pair(changed.get("rgb"), changed.get("thermal"))
+
+    def filled(self) -> tuple[Image, Image]:
+        """Both images, with zeros for an absent one: the form that every model takes."""
+        if self.rgb is None:
+            return np.zeros_like(self.frame), self.frame
+        if self.thermal is None:
+            return self.rgb, np.zeros_like(self.rgb)
+        return self.rgb, self.thermal
+
+    def warned(self, warning: InputWarning) -> "Pair":
+        """With one more warning."""
+        return replace(self, warnings=(*self.warnings, warning))
+
+
+def _reading_warnings(decoded: dict[str, Decoded], camera: Camera) -> list[InputWarning]:
+    warnings = []
+    if [modality for modality, each in decoded.items() if each.looks_thermal] == ["rgb"]:
+        message = "The rgb image holds raw or radiometric values, as a thermal one does. Give it as thermal."
+        warnings.append(InputWarning("swapped_inputs", message))
+    for each in decoded.values():
+        warnings.extend(each.warnings)
+    if camera.thermal_range and "thermal" in decoded and decoded["thermal"].reading.source != "raw":
+        message = "The thermal range was not used: this thermal image is a picture, not raw values."
+        warnings.append(InputWarning("range_unused", message))
+    return warnings
+
+
+def _aligned(rgb: Decoded, thermal: Decoded, alignment: Alignment, warnings: list[InputWarning]) -> Decoded:
+    """The visible image in the thermal one's view. Doubts are added to `warnings`."""
+    doubt = alignment.doubt
+    if alignment.zooms:
+        alignment = alignment.zoomed(rgb.zoom / alignment.zooms[0], thermal.zoom / alignment.zooms[1])
+    else:
+        # Such a file was made on whole raw frames.
+        alignment = alignment.zoomed(1, thermal.cropped_by)
+        if (rgb.zoom, thermal.zoom) != (1, thermal.cropped_by):
+            doubt = doubt or "These images are zoomed, and it does not say at which zoom it was made. Align again."
+    if doubt:
+        warnings.append(InputWarning("alignment_unsure", f"The alignment is unsure. {doubt}"))
+    image = alignment.apply(rgb.image, size_of(thermal.image))
+    return Decoded(image, rgb.reading.adding("aligned to the thermal view"), resampled=True)

@@ -1,0 +1,155 @@
+"""The one predictor behind the command line, evaluation and HTTP."""
+
+import copy
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from time import perf_counter
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from heatcount.bundled import BUNDLED_NAME, BUNDLED_ONNX, LARGE_CHECKPOINT, LARGE_NAME
+from heatcount.errors import HeatcountError
+from heatcount.files import file_sha256, file_stamp
+from heatcount.imaging.alignment import Alignment, AlignmentSource
+from heatcount.imaging.decoding import ImageSource
+from heatcount.imaging.input_checks import check_pair
+from heatcount.imaging.pair import Camera, Pair
+from heatcount.imaging.reading import InputWarning
+from heatcount.imaging.thermal_scaling import ValueRange
+from heatcount.inference.density import cover_frame
+from heatcount.inference.result import CountResult
+from heatcount.inference.runtimes.interface import ModelSource, Runtime, find_model
+from heatcount.inference.runtimes.selection import open_runtime
+from heatcount.inference.tiling import predict_cells
+
+if TYPE_CHECKING:
+    from heatcount.inference.regions import Region, RegionSource
+
+MIN_WORKING_SIDE = 32
+_SHIPPED_NAMES = {BUNDLED_ONNX: BUNDLED_NAME, LARGE_CHECKPOINT: LARGE_NAME}
+
+
+class Counter:
+    """Counts people with one model. Safe to share between threads.
+
+    `model` is an ONNX file, a TensorRT plan, a checkpoint or a run folder; the default is the bundled INT8 model.
+    `device` and `runtime` narrow the choice of the fastest that works, which `self.runtime.description` names.
+    `alignment`, `thermal_range` and `max_side` are as for `adjusted`.
+    """
+
+    def __init__(
+        self,
+        model: ModelSource | Runtime | None = None,
+        *,
+        device: str = "auto",
+        runtime: str = "auto",
+        threads: int | None = None,
+        alignment: AlignmentSource | None = None,
+        thermal_range: str | tuple[float, float] | None = None,
+        max_side: int | None = None,
+    ) -> None:
+        self.path: Path | None = None
+        self.file_stamp: tuple[int, int] | None = None
+        self.sha256: str | None = None
+        if isinstance(model, Runtime):
+            self.runtime = model
+            self.name = model.metadata.architecture
+        else:
+            self.path = find_model(model)
+            self.file_stamp = file_stamp(self.path)
+            self.runtime = open_runtime(self.path, device, threads, runtime)
+            self.sha256 = file_sha256(self.path)
+            self.name = _SHIPPED_NAMES.get(self.path, self.path.name)
+        self.metadata = self.runtime.metadata
+        self.camera = Camera()
+        self.max_side = self.metadata.preprocessing.max_side
+        self._adjust(alignment, thermal_range or self.metadata.preprocessing.thermal_range, max_side)
+
+    def adjusted(
+        self,
+        alignment: AlignmentSource | None = None,
+        thermal_range: str | tuple[float, float] | None = None,
+        max_side: int | None = None,
+    ) -> "Counter":
+        """A counter that shares this one's loaded model.
+
+        `alignment` is a file from `heatcount align`. `thermal_range` fixes the raw values that become black and white.
+        `max_side` is the working size, to which a larger frame is resized.
+        """
+        other = copy.copy(self)
+        other._adjust(alignment, thermal_range, max_side)
+        return other
+
+    def count(
+        self,
+        rgb: ImageSource | None = None,
+        thermal: ImageSource | None = None,
+        *,
+        regions: "RegionSource | None" = None,
+    ) -> CountResult:
+        """Each image is a path, encoded bytes or an array in RGB order. Either alone is enough.
+
+        `regions` is GeoJSON, as a path, bytes or a dictionary.
+        """
+        started = perf_counter()
+        return self._count(Pair.read(rgb, thermal, self.camera), started, regions)
+
+    def count_pair(self, pair: Pair, *, regions: "RegionSource | None" = None) -> CountResult:
+        """As `count`, for images that are decoded and aligned already."""
+        return self._count(pair, perf_counter(), regions)
+
+    def _adjust(
+        self, alignment: AlignmentSource | None, thermal_range: str | tuple[float, float] | None, max_side: int | None
+    ) -> None:
+        if max_side is not None and max_side < MIN_WORKING_SIDE:
+            raise HeatcountError(f"The working size {max_side} is too small. Give at least {MIN_WORKING_SIDE} pixels.")
+        if alignment is not None:
+            self.camera = replace(self.camera, alignment=Alignment.read(alignment))
+        if thermal_range is not None:
+            self.camera = replace(self.camera, thermal_range=ValueRange.parse(thermal_range))
+        self.max_side = max_side or self.max_side
+
+    def _count(self, pair: Pair, started: float, regions: "RegionSource | None") -> CountResult:
+        decoded = perf_counter()
+        warnings = check_pair(pair)
+        fitted = pair.fitted(self.max_side)
+        if fitted.size != pair.size:
+            message = "The frame was scaled from {}×{} to {}×{}, the working size; very small people may be missed."
+            warnings.append(InputWarning("downscaled", message.format(*pair.size, *fitted.size)))
+        prepared = perf_counter()
+        cells = predict_cells(self.runtime, fitted)
+        predicted = perf_counter()
+        if not np.isfinite(cells).all():
+            raise HeatcountError(f"The model {self.name} gave values that are not numbers. Train or export it again.")
+        density = cover_frame(cells, self.metadata.stride, *fitted.size)
+        in_regions: dict[str, dict[str, float]] = {}
+        shapes: Sequence[Region] = ()
+        if regions is not None:
+            # Here, so that a plain count does not wait for the geometry library to load.
+            from heatcount.inference.regions import count_regions, read_regions, without_ignored
+
+            drawn = read_regions(regions)
+            shapes = [region.in_frame(pair.size) for region in drawn]
+            density = without_ignored(shapes, density, pair.size)
+            in_regions, misplaced = count_regions(drawn, density, pair.size)
+            warnings += misplaced
+        count = float(density.sum(dtype=np.float64))
+        rule = self.metadata.interval
+        milliseconds = 1000 * np.diff([started, decoded, prepared, predicted, perf_counter()])
+        return CountResult(
+            count,
+            density,
+            pair,
+            warnings,
+            model=self.name,
+            timings_ms=dict(
+                zip(("decode", "preprocess", "network", "postprocess"), milliseconds.tolist(), strict=True)
+            ),
+            runtime=self.runtime.description,
+            regions=in_regions,
+            shapes=shapes,
+            interval=rule.around(count, pair.modality) if rule else None,
+            model_sha256=self.sha256,
+        )

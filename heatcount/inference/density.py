@@ -1,0 +1,39 @@
+"""Moving a density map between grids without gaining or losing anyone."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Density = NDArray[np.float32]
+"""`[rows, columns]`: the people in each cell."""
+
+
+def overlap_shares(source_edges: np.ndarray, target_edges: np.ndarray) -> np.ndarray:
+    """`[targets, sources]`: the share of each source interval that lies in each target interval."""
+    before_edge = (target_edges[:, None] - source_edges[:-1]) / np.diff(source_edges)
+    return np.diff(before_edge.clip(0, 1), axis=0)
+
+
+def even_edges(length: int, cells: int) -> np.ndarray:
+    """The `cells + 1` edges of equal cells along `length` pixels."""
+    return np.linspace(0, length, cells + 1)
+
+
+def cover_frame(density: Density, stride: int, width: int, height: int) -> Density:
+    """Respace a network's map, whose last row and column may be part cells, into equal cells over the image."""
+    if width % stride == 0 and height % stride == 0:
+        return density
+    row_shares = _respacing(height, density.shape[0], stride)
+    column_shares = _respacing(width, density.shape[1], stride)
+    return (row_shares @ density @ column_shares.T).astype(np.float32)
+
+
+def sum_cells(density: Density, row_edges: np.ndarray, column_edges: np.ndarray) -> np.ndarray:
+    """People in each cell of a grid whose edges run, in pixels, from 0 to the frame's height and width."""
+    row_shares = overlap_shares(even_edges(row_edges[-1], density.shape[0]), row_edges)
+    column_shares = overlap_shares(even_edges(column_edges[-1], density.shape[1]), column_edges)
+    return row_shares @ density @ column_shares.T
+
+
+def _respacing(length: int, cells: int, stride: int) -> np.ndarray:
+    network_edges = np.minimum(np.arange(cells + 1) * stride, length)
+    return overlap_shares(network_edges, even_edges(length, cells))

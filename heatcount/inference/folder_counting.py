@@ -1,0 +1,138 @@
+"""Counting every scene of a folder into files, a row at a time."""
+
+import collections
+import hashlib
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from heatcount.console import notify, tracked
+from heatcount.errors import HeatcountError
+from heatcount.files import write_bytes
+from heatcount.imaging.pixels import Modality
+from heatcount.inference.batch import count_shot
+from heatcount.inference.counter import Counter
+from heatcount.inference.regions import Region, regions_as_json
+from heatcount.reporting.count_table import batch_columns, batch_row
+from heatcount.reporting.row_files import CsvRows, JsonRows, RowFile, same_options
+from heatcount.reporting.spreadsheets import inert
+from heatcount.sources.pairing import Shot
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """What to write. `overlays` and `densities` are folders."""
+
+    csv: Path | None
+    jsonl: Path | None
+    overlays: Path | None
+    densities: Path | None
+    positions: bool
+    as_json: bool
+    points: bool = False
+    resume: bool = False
+
+    def tables(self) -> dict[str, Path]:
+        """The files of rows that are wanted, by their flags."""
+        return {flag: path for flag, path in (("--csv", self.csv), ("--jsonl", self.jsonl)) if path}
+
+
+@dataclass
+class FolderSummary:
+    """What is left to say once every scene is counted."""
+
+    records: list[dict[str, Any]] = field(default_factory=list)
+    """Of the scenes counted in this run, if they are to be printed."""
+    failed: int = 0
+    resumed: int = 0
+    """The scenes whose rows an earlier run wrote."""
+    warned: collections.Counter[str] = field(default_factory=collections.Counter)
+    """The scenes with each warning, by its code."""
+
+
+def count_shots(
+    counter: Counter, folder: Path, shots: list[Shot], regions: list[Region] | None, lone: Modality | None, out: Outputs
+) -> FolderSummary:
+    """If nothing can be counted it raises, and older files stay as they were."""
+    summary = FolderSummary()
+    with ExitStack() as stack:
+        table = stack.enter_context(closing(CsvRows(out.csv, batch_columns(regions)))) if out.csv else None
+        lines = stack.enter_context(closing(JsonRows(out.jsonl))) if out.jsonl else None
+        row_files = [each for each in (table, lines) if each]
+        options = counting_options(counter, regions) | {"folder": str(folder.resolve()), "--lone": str(lone)}
+        if row_files:
+            stack.enter_context(same_options(row_files[0].path, options, out.resume))
+        if out.resume:
+            _keep_earlier_rows(row_files, shots, counter, summary)
+        unwritten = []
+        for number, shot in enumerate(tracked(shots[summary.resumed :], "Counting"), summary.resumed + 1):
+            record = _count_scene(counter, folder, shot, regions, lone, out)
+            summary.failed += bool(record["error"])
+            summary.warned.update({warning["code"] for warning in record.get("warnings", ())})
+            if out.as_json or not row_files:
+                summary.records.append(record)
+            unwritten.append(record)
+            while unwritten and summary.failed < number:
+                _write(unwritten.pop(0), table, lines)
+    if summary.failed == len(shots):
+        raise HeatcountError(f"None of the images in {folder} could be counted.")
+    return summary
+
+
+def counting_options(counter: Counter, regions: list[Region] | None) -> dict[str, str]:
+    """What decides a count besides its images, by flag, as digests."""
+    options = {
+        "--model": counter.sha256,
+        "--alignment": counter.camera.alignment,
+        "--thermal-range": counter.camera.thermal_range,
+        "--max-side": counter.max_side,
+        "--regions": regions and regions_as_json(regions),
+    }
+    return {flag: hashlib.sha256(repr(value).encode()).hexdigest() for flag, value in options.items()}
+
+
+def check_same_model(rows: list[dict[str, Any]], counter: Counter, path: Path) -> None:
+    """Rows of two models must not end up in one file."""
+    for row in rows:
+        if (row.get("model sha256") or row.get("model_sha256") or counter.sha256) != counter.sha256:
+            raise HeatcountError(f"{path} was begun with another --model. Restore that, or leave out --resume.")
+
+
+def _count_scene(
+    counter: Counter, folder: Path, shot: Shot, regions: list[Region] | None, lone: Modality | None, out: Outputs
+) -> dict[str, Any]:
+    record, result = count_shot(counter, folder, shot, regions, lone)
+    if result is None:
+        notify(f"Not counted: {record['error']}")
+        return record
+    if out.overlays:
+        write_bytes(out.overlays / f"{shot.name}.png", result.overlay_file())
+    if out.densities:
+        write_bytes(out.densities / f"{shot.name}.npy", result.density_npy())
+    return record | result.as_json(out.positions, out.points)
+
+
+def _write(record: dict[str, Any], table: CsvRows | None, lines: JsonRows | None) -> None:
+    if table:
+        table.add(batch_row(record, table.columns))
+    if lines:
+        lines.add(record)
+
+
+def _keep_earlier_rows(
+    row_files: Sequence[RowFile], shots: list[Shot], counter: Counter, summary: FolderSummary
+) -> None:
+    """As many as every file has, for as long as they are the folder's scenes in order."""
+    earlier = [file.earlier_rows() for file in row_files]
+    for file, rows in zip(row_files, earlier, strict=True):
+        check_same_model(rows, counter, file.path)
+    for shot, *same_scene in zip(shots, *earlier, strict=False):
+        if any(row.get("name") not in (shot.name, inert(shot.name)) for row in same_scene):
+            break
+        summary.resumed += 1
+        summary.failed += bool(same_scene[0].get("error"))
+    for file in row_files:
+        file.keep(summary.resumed)
+    notify(f"Going on after {summary.resumed} scenes.")

@@ -1,0 +1,57 @@
+"""What this machine has. The GPU is asked through NVIDIA's driver, so that no library has to load for the answer."""
+
+import ctypes
+import os
+import platform
+import re
+import sys
+from functools import cache
+from pathlib import Path
+
+
+@cache
+def _driver() -> ctypes.CDLL | None:
+    try:
+        driver = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+    except OSError:
+        return None
+    return None if driver.cuInit(0) else driver
+
+
+def gpu_name() -> str | None:
+    """Of the first CUDA device that this process may use."""
+    driver = _driver()
+    device = ctypes.c_int()
+    name = ctypes.create_string_buffer(256)
+    if driver is None or driver.cuDeviceGet(ctypes.byref(device), 0) or driver.cuDeviceGetName(name, len(name), device):
+        return None
+    return name.value.decode()
+
+
+def free_gpu_bytes() -> int | None:
+    """Of that device, whichever processes use the rest."""
+    driver = _driver()
+    context = ctypes.c_void_p()
+    free = ctypes.c_size_t()
+    total = ctypes.c_size_t()
+    failed = (
+        driver is None
+        or driver.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0)
+        or driver.cuCtxSetCurrent(context)
+        or driver.cuMemGetInfo_v2(ctypes.byref(free), ctypes.byref(total))
+    )
+    return None if failed else free.value
+
+
+def permitted_cores() -> int:
+    """A job scheduler or `taskset` may allow fewer than the machine has."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def cpu_name() -> str:
+    """For a report of timings."""
+    info = Path("/proc/cpuinfo")
+    named = info.exists() and re.search(r"^model name\s*: (.+)", info.read_text(), re.MULTILINE)
+    return named[1] if named else platform.processor() or platform.machine()

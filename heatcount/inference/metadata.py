@@ -1,0 +1,96 @@
+"""What a model file says about itself. Checkpoints, ONNX files and plans carry the same record."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError
+
+from heatcount.errors import HeatcountError, invalid_fields
+from heatcount.files import check_format_version
+from heatcount.inference.intervals import IntervalRule
+
+FORMAT_VERSION = 1
+METADATA_KEY = "heatcount"
+DEFAULT_MAX_SIDE = 2048
+
+Channels = tuple[float, float, float]
+
+
+class Normalization(BaseModel):
+    """Applied inside the model to pixel values divided by 255."""
+
+    model_config = ConfigDict(frozen=True)
+
+    rgb_mean: Channels
+    rgb_std: Channels
+    thermal_mean: Channels
+    thermal_std: Channels
+
+
+class Preprocessing(BaseModel):
+    """How images are prepared for the network."""
+
+    model_config = ConfigDict(frozen=True)
+
+    normalization: Normalization
+    max_side: PositiveInt = DEFAULT_MAX_SIDE
+    thermal_range: tuple[float, float] | None = Field(default=None, exclude_if=lambda given: given is None)
+    """The fixed range by which its raw training frames were scaled, and so the default for counting."""
+
+
+class Sizes(BaseModel):
+    """The widths and heights that a model takes. A fixed size has both the same."""
+
+    model_config = ConfigDict(frozen=True)
+
+    smallest: tuple[PositiveInt, PositiveInt]
+    largest: tuple[PositiveInt, PositiveInt]
+
+
+class FrozenWeights(BaseModel):
+    """A backbone that never trains. A checkpoint names it in place of holding it."""
+
+    model_config = ConfigDict(frozen=True)
+
+    name: str
+    sha256: str
+    pretrained: bool = True
+
+
+class ModelMetadata(BaseModel):
+    """Enough to rebuild the network, feed it and read its map."""
+
+    model_config = ConfigDict(frozen=True)
+
+    format_version: int = FORMAT_VERSION
+    architecture: str
+    options: dict[str, Any]
+    preprocessing: Preprocessing
+    stride: PositiveInt
+    precision: str = "fp32"
+    sizes: Sizes | None = None
+    """None for any size."""
+    training: dict[str, Any] = {}
+    interval: IntervalRule | None = None
+    """None where there were too few validation images."""
+    backbone: FrozenWeights | None = Field(default=None, exclude_if=lambda given: given is None)
+
+    def as_properties(self) -> dict[str, str]:
+        """As safetensors and ONNX files store it."""
+        return {METADATA_KEY: self.model_dump_json()}
+
+    @classmethod
+    def from_properties(cls, properties: Mapping[str, str] | None, path: Path) -> "ModelMetadata":
+        """From the properties of the file at `path`."""
+        if not properties or METADATA_KEY not in properties:
+            raise HeatcountError(f"{path} has no heatcount metadata. Use a file from `heatcount train` or `export`.")
+        try:
+            record = json.loads(properties[METADATA_KEY])
+            check_format_version(record["format_version"], FORMAT_VERSION, path)
+            return cls.model_validate(record)
+        except ValidationError as error:
+            raise invalid_fields(f"{path} has damaged metadata", error) from error
+        except (ValueError, KeyError, TypeError) as error:
+            raise HeatcountError(f"{path} has damaged metadata. Copy or export it again.") from error

@@ -1,0 +1,96 @@
+"""What a count gives."""
+
+import io
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from heatcount.imaging.own_files import marked
+from heatcount.imaging.pair import Pair
+from heatcount.imaging.pixels import Image, Modality, resize
+from heatcount.imaging.reading import InputWarning
+from heatcount.inference.density import Density, even_edges, sum_cells
+from heatcount.inference.points import find_points, find_positions
+from heatcount.reporting.overlays import draw_outlines, draw_overlay, picture_file
+
+if TYPE_CHECKING:
+    from heatcount.inference.regions import Region
+
+
+@dataclass(frozen=True)
+class CountResult:
+    """Coordinates are x to the right and y down, in the pixels of the pair's frame."""
+
+    count: float
+    density: Density
+    """People per cell. The cells are equal, cover the whole frame and sum to `count`."""
+    pair: Pair = field(repr=False)
+    """The images as they were decoded."""
+    warnings: list[InputWarning]
+    model: str
+    timings_ms: dict[str, float]
+    runtime: str = ""
+    regions: dict[str, dict[str, float]] = field(default_factory=dict)
+    """By name: `count`, and `per_m2` where the region has an area."""
+    shapes: "Sequence[Region]" = field(default=(), repr=False)
+    interval: tuple[float, float] | None = None
+    """Holds the true count nine times in ten, on images like those that calibrated it."""
+    model_sha256: str | None = None
+    """Of the model's file."""
+
+    def grid(self, columns: int, rows: int) -> np.ndarray:
+        """`[rows, columns]`: the people in each of that many equal cells."""
+        width, height = self.pair.size
+        return sum_cells(self.density, even_edges(height, rows), even_edges(width, columns))
+
+    @cached_property
+    def points(self) -> np.ndarray:
+        """`[people, 2]` x, y: one point for each person, where the crowd is sparse enough to tell."""
+        return find_points(self.density, self.pair.size)
+
+    def positions(self) -> np.ndarray:
+        """`[people, 2]` x, y: as `points`, with approximate places in dense crowds too."""
+        return find_positions(self.density, self.pair.size)
+
+    def density_npy(self) -> bytes:
+        """The density as a `.npy` file."""
+        content = io.BytesIO()
+        np.save(content, self.density)
+        return marked(content.getvalue())
+
+    def overlay_file(self, suffix: str = ".png") -> bytes:
+        """The `overlay`, in the format that `suffix` names."""
+        return picture_file(self.overlay(), suffix)
+
+    def overlay(self, on: Modality | None = None, peak: float | None = None) -> Image:
+        """The density and the regions over the frame, or over the visible image at the frame's size."""
+        image = self.pair.images.get(on or "thermal", self.pair.frame)
+        picture = draw_overlay(resize(image, *self.pair.size), self.density, peak)
+        for region in self.shapes:
+            people = "ignored" if region.ignored else f"{self.regions[region.name]['count']:.1f}"
+            draw_outlines(picture, region.outlines(), f"{region.name}: {people}")
+        return picture
+
+    def as_json(self, positions: bool = False, points: bool = False) -> dict[str, Any]:
+        """What `heatcount count --json` prints."""
+        record = {
+            "count": self.count,
+            "interval": self.interval and list(self.interval),
+            "regions": self.regions,
+            "warnings": [asdict(warning) for warning in self.warnings],
+            "width": self.pair.size[0],
+            "height": self.pair.size[1],
+            "inputs": {name: reading.as_json() for name, reading in self.pair.readings.items()},
+            "model": self.model,
+            "model_sha256": self.model_sha256,
+            "runtime": self.runtime,
+            "timings_ms": {stage: round(spent, 2) for stage, spent in self.timings_ms.items()},
+        }
+        if positions:
+            record["positions"] = self.positions().round(1).tolist()
+        if points:
+            record["points"] = self.points.round(1).tolist()
+        return record

@@ -1,0 +1,46 @@
+"""ONNX files on OpenVINO's CPU device."""
+
+from functools import cache
+from pathlib import Path
+from threading import Lock
+
+import openvino
+
+from heatcount.imaging.pixels import Image
+from heatcount.inference.density import Density
+from heatcount.inference.metadata import METADATA_KEY, ModelMetadata
+from heatcount.inference.runtimes.interface import UnavailableError
+
+
+@cache
+def _core() -> openvino.Core:
+    """Only one: each swaps the signal stack until it is dropped, and out of order they leave a freed one in place."""
+    return openvino.Core()
+
+
+class OpenVinoRuntime:
+    description = "openvino cpu"
+
+    def __init__(self, path: Path, device: str = "cpu", threads: int | None = None) -> None:
+        settings = {
+            "PERFORMANCE_HINT": "LATENCY",
+            # It would otherwise compute in 16 bits wherever the CPU can, which the export's check has not seen.
+            "INFERENCE_PRECISION_HINT": "f32",
+            "INFERENCE_NUM_THREADS": threads or 0,
+            "ENABLE_CPU_PINNING": False,
+        }
+        core = _core()
+        try:
+            model = core.read_model(path)
+            self._request = core.compile_model(model, "CPU", settings).create_infer_request()
+        except RuntimeError as error:
+            cause = str(error).strip().splitlines()[-1]
+            raise UnavailableError(f"OpenVINO cannot load {path} ({cause}). Try --runtime onnxruntime.") from error
+        key = ["framework", METADATA_KEY]
+        properties = {METADATA_KEY: model.get_rt_info(key).astype(str)} if model.has_rt_info(key) else None
+        self.metadata = ModelMetadata.from_properties(properties, path)
+        self._lock = Lock()
+
+    def predict(self, rgb: Image, thermal: Image) -> Density:
+        with self._lock:
+            return self._request.infer({"rgb": rgb, "thermal": thermal})["density"]

@@ -1,0 +1,121 @@
+"""Counting through a recording into a table, a plot and a video, in constant memory."""
+
+import collections
+import math
+from contextlib import ExitStack, closing
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from heatcount.console import progress_bar
+from heatcount.errors import HeatcountError
+from heatcount.files import file_stamp, write_bytes
+from heatcount.imaging.reading import InputWarning
+from heatcount.inference.counter import Counter
+from heatcount.inference.folder_counting import check_same_model, counting_options
+from heatcount.inference.regions import Region
+from heatcount.reporting.count_table import INTERVAL_COLUMNS, MODEL_COLUMNS, result_cells, result_columns
+from heatcount.reporting.overlays import draw_caption
+from heatcount.reporting.plots import Timeline
+from heatcount.reporting.row_files import CsvRows, same_options
+from heatcount.reporting.video_writer import writing_video
+from heatcount.sources.recording import Recording
+from heatcount.sources.videos import paired_frames
+
+# One colour scale for every frame, so that the overlay does not flicker.
+_OVERLAY_PEAK = 0.3
+
+
+@dataclass(frozen=True)
+class VideoOutputs:
+    """The files to write."""
+
+    csv: Path
+    plot: Path
+    overlay: Path | None = None
+    resume: bool = False
+
+
+class VideoSummary:
+    """The figures of all frames so far, from their rows."""
+
+    def __init__(self, region_names: list[str]) -> None:
+        self.frames = 0
+        self.timeline = Timeline(["whole frame", *region_names])
+        self.inputs: dict[str, Any] = {}
+        self.messages: dict[str, str] = {}
+        """The last of each warning, by its code."""
+        self.file_warnings: list[InputWarning] = []
+        self._count_columns = ["count", *(f"count in {name}" for name in region_names)]
+        self._total = 0.0
+        self._peak = (-math.inf, 0.0)
+        self._warned: collections.Counter[str] = collections.Counter()
+
+    def add(self, row: dict[str, Any]) -> None:
+        """A row as it is written, or as it is read back."""
+        seconds = float(row["seconds"])
+        counts = [float(row[column]) for column in self._count_columns]
+        self.frames += 1
+        self._total += counts[0]
+        self._peak = max(self._peak, (counts[0], seconds))
+        self._warned.update(set(row["warnings"].split()))
+        self.timeline.add(seconds, counts)
+
+    def as_json(self) -> dict[str, Any]:
+        """What `heatcount video --json` prints of it."""
+        warnings = [
+            InputWarning(code, f"In {frames} of {self.frames} frames: {self.messages.get(code, code)}")
+            for code, frames in self._warned.items()
+        ]
+        return {
+            "frames": self.frames,
+            "mean": self._total / self.frames,
+            "peak": self._peak[0],
+            "peak_seconds": self._peak[1],
+            "warnings": [asdict(warning) for warning in warnings + self.file_warnings],
+            "inputs": self.inputs,
+        }
+
+
+def count_video(
+    counter: Counter,
+    rgb: Recording | None,
+    thermal: Recording | None,
+    every: float,
+    regions: list[Region] | None,
+    out: VideoOutputs,
+) -> VideoSummary:
+    """At most one frame in `every` seconds is counted. A video cannot be continued, so its frames are counted again."""
+    recordings = [recording for recording in (rgb, thermal) if recording]
+    reference = recordings[-1]
+    rate = min(reference.fps, 1 / every) if every else reference.fps
+    summary = VideoSummary([region.name for region in regions or () if not region.ignored])
+    columns = ["seconds", *result_columns(regions), *INTERVAL_COLUMNS, *MODEL_COLUMNS]
+    timing = [(each.path.name, file_stamp(each.path)[0], each.fps, each.offset) for each in recordings]
+    options = counting_options(counter, regions) | {"recording": repr(timing), "--every": str(every)}
+    with ExitStack() as stack:
+        movie = stack.enter_context(writing_video(out.overlay, max(rate, 1))) if out.overlay else None
+        stack.enter_context(same_options(out.csv, options, out.resume))
+        table = stack.enter_context(closing(CsvRows(out.csv, columns)))
+        earlier = table.earlier_rows() if out.resume else []
+        check_same_model(earlier, counter, out.csv)
+        table.keep(len(earlier))
+        advance = stack.enter_context(progress_bar("Counting", math.ceil(reference.frames * rate / reference.fps)))
+        for number, (seconds, pair) in enumerate(paired_frames(rgb, thermal, counter.camera, every)):
+            row = earlier[number] if number < len(earlier) else None
+            if row and row["seconds"] != str(round(seconds, 3)):
+                raise HeatcountError(f"{out.csv} has other times than this recording. Leave out --resume.")
+            if movie or row is None:
+                result = counter.count_pair(pair, regions=regions)
+                summary.messages |= {warning.code: warning.message for warning in result.warnings}
+            if movie:
+                movie.write(seconds, draw_caption(result.overlay(peak=_OVERLAY_PEAK), f"{result.count:.1f} people"))
+            if row is None:
+                row = {"seconds": round(seconds, 3)} | result_cells(result.as_json())
+                table.add(row[column] for column in columns)
+            summary.add(row)
+            summary.inputs = {name: reading.as_json() for name, reading in pair.readings.items()}
+            advance(f"{float(row['count']):.1f} people")
+    write_bytes(out.plot, summary.timeline.png())
+    summary.file_warnings = [warning for recording in recordings for warning in recording.warnings()]
+    return summary

@@ -1,0 +1,1 @@
+"""Results for people: overlays, plots, videos and spreadsheets."""

@@ -1,6 +1,0 @@
-"""Runtimes run a model file on batches of images."""
-
-from heatcount.runtimes.interface import RUN_MODEL_NAME, ModelSource, Runtime, UnavailableError, find_model
-from heatcount.runtimes.selection import open_runtime
-
-__all__ = ["RUN_MODEL_NAME", "ModelSource", "Runtime", "UnavailableError", "find_model", "open_runtime"]

@@ -1,0 +1,1 @@
+"""Where pairs come from: folders, videos and live streams."""

@@ -1,0 +1,110 @@
+"""Listing folders as users have them: any letter case, links, and clutter from archives and file managers."""
+
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path, PurePath
+
+from heatcount.errors import HeatcountError
+from heatcount.imaging.decoding import is_thermal_file
+from heatcount.imaging.own_files import is_own_file
+from heatcount.imaging.pixels import READABLE_SUFFIXES, Modality
+from heatcount.imaging.temperature_tables import starts_like_temperatures
+from heatcount.sources.pairing import Pairing, Shot, pair_files
+
+_CLUTTER = (".", "__MACOSX", "@eaDir", "$RECYCLE")
+_UNREAD_IMAGES = {
+    *(".heic", ".heif", ".hif", ".avif", ".jxl", ".jp2", ".gif", ".pgm", ".ppm", ".exr"),
+    *(".dng", ".cr2", ".cr3", ".nef", ".arw", ".orf", ".raf", ".rw2", ".raw", ".is2", ".irb"),
+}
+VIDEO_SUFFIXES = {
+    *(".mp4", ".mov", ".avi", ".mkv", ".webm", ".m4v", ".mts", ".ts", ".wmv", ".mpg"),
+    *(".h264", ".h265", ".seq", ".csq"),
+}
+
+
+def is_clutter(name: str) -> bool:
+    """Whether a file manager or an archiver made it."""
+    return name.startswith(_CLUTTER)
+
+
+def natural_order(name: str) -> list[str]:
+    """A sort key by which 9 comes before 10."""
+    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", name)]
+
+
+def all_files(folder: Path, leaving_out: Iterable[Path] = ()) -> list[PurePath]:
+    """Relative paths, through every subfolder but those in `leaving_out`. A linked folder is entered once."""
+
+    def fail(error: OSError) -> None:
+        raise HeatcountError(f"{error.filename} cannot be listed: {error.strerror}.")
+
+    found: list[PurePath] = []
+    seen = {path.resolve() for path in (folder, *leaving_out)}
+    for parent, subfolders, names in os.walk(folder, onerror=fail, followlinks=True):
+        by_place = {Path(parent, name).resolve(): name for name in sorted(subfolders) if not is_clutter(name)}
+        subfolders[:] = [name for place, name in by_place.items() if place not in seen]
+        seen.update(by_place)
+        relative = Path(parent).relative_to(folder)
+        found.extend(relative / name for name in names if not is_clutter(name))
+    return sorted(found)
+
+
+def is_image_name(name: str) -> bool:
+    """Whether its name is that of a camera's image that can be read, and not of a label."""
+    path = PurePath(name)
+    return path.suffix.lower() in READABLE_SUFFIXES and not is_clutter(name) and not path.stem.lower().endswith("_gt")
+
+
+def is_camera_image(path: Path) -> bool:
+    """As `is_image_name`, with tables of temperatures, and without the overlays and maps that heatcount wrote."""
+    if path.suffix.lower() == ".csv" and path.is_file():
+        with path.open("rb") as file:
+            return starts_like_temperatures(file)
+    return is_image_name(path.name) and not is_own_file(path)
+
+
+def image_files(folder: Path, leaving_out: Iterable[Path] = ()) -> list[PurePath]:
+    """Of `all_files`, the cameras' images."""
+    return [path for path in all_files(folder, leaving_out) if is_camera_image(folder / path)]
+
+
+def why_unread(path: PurePath) -> str | None:
+    """For a picture or a recording in a format that is not read as an image: the cause and the fix."""
+    suffix = path.suffix.lower()
+    if suffix in _UNREAD_IMAGES:
+        return f"{suffix[1:].upper()} files are not read. Export it as JPEG, PNG or TIFF"
+    if suffix in VIDEO_SUFFIXES:
+        return "it is a recording. Count it with `heatcount video`"
+    return None
+
+
+def pair_folder(folder: Path) -> Pairing:
+    """The scenes in a folder and its subfolders, by relative paths. `unused` also has the files that cannot be read."""
+    files = all_files(folder)
+    pairing = pair_files(path for path in files if is_camera_image(folder / path))
+    for path in files:
+        if reason := why_unread(path):
+            pairing.unused[path] = reason
+    return pairing
+
+
+def lone_modality(images: Iterable[Path]) -> Modality:
+    """What images without a partner show: thermal if the format of every one says so, else visible."""
+    return "thermal" if all(is_thermal_file(path) for path in images) else "rgb"
+
+
+def with_known_modality(folder: Path, shot: Shot, lone: Modality | None = None) -> Shot:
+    """Unless `lone` says, an image of unknown kind is thermal if it is single-channel, raw or radiometric."""
+    if not shot.unknown:
+        return shot
+    by_format = lone_modality([folder / shot.unknown])
+    if (lone or by_format) == "thermal":
+        return Shot(shot.name, thermal=shot.unknown)
+    return Shot(shot.name, rgb=shot.unknown)
+
+
+def refuse_address(path: Path) -> None:
+    """For where a file is expected. The address is not repeated, for it may hold a password."""
+    if re.match(r"[A-Za-z][A-Za-z0-9+.-]+:/", path.as_posix()) and not path.exists():
+        raise HeatcountError("That is an address, not a file. Count a live camera with `heatcount watch`.")

@@ -1,0 +1,77 @@
+"""A sample of the frames in a video file, with the other camera's recording where that lies beside it."""
+
+import math
+from collections.abc import Iterator
+from pathlib import Path
+
+from heatcount.console import notify
+from heatcount.imaging.pair import Camera, Pair
+from heatcount.imaging.pixels import Modality, encode_image, is_grey
+from heatcount.sources.folders import VIDEO_SUFFIXES
+from heatcount.sources.pairing import Shot, pair_files
+from heatcount.sources.recording import Recording
+from heatcount.sources.videos import paired_frames
+
+
+class Footage:
+    """gate_RGB.mp4 and gate_T.mp4 are read together, whichever is given.
+
+    Where the name does not say what a video shows, `lone` does. Without that, a grey one is taken to be thermal.
+    """
+
+    def __init__(self, video: Path, camera: Camera | None = None, lone: Modality | None = None) -> None:
+        recording = Recording(video)
+        self.camera = camera or Camera()
+        shot = _shot_of(video)
+        if shot.unknown:
+            is_thermal = lone == "thermal" if lone else is_grey(next(iter(recording)).pixels)
+            shot = Shot(shot.name, thermal=video) if is_thermal else Shot(shot.name, rgb=video)
+        self.rgb = Path(shot.rgb) if shot.rgb else None
+        self.thermal = Path(shot.thermal) if shot.thermal else None
+        self.name = shot.name
+
+    def describe(self) -> str:
+        """Which file is read as what."""
+        parts = [f"{path} as {kind}" for path, kind in ((self.rgb, "visible"), (self.thermal, "thermal")) if path]
+        return " and ".join(parts)
+
+    def frames(self, most: int) -> Iterator[tuple[int, Pair]]:
+        """About `most` frames, evenly spaced, each with its number from 0. Those count the thermal frames, if any."""
+        rgb = Recording(self.rgb) if self.rgb else None
+        thermal = Recording(self.thermal) if self.thermal else None
+        reference = thermal or rgb
+        assert reference is not None
+        # A bare stream does not know its length, and gives one frame a second.
+        every = math.ceil(reference.frames / most) / reference.fps if reference.frames else 1
+        for _, pair in paired_frames(rgb, thermal, self.camera, every):
+            yield reference.frames_read - 1, pair
+        for recording in filter(None, (rgb, thermal)):
+            for warning in recording.warnings():
+                notify(f"Warning: {warning.message}")
+
+    def expected_frames(self, most: int) -> int:
+        """How many `frames` will give."""
+        path = self.thermal or self.rgb
+        assert path is not None
+        length = Recording(path).frames
+        return math.ceil(length / math.ceil(length / most)) if length else most
+
+    def as_files(self, number: int, pair: Pair, folder: Path) -> dict[Path, bytes]:
+        """A frame's images, under names that make `folder` a data set."""
+        files = {}
+        for image, tag in ((pair.rgb, "RGB"), (pair.thermal, "T")):
+            if image is not None:
+                files[folder / f"{self.name}-{number:06}_{tag}.png"] = encode_image(image, ".png")
+        return files
+
+
+def _shot_of(video: Path) -> Shot:
+    """By name alone: the folder that a video lies in says nothing of it."""
+    suffixes = VIDEO_SUFFIXES | {video.suffix.lower()}
+    names = [Path(path.name) for path in video.parent.iterdir() if path.suffix.lower() in suffixes]
+    for shot in pair_files(names).shots:
+        if Path(video.name) in (shot.rgb, shot.thermal):
+            rgb = video.with_name(shot.rgb.name) if shot.rgb else None
+            thermal = video.with_name(shot.thermal.name) if shot.thermal else None
+            return Shot(shot.name, rgb, thermal)
+    return Shot(video.stem, unknown=video)

@@ -1,0 +1,50 @@
+"""What every source of frames provides."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from heatcount.imaging.pair import Pair
+
+
+class Frame(NamedTuple):
+    """One camera's picture at one moment."""
+
+    seconds: float
+    """Since the source began."""
+    pixels: np.ndarray
+    """`[height, width]` or `[height, width, 3]` in RGB order, at the camera's own depth."""
+
+
+class TimedPair(NamedTuple):
+    """Both cameras' pictures at one moment."""
+
+    seconds: float
+    pair: Pair
+
+
+class FrameSource:
+    """One camera's frames, in the order of time. A subclass is opened with its path, and is read once."""
+
+    fps: float | None = None
+    """Frames in a second, where the source says."""
+    frames: int = 0
+    """How many it claims to hold; 0 where it does not say."""
+    cut_short: bool = False
+    """After reading: it ended before it should have."""
+    damaged_frames: int = 0
+    """After reading: how many could not be decoded whole."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    @staticmethod
+    def accepts(path: Path) -> bool:
+        """Whether it is this kind of source."""
+        raise NotImplementedError
+
+    def read(self) -> Iterator[tuple[float | None, np.ndarray]]:
+        """Each frame's time stamp in seconds, if it has one, and its pixels."""
+        raise NotImplementedError

@@ -1,0 +1,80 @@
+"""Two recordings of one view, paired by time."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from heatcount.imaging.bit_depth import holds_raw_values
+from heatcount.imaging.pair import Camera, Pair
+from heatcount.imaging.reading import InputWarning
+from heatcount.imaging.thermal_scaling import SteadyRange
+from heatcount.sources.interface import Frame, TimedPair
+from heatcount.sources.recording import Recording
+
+_UNPAIRED = InputWarning("unpaired", "The visible recording has no frame at this time.")
+
+
+class SteadyCamera:
+    """Reads one camera's frames in order. The scaling of raw values follows the scene slowly, and does not flicker."""
+
+    def __init__(self, camera: Camera) -> None:
+        self._camera = camera
+        self._range = SteadyRange()
+
+    def read(self, seconds: float, rgb: np.ndarray | None, thermal: np.ndarray | None) -> Pair:
+        """The pair of the pixels that were taken at `seconds`."""
+        camera = self._camera
+        if thermal is not None and not camera.thermal_range and holds_raw_values(thermal):
+            values = thermal if thermal.ndim == 2 else thermal[..., 0]
+            if np.isfinite(values).any():
+                camera = replace(camera, thermal_range=self._range.at(seconds, values))
+        return Pair.read(rgb, thermal, camera)
+
+
+def paired_frames(
+    rgb: Recording | None, thermal: Recording | None, camera: Camera, every: float = 0
+) -> Iterator[TimedPair]:
+    """The thermal frames, at most one in `every` seconds, each with the visible frame nearest in time."""
+    steady = SteadyCamera(camera)
+    if rgb and thermal:
+        visible_frames = _NearestFrames(rgb, tolerance=1 / min(rgb.fps, thermal.fps))
+        for seconds, pixels in _thinned(thermal, every):
+            partner = visible_frames.at(seconds)
+            pair = steady.read(seconds, partner, pixels)
+            yield TimedPair(seconds, pair.warned(_UNPAIRED) if partner is None else pair)
+    elif thermal:
+        for seconds, pixels in _thinned(thermal, every):
+            yield TimedPair(seconds, steady.read(seconds, None, pixels))
+    elif rgb:
+        for seconds, pixels in _thinned(rgb, every):
+            yield TimedPair(seconds, steady.read(seconds, pixels, None))
+
+
+def _thinned(recording: Recording, every: float) -> Iterator[Frame]:
+    """The first frame in each slot of `every` seconds."""
+    last_slot = None
+    # A time stamp that is rounded down must not fall into the slot before.
+    rounding = 0.01 / recording.fps
+    for frame in recording:
+        slot = (frame.seconds + rounding) // every if every else frame.seconds
+        if slot != last_slot:
+            last_slot = slot
+            yield frame
+
+
+class _NearestFrames:
+    def __init__(self, recording: Recording, tolerance: float) -> None:
+        self._frames = iter(recording)
+        self._tolerance = tolerance
+        self._current = next(self._frames)
+        self._next = next(self._frames, None)
+
+    def at(self, seconds: float) -> np.ndarray | None:
+        """Times must come in order."""
+        while self._next and abs(self._next.seconds - seconds) <= abs(self._current.seconds - seconds):
+            self._current = self._next
+            self._next = next(self._frames, None)
+        if abs(self._current.seconds - seconds) > self._tolerance:
+            return None
+        return self._current.pixels

@@ -1,0 +1,74 @@
+"""The job that scores one model on one data set, an image at a time."""
+
+import hashlib
+from collections.abc import Iterable
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from heatcount.files import file_stamp
+from heatcount.imaging.reading import InputWarning
+from heatcount.inference.counter import Counter
+from heatcount.scoring.evaluation import Evaluation, count_and_score, describe_evaluation, summarize_warnings
+from heatcount.scoring.metrics import ImageScore
+from heatcount.serve.jobs.kind import JobKind, RunningJob
+from heatcount.serve.jobs.records import JobRequest
+from heatcount.serve.jobs.sources import allowed_folder, check_samples, in_users_terms, open_split
+from heatcount.serve.jobs.store import EVALUATION
+
+
+class EvaluationKind(JobKind):
+    """Its request is a `JobRequest`, its items are the images' scores, and its result is `Scores`."""
+
+    name = EVALUATION
+
+    def folder_of(self, request: JobRequest) -> Path:
+        """Where its data set is."""
+        if request.upload:
+            return self.queue.state.uploads / request.upload
+        return allowed_folder(request.folder or "", self.queue.roots)
+
+    def run(self, running: RunningJob) -> dict[str, Any]:
+        request = JobRequest.model_validate(running.job.request)
+        path = self.folder_of(request)
+        with in_users_terms(request, path, "dataset"):
+            result = self._score(running, request, path)
+        for warning in result["warnings"]:
+            warning["message"] = warning["message"].replace(str(path), request.name)
+        return result
+
+    def _score(self, running: RunningJob, request: JobRequest, path: Path) -> dict[str, Any]:
+        counter = self.counter(running.job)
+        if request.folder:
+            check_samples(request, path, self.queue.roots)
+        dataset, split, samples = open_split(request, path)
+        labeled = [sample for sample in samples if sample.labeled]
+        images = [file for sample in labeled for file in (sample.rgb, sample.thermal, sample.label_path) if file]
+        scored = running.resume(inputs_fingerprint(counter, images), len(labeled))
+        for sample in labeled:
+            if sample.id not in scored:
+                running.check()
+                score, counted = count_and_score(counter, sample, request.modality, request.protocol)
+                running.add_item(sample.id, asdict(score) | {"warnings": [asdict(each) for each in counted.warnings]})
+        items = running.items()
+        running.check()
+        warned = {key: [InputWarning(**each) for each in item.pop("warnings", ())] for key, item in items.items()}
+        evaluation = Evaluation(
+            ids=list(items),
+            scores=[ImageScore(**item) for item in items.values()],
+            unlabeled=len(samples) - len(labeled),
+            protocol=request.protocol,
+            modality=request.modality,
+            interval=counter.metadata.interval,
+            warnings=summarize_warnings(warned),
+        )
+        return describe_evaluation(evaluation, counter, dataset, split)
+
+
+def inputs_fingerprint(counter: Counter, files: Iterable[Path]) -> str:
+    """Changes with the model or any file, so that a resumed job never mixes two of either."""
+    model = (counter.runtime.description, counter.metadata, counter.file_stamp, counter.camera, counter.max_side)
+    digest = hashlib.sha256(repr(model).encode())
+    for file in files:
+        digest.update(repr((file.name, file_stamp(file))).encode())
+    return digest.hexdigest()

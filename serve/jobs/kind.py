@@ -1,0 +1,77 @@
+"""What a kind of job provides, and what the queue gives it while it runs."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from heatcount.errors import HeatcountError
+from heatcount.inference.counter import Counter
+from heatcount.serve.jobs.database import JobDatabase, StoredJob
+
+if TYPE_CHECKING:
+    from heatcount.serve.jobs.job_queue import JobQueue
+
+
+class JobInterruptedError(Exception):
+    """The job was cancelled or deleted, its turn is over, or the server is stopping."""
+
+
+class RunningJob:
+    """One job, during one of its turns."""
+
+    def __init__(self, job: StoredJob, database: JobDatabase, folder: Path, should_stop: Callable[[], bool]) -> None:
+        self.job = job
+        self.folder = folder
+        """For its own files, which go when it does. It is not made until a file is written."""
+        self._database = database
+        self._should_stop = should_stop
+
+    def check(self) -> None:
+        """Call between pieces of work. It raises `JobInterruptedError` when the job must stop."""
+        current = self._database.get(self.job.id)
+        if self._should_stop() or current is None or current.status != "running":
+            raise JobInterruptedError
+
+    def resume(self, fingerprint: str, total: int) -> set[str]:
+        """The ids of the items that earlier turns did, if `fingerprint` shows that they had the same inputs."""
+        return self._database.resume(self.job.id, fingerprint, total)
+
+    def add_item(self, item_id: str, data: dict[str, Any]) -> None:
+        """Store one piece of work, which also counts as progress."""
+        if not self._database.add_item(self.job.id, item_id, data):
+            raise JobInterruptedError
+
+    def items(self) -> dict[str, dict[str, Any]]:
+        """Of every turn, in order."""
+        return self._database.items(self.job.id)
+
+    def report(self, done: int, total: int, activity: str = "", seconds_left: float | None = None) -> None:
+        """Progress, for work that is not in items."""
+        self._database.set_progress(self.job.id, done, total, activity, seconds_left)
+
+
+class JobKind:
+    """Each kind has a worker of its own, so a long job holds up only its like."""
+
+    name: ClassVar[str]
+    turn_seconds: ClassVar[float | None] = None
+    """If set, a job gives way after this long whenever another is waiting."""
+
+    def __init__(self, queue: "JobQueue", counters: Mapping[str, Counter]) -> None:
+        self.queue = queue
+        self.counters = counters
+
+    def run(self, running: RunningJob) -> dict[str, Any]:
+        """Do the job, or go on with it, and return its result. A `HeatcountError` fails it with that message."""
+        raise NotImplementedError
+
+    def can_run(self, job: StoredJob) -> bool:
+        """Whether this server could take over another's job."""
+        return job.request.get("model") in self.counters
+
+    def counter(self, job: StoredJob) -> Counter:
+        """The model that the job's request names."""
+        counter = self.counters.get(job.request["model"])
+        if counter is None:
+            raise HeatcountError(f"The server was restarted without the model '{job.request['model']}'.")
+        return counter

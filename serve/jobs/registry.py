@@ -1,0 +1,6 @@
+"""Every kind of job. To add one, write its file and name it here."""
+
+from heatcount.serve.jobs.evaluation_kind import EvaluationKind
+from heatcount.serve.jobs.kind import JobKind
+
+JOB_KINDS: tuple[type[JobKind], ...] = (EvaluationKind,)

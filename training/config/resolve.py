@@ -1,0 +1,135 @@
+"""Filling in every setting that was left to the architecture, the starting model or the device."""
+
+from typing import Any
+
+from pydantic import ValidationError
+
+from heatcount.errors import HeatcountError, invalid_fields
+from heatcount.inference.metadata import DEFAULT_MAX_SIDE
+from heatcount.splits import parse_ratio
+from heatcount.training.augment import build_augmentation
+from heatcount.training.checkpoint import read_metadata
+from heatcount.training.config.settings import DEFAULT_STEPS, ResolvedSettings, Settings, validate_settings
+from heatcount.training.losses import LOSSES, build_loss
+from heatcount.training.methods.method import MethodOptions
+from heatcount.training.methods.registry import METHODS, method_class
+from heatcount.training.models.model import resolve_options
+from heatcount.training.models.registry import network_class
+from heatcount.training.pretraining import build_pretraining
+from heatcount.training.runtimes.pytorch import fastest_precision, resolve_device
+
+# A trained model needs smaller steps than a new head does.
+_FINE_TUNING_RATE = 0.2
+
+
+def check_settings(settings: Settings) -> None:
+    """Refuse what is missing or contradicts itself, before any data is opened."""
+    if not settings.data:
+        raise HeatcountError("There is no data to train on. Give a data set's folder: heatcount train DATA --out DIR.")
+    if settings.labeled_list and parse_ratio(settings.labeled) != 1:
+        raise HeatcountError("--labeled and --labeled-list both choose the labelled images. Give one of them.")
+    if settings.steps and settings.epochs:
+        raise HeatcountError("Both steps and epochs set the length of the run. Give one of them.")
+
+
+def resolve_settings(
+    settings: Settings, has_unlabeled: bool = False, resumed: Settings | None = None
+) -> ResolvedSettings:
+    """`resumed` are the saved settings of the run that these continue."""
+    model = _resolve_model(settings, resumed)
+    defaults = network_class(model["arch"]).training_defaults
+    default_method = defaults.get("method", "masked-teacher") if has_unlabeled else "supervised"
+    if settings.teacher:
+        default_method = "distill"
+    settings = settings.model_copy(update={"method": settings.method or default_method})
+    if settings.teacher and settings.method != "distill":
+        raise HeatcountError(f"Only distill has a --teacher. Leave that out, or --method {settings.method}.")
+    if resumed:
+        settings = _with_earlier_defaults(settings, resumed)
+    values: dict[str, Any] = settings.model_dump() | model | {"loss": settings.loss or defaults["loss"]}
+    _check_pairing(values["arch"], values["method"], values["loss"])
+    default_rate = defaults["learning_rate"] * (_FINE_TUNING_RATE if settings.init else 1)
+    freeze_from = settings.freeze_norm_from
+    if freeze_from is None:
+        # A trained model relies on its statistics, and a few small crops of one camera would replace them.
+        freeze_from = 0 if settings.init else defaults.get("freeze_norm_from", 1)
+    stage = build_pretraining(values["arch"], settings.pretrain_options)
+    values |= {
+        "pretrain_options": stage.model_dump(mode="json") if stage else {},
+        "learning_rate": settings.learning_rate or default_rate,
+        "freeze_norm_from": freeze_from,
+        "steps": settings.steps or (None if settings.epochs else DEFAULT_STEPS),
+        "precision": settings.precision or _default_precision(resolve_device(settings.device)),
+        "method_options": resolve_method_options(settings).model_dump(mode="json"),
+        "loss_options": build_loss(values["loss"], settings.loss_options).model_dump(mode="json"),
+        "augment_options": build_augmentation(settings.augment, settings.augment_options).model_dump(mode="json"),
+    }
+    for name in ("data", "unlabeled", "val"):
+        values[name] = [source | {"path": source["path"].resolve()} for source in values[name]]
+    for name in ("labeled_list", "backbone_weights", "cache_dir"):
+        values[name] = values[name] and values[name].resolve()
+    return ResolvedSettings.model_validate(validate_settings(values).model_dump())
+
+
+def _with_earlier_defaults(settings: Settings, resumed: Settings) -> Settings:
+    """These defaults differ between releases, and a run keeps those that it began with."""
+    kept: dict[str, Any] = {}
+    if settings.freeze_norm_from is None and settings.init:
+        kept["freeze_norm_from"] = resumed.freeze_norm_from
+    if settings.method == resumed.method and "form" in resumed.method_options:
+        kept["method_options"] = {"form": resumed.method_options["form"]} | settings.method_options
+    return settings.model_copy(update=kept)
+
+
+def resolve_method_options(settings: Settings) -> MethodOptions:
+    """With the method's defaults."""
+    try:
+        return method_class(settings.method or "").Options.model_validate(settings.method_options)
+    except ValidationError as error:
+        raise invalid_fields(f"Options of the method {settings.method}", error) from error
+
+
+def methods_for(architecture: str) -> list[str]:
+    """The names of the methods that can train it."""
+    return [name for name in METHODS if method_class(name).architecture in (None, architecture)]
+
+
+def _check_pairing(architecture: str, method: str, loss: str) -> None:
+    needed = method_class(method).architecture
+    own_loss = network_class(architecture).training_defaults["loss"]
+    if needed not in (None, architecture):
+        raise HeatcountError(
+            f"The method {method} cannot train {architecture}. Use --arch {needed}, "
+            f"or a method that can: {', '.join(methods_for(architecture))}."
+        )
+    if needed and loss != own_loss:
+        raise HeatcountError(f"The method {method} builds on the {own_loss} loss, not on {loss}. Leave out --loss.")
+    usable = [name for name, kind in LOSSES.items() if getattr(kind, "architecture", architecture) == architecture]
+    if loss in LOSSES and loss not in usable:
+        raise HeatcountError(f"The {loss} loss cannot train {architecture}. Choose from: {', '.join(usable)}.")
+
+
+def _resolve_model(settings: Settings, resumed: Settings | None) -> dict[str, Any]:
+    arch = settings.arch or "lite"
+    options = settings.arch_options
+    max_side = DEFAULT_MAX_SIDE
+    if settings.init and resumed and resumed.init == settings.init:
+        arch = settings.arch or resumed.arch or arch
+        options = resumed.arch_options | options
+        max_side = resumed.max_side or max_side
+    elif settings.init:
+        start = read_metadata(settings.init)
+        if settings.arch not in (None, start.architecture) or start.options | options != start.options:
+            raise HeatcountError(
+                f"--init {settings.init} is {start.architecture} with {start.options}, which cannot be changed. "
+                "Leave out --arch, --backbone and arch_options."
+            )
+        arch = start.architecture
+        options = start.options
+        max_side = start.preprocessing.max_side
+    resolved = resolve_options(arch, options).model_dump(mode="json")
+    return {"arch": arch, "arch_options": resolved, "max_side": settings.max_side or max_side}
+
+
+def _default_precision(device: str) -> str:
+    return "32" if device == "cpu" else fastest_precision(device)

@@ -1,0 +1,70 @@
+"""Crops and batches of them, as augmentations make them and methods take them."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from heatcount.imaging.pixels import Image
+
+Box = tuple[int, int, int, int]
+"""Left, top, width and height, in pixels."""
+
+
+class Crop(NamedTuple):
+    rgb: Image
+    thermal: Image
+    """Pixels, or a frozen backbone's cached features as `[rows, columns, channels]`."""
+    points: np.ndarray
+    """`[people, 2]` x, y in the crop's pixels."""
+    weights: np.ndarray
+    """`[people]`: how much of each person counts as inside."""
+    short_side: float
+    """Of the rescaled whole image; it sets the reach of the Bayesian loss's background."""
+    transform: np.ndarray | None = None
+    """`[3, 3]`, from x, y in the frame to x, y in the crop. None if the crop shows nothing of the frame."""
+
+
+class Images(NamedTuple):
+    """`[batch, side, side, 3]` each, or cached features. This is all that a method gets of unlabelled crops."""
+
+    rgb: Tensor
+    thermal: Tensor
+
+
+class Target(NamedTuple):
+    points: Tensor
+    weights: Tensor
+    short_side: float
+
+
+class LabeledBatch(NamedTuple):
+    images: Images
+    targets: list[Target]
+
+
+class Step(NamedTuple):
+    """What one update sees. Either batch may be None, but not both."""
+
+    number: int
+    epoch: int
+    labeled: LabeledBatch | None
+    unlabeled: Images | None
+    progress: float = 1.0
+    """The share of the run's stage that has passed when this step ends."""
+    taught: Tensor | None = None
+    """`[batch, 2, side, side]`: for each unlabelled crop, a teacher's people per pixel and its confidence in them."""
+
+
+def stack_images(crops: Sequence[Crop]) -> Images:
+    rgb, thermal = np.stack([crop.rgb for crop in crops]), np.stack([crop.thermal for crop in crops])
+    return Images(torch.from_numpy(rgb), torch.from_numpy(thermal))
+
+
+def stack_labeled(crops: Sequence[Crop]) -> LabeledBatch:
+    targets = [
+        Target(torch.tensor(crop.points).float(), torch.tensor(crop.weights).float(), crop.short_side) for crop in crops
+    ]
+    return LabeledBatch(stack_images(crops), targets)

@@ -1,0 +1,1 @@
+"""The training loop, and what it keeps: the run's folder, log and validations."""

@@ -1,0 +1,1 @@
+"""Counting with a checkpoint in PyTorch."""

@@ -1,0 +1,74 @@
+"""Checkpoints on PyTorch, behind the same interface as every other runtime."""
+
+from pathlib import Path
+
+import torch
+
+from heatcount.errors import unknown_choice
+from heatcount.imaging.pixels import Image
+from heatcount.inference.counter import Counter
+from heatcount.inference.density import Density
+from heatcount.inference.runtimes import ModelSource, Runtime, UnavailableError, find_model
+from heatcount.training.checkpoint import load_checkpoint
+from heatcount.training.data.feature_cache import FeatureCache
+from heatcount.training.models.model import CountingModel
+from heatcount.training.runtimes.cuda import CudaRuntime
+
+
+class TorchRuntime:
+    """Runs a model as it is: the caller puts it in evaluation mode."""
+
+    def __init__(self, model: CountingModel) -> None:
+        self.model = model
+        self.metadata = model.metadata
+        self.device = next(model.parameters()).device
+        self.description = f"pytorch {self.device.type}"
+
+    @torch.no_grad()
+    def predict(self, rgb: Image, thermal: Image) -> Density:
+        return self.model(*(torch.tensor(images, device=self.device) for images in (rgb, thermal))).cpu().numpy()
+
+
+def resolve_device(name: str) -> str:
+    """`cpu` or `cuda`."""
+    if name not in ("auto", "cpu", "cuda"):
+        raise unknown_choice("device", name, ("auto", "cpu", "cuda"))
+    if name == "cpu":
+        return name
+    if torch.cuda.is_available():
+        return "cuda"
+    if name == "cuda":
+        raise UnavailableError("PyTorch finds no CUDA device. Check the driver, or use --device cpu.")
+    return "cpu"
+
+
+def fastest_precision(device: str) -> str:
+    """Of training. Only some CPUs have bfloat16 instructions; the others would emulate them slowly."""
+    if device == "cuda":
+        return "bf16-mixed" if torch.cuda.is_bf16_supported(including_emulation=False) else "16-mixed"
+    capabilities = torch.cpu.get_capabilities()
+    return "bf16-mixed" if capabilities.get("avx512_bf16") or capabilities.get("amx_bf16") else "32"
+
+
+def exact_counter(
+    model: ModelSource, device: str, cache: FeatureCache | None = None, backbone_weights: Path | None = None
+) -> Counter:
+    """Its counts depend neither on which faster runtimes are installed, nor on a GPU's half precision."""
+    path = find_model(model)
+    if path.suffix.lower() == ".onnx":
+        return Counter(path, device="cpu", runtime="onnxruntime")
+    if path.suffix.lower() != ".safetensors":
+        return Counter(path)
+    loaded = load_checkpoint(path, backbone_weights).to(device)
+    if backbone := loaded.network.frozen_backbone:
+        backbone.cache = cache
+    return Counter(TorchRuntime(loaded))
+
+
+def open_checkpoint(path: Path, device: str = "cpu", threads: int | None = None) -> Runtime:
+    """The runtime's entry point."""
+    if threads:
+        torch.set_num_threads(threads)
+    on_gpu = resolve_device(device) == "cuda"
+    model = load_checkpoint(path)
+    return CudaRuntime(model) if on_gpu else TorchRuntime(model)

@@ -1,0 +1,1 @@
+"""The models that label images for a student, and their maps."""
