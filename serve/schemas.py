@@ -26,7 +26,7 @@ class CountResponse(BaseModel):
         examples=[{"thermal": Reading("picture", "8-bit grey JPEG", 640, 512).as_json()}],
     )
     model: str = Field(examples=["default"])
-    model_sha256: str | None = Field(description="Of the model's file.")
+    model_sha256: str | None = Field(default=None, description="Of the model's file.")
     runtime: str = Field(examples=["onnxruntime cpu"])
     timings_ms: dict[str, float] = Field(
         description="`network` includes the wait for a turn on the device.",

@@ -10,12 +10,14 @@ from heatcount.imaging.pixels import Image, Modality, Size, size_of
 from heatcount.imaging.reading import InputWarning as InputWarning
 
 _ASPECT_TOLERANCE = 0.02
-# A smaller image has too few pixels to judge its detail or its alignment by.
-_SMALLEST_JUDGED = 120
+# In pixels. A smaller image has too few to judge its contrast by, or its sharpness, kind and alignment.
+_LEAST_FOR_CONTRAST = 120
+_LEAST_FOR_DETAIL = 200
 _NIGHT = 50
 _NO_COLOUR = 0.5
 # Thermal lenses show less texture than this, and most visible ones more.
 _THERMAL_TEXTURE = 5
+_NOISE_TEXTURE = 25
 
 # Below this share of the coarser detail, the finest is gone.
 _BLURRED = 0.4
@@ -53,7 +55,7 @@ def check_pair(pair: Pair) -> list[InputWarning]:
         warnings.append(InputWarning("swapped_inputs", doubt))
     if pair.rgb is not None and pair.thermal is not None:
         warnings += _other_shape(size_of(pair.rgb), pair.size)
-        if not causes and "rgb" not in pair.resampled:
+        if not causes and "rgb" not in pair.resampled and min(pair.size) >= _LEAST_FOR_DETAIL:
             warnings += _wider_view(looks["rgb"].small_grey, looks["thermal"].small_grey)
     return warnings
 
@@ -68,13 +70,13 @@ def _obscured(pair: Pair, looks: dict[Modality, Appearance]) -> dict[Modality, s
     """The images in which little can be seen, each with the cause."""
     causes = {}
     for modality, look in looks.items():
+        side = min(pair.images[modality].shape[:2])
+        is_blurred = look.detail.finest < _BLURRED * look.detail.coarser and modality not in pair.resampled
         if look.blank:
             causes[modality] = "is blank"
-        elif min(pair.images[modality].shape[:2]) < _SMALLEST_JUDGED:
-            continue
-        elif _is_faint(look.detail):
+        elif side >= _LEAST_FOR_CONTRAST and _is_faint(look.detail):
             causes[modality] = "has almost no contrast"
-        elif look.detail.finest < _BLURRED * look.detail.coarser and modality not in pair.resampled:
+        elif side >= _LEAST_FOR_DETAIL and is_blurred:
             causes[modality] = "is blurred"
     return causes
 
@@ -96,9 +98,9 @@ def _wrong_slot(pair: Pair, looks: dict[Modality, Appearance]) -> str | None:
             f"The two images look swapped: rgb is {kind}, and thermal looks like a photo. "
             "Check which is rgb and which is thermal."
         )
-    if min(pair.size) < _SMALLEST_JUDGED:
+    if min(pair.size) < _LEAST_FOR_DETAIL:
         return None
-    if thermal and thermal.has_natural_colour:
+    if thermal and thermal.has_natural_colour and thermal.detail.mean_finest < _NOISE_TEXTURE:
         return "The thermal image looks like a colour photo. If it is one, give it as rgb."
     if rgb and not rgb.blank and _looks_thermal(rgb):
         return "The rgb image looks like a thermal camera's. If it is one, give it as thermal."
@@ -125,7 +127,7 @@ def _other_shape(rgb_size: Size, frame_size: Size) -> list[InputWarning]:
 def _wider_view(rgb: Image, thermal: Image) -> list[InputWarning]:
     """Most pairs pass the first, cheap test, and are spared the search."""
     is_judged = all(
-        min(grey.shape) >= _SMALLEST_JUDGED and max(grey.shape) <= 4 * min(grey.shape) for grey in (rgb, thermal)
+        min(grey.shape) >= _LEAST_FOR_CONTRAST and max(grey.shape) <= 4 * min(grey.shape) for grey in (rgb, thermal)
     )
     if not is_judged or edge_agreement(thermal, rgb) >= _LEAST_AGREEMENT:
         return []

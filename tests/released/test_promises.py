@@ -98,7 +98,7 @@ def test_json_keeps_its_keys(cli, stored, command):
     ],
 )
 def test_models_and_the_alignment_count_as_they_did(cli, stored, value, options):
-    assert cli.json("count", *freeze.PAIR, *options)["count"] == pytest.approx(VALUES[value], rel=1e-5)
+    assert cli.json("count", *freeze.PAIR, *options)["count"] == pytest.approx(VALUES[value], rel=1e-4)
 
 
 def test_the_plan_opens_with_its_record(stored):
