@@ -64,7 +64,9 @@ def serve(
     """Serve counts, evaluations and the demo. If HEATCOUNT_API_KEY is set, requests need it as a bearer token."""
     from platformdirs import user_state_path
 
+    from heatcount.app.pages import add_shared_files
     from heatcount.serve.api import add_plain_form, build_api
+    from heatcount.serve.guards import is_loopback
     from heatcount.serve.logs import everything_as_json, log
     from heatcount.serve.models import load_models
     from heatcount.serve.problems import is_disk_full
@@ -91,10 +93,13 @@ def serve(
             raise HeatcountError(cause) from error
         # Counting needs no disk, and must go on working where the home folder is read-only.
         warnings.append(f"Evaluation is off. {cause}")
-    if not api_key and not listener.getsockname()[0].startswith(("127.", "::1")):
+    loopback_only = is_loopback(listener.getsockname()[0])
+    if not api_key and not loopback_only:
         warnings.append("Anyone who can reach this address can use the server. Set HEATCOUNT_API_KEY.")
     with ExitStack() as stack:
         app = build_api(service, api_key, max_body_mb, upload_paths=["/gradio_api/upload"] if demo else [])
+        app.state.loopback_only = loopback_only
+        add_shared_files(app)
         on_drain = None
         if demo:
             from heatcount.app.demo import mounted_demo

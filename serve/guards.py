@@ -1,9 +1,15 @@
 """Checks that come before a request's body is read. As ASGI middleware they also cover whatever is mounted."""
 
 import asyncio
+import collections
+import hashlib
+import html
+import ipaddress
 import secrets
 from collections.abc import Mapping
+from contextlib import suppress
 from importlib.resources import files
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
@@ -17,13 +23,17 @@ OPEN_PATHS = frozenset({"/healthz", "/readyz", "/v2/health/live", "/v2/health/re
 _CHALLENGE = {"WWW-Authenticate": "Bearer"}
 _LOGIN_BYTES = 8192
 _STALL_SECONDS = 60
+_MOST_SESSIONS = 1000
+_AUTHENTICATED = "heatcount.authenticated"
 
 
 class RequireApiKey:
-    """Programs send the key as a bearer token. A browser logs in, and has a cookie until the next restart."""
+    """Programs send the key as a bearer token. A browser logs in, and has a cookie until it logs out or the next restart."""
 
     def __init__(self, app: ASGIApp, key: str) -> None:
-        self.app, self.key, self.session = app, (key.strip() or key).encode(), secrets.token_urlsafe()
+        self.app = app
+        self.key = (key.strip() or key).encode()
+        self.sessions: collections.deque[bytes] = collections.deque(maxlen=_MOST_SESSIONS)
         # Cookies ignore ports, so two servers on one host need different names.
         self.cookie = f"heatcount-{secrets.token_hex(4)}"
         self.page = files(__package__).joinpath("login.html").read_text(encoding="utf-8")
@@ -32,9 +42,13 @@ class RequireApiKey:
         answer = self.app
         if scope["type"] != "lifespan" and route_path(scope) not in OPEN_PATHS:
             connection = HTTPConnection(scope)
-            if scope.get("method") == "POST" and scope["query_string"] == b"login":
+            if scope.get("method") == "POST" and scope["query_string"].partition(b"&")[0] == b"login":
                 answer = await self._log_in(Request(scope, receive))
-            elif not self._admits(connection):
+            elif scope.get("method") == "POST" and scope["query_string"] == b"logout":
+                answer = self._log_out(connection)
+            elif self._admits(connection):
+                scope[_AUTHENTICATED] = True
+            else:
                 answer = self._refusal(connection)
         await answer(scope, receive, send)
 
@@ -43,15 +57,27 @@ class RequireApiKey:
         if scheme.lower() == "bearer":
             return secrets.compare_digest(token.strip().encode("latin-1"), self.key)
         from_our_page = connection.headers.get("sec-fetch-site", "none") in ("none", "same-origin")
-        cookie = connection.cookies.get(self.cookie, "")
-        return from_our_page and secrets.compare_digest(cookie.encode(), self.session.encode())
+        return from_our_page and self._session(connection) in self.sessions
+
+    def _session(self, connection: HTTPConnection) -> bytes:
+        return _digest(connection.cookies.get(self.cookie, ""))
+
+    def _log_out(self, connection: HTTPConnection) -> Response:
+        with suppress(ValueError):
+            self.sessions.remove(self._session(connection))
+        return RedirectResponse("?", 303)
 
     def _refusal(self, connection: HTTPConnection) -> Response:
         is_api = route_path(connection.scope).startswith(("/v1", "/v2"))
         if "text/html" in connection.headers.get("accept", "") and not is_api:
-            return HTMLResponse(self.page, 401, _CHALLENGE)
+            return HTMLResponse(self._login_page(connection.url.query), 401, _CHALLENGE)
         detail = "Send the server's API key in the header 'Authorization: Bearer KEY'."
         return error_response(connection.scope, 401, detail, headers=_CHALLENGE)
+
+    def _login_page(self, query: str) -> str:
+        """The form keeps the query, so that a job's address survives the login."""
+        kept = urlencode(parse_qsl(query))
+        return self.page.replace("?login", f"?login&amp;{html.escape(kept)}") if kept else self.page
 
     async def _log_in(self, request: Request) -> Response:
         is_form = request.headers.get("content-type") == "application/x-www-form-urlencoded"
@@ -62,11 +88,59 @@ class RequireApiKey:
         except HTTPException:
             given = ""
         if not secrets.compare_digest(given.strip().encode(), self.key):
-            return HTMLResponse(self.page.replace(" hidden>", ">"), 401, _CHALLENGE)
+            return HTMLResponse(
+                self._login_page(request.url.query.partition("&")[2]).replace(" hidden>", ">"), 401, _CHALLENGE
+            )
         # Relative, so that it returns to the page that was asked for, behind any proxy.
-        answer = RedirectResponse("?", 303)
-        answer.set_cookie(self.cookie, self.session, httponly=True, samesite="strict", secure=request.url.is_secure)
+        answer = RedirectResponse(f"?{request.url.query.partition('&')[2]}", 303)
+        session = secrets.token_urlsafe()
+        self.sessions.append(_digest(session))
+        answer.set_cookie(self.cookie, session, httponly=True, samesite="strict", secure=request.url.is_secure)
         return answer
+
+
+def _digest(session: str) -> bytes:
+    """Sessions are looked up by this, so that the time of a lookup says nothing of them."""
+    return hashlib.sha256(session.encode(errors="replace")).digest()
+
+
+def is_authenticated(request: Request) -> bool:
+    """Whether the server has a key, and the request came with it or with a login."""
+    return _AUTHENTICATED in request.scope
+
+
+async def refuse_other_sites(request: Request) -> None:
+    """A dependency. Any page that the user visits can make the browser send a form here."""
+    site = request.headers.get("sec-fetch-site")
+    origin = request.headers.get("origin")
+    hosts = (request.headers.get("host"), request.headers.get("x-forwarded-host"))
+    # Browsers leave out the first header on plain HTTP to another machine.
+    is_foreign = site not in ("same-origin", "none") if site else origin and urlsplit(origin).netloc not in hosts
+    if is_foreign:
+        raise RefusedError(403, "A page of another site cannot change anything here. Use this server's own page.")
+
+
+async def require_owner(request: Request) -> None:
+    """A dependency of the routes that change models, labels or cameras.
+
+    They need the key, unless `app.state.loopback_only` says that only this machine can reach the server.
+    """
+    await refuse_other_sites(request)
+    if is_authenticated(request):
+        return
+    # Another site's name can be made to point at 127.0.0.1.
+    is_local = getattr(request.app.state, "loopback_only", False) and is_loopback(request.url.hostname or "")
+    if not is_local:
+        detail = "Others can reach this server, so changes need a key. Start it with HEATCOUNT_API_KEY set."
+        raise RefusedError(403, detail)
+
+
+def is_loopback(host: str) -> bool:
+    """Whether a name or an address can only mean this machine."""
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost" or host.endswith(".localhost")
 
 
 class LimitBody:

@@ -27,7 +27,9 @@ _request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
 _USABLE_ID = re.compile(r"[A-Za-z0-9._:=-]{1,128}")
 _STDOUT = 1
 _STDERR = 2
-_POLLED = frozenset({"/healthz", "/readyz", "/metrics", "/v2/health/live", "/v2/health/ready"})
+_POLLED = frozenset(
+    {"/healthz", "/readyz", "/metrics", "/session", "/demo/jobs", "/v2/health/live", "/v2/health/ready"}
+)
 
 
 def log_as_json(level: str, stream: TextIO | None = None) -> None:
