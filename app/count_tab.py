@@ -1,29 +1,37 @@
-"""The tab that counts one pair."""
+"""The tab that counts one pair, and mends what spoils its count."""
 
 import json
+import os
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import gradio as gr
 
+from heatcount.app import count_views
+from heatcount.app.current import shown_while_current
 from heatcount.app.examples import Example
-from heatcount.app.widgets import Context, fit_for_page, legend, notice, picture, table, upload
+from heatcount.app.widgets import Context, notice, upload
 from heatcount.errors import HeatcountError
-from heatcount.imaging.decoding import decode_image
-from heatcount.imaging.pixels import Modality, encode_image
-from heatcount.inference.intervals import describe_interval
-from heatcount.inference.result import CountResult
-from heatcount.reporting.overlays import draw_blend, overlay_peak
+from heatcount.imaging.pixels import Modality
 
-_VIEWS = ["On thermal", "On visible", "Alignment"]
+_HINT = notice("Upload either image or both and press Count, or choose an example.")
+_PRESS_COUNT = "() => document.getElementById('count').click()"
 
 
 def add_count_tab(context: Context, settings: list[Any], examples: list[Example]) -> None:
+    """`settings` are the page's model, regions, alignment and thermal range."""
+    _, regions, alignment, thermal_range = settings
     with gr.Row():
         with gr.Column(scale=2, min_width=300):
             with gr.Row():
-                rgb, thermal = _image_input(context, "rgb", "Visible"), _image_input(context, "thermal", "Thermal")
-            button = gr.Button("Count", variant="primary", elem_id="count")
+                rgb = _image_input(context, "rgb", "Visible", thermal_range)
+                thermal = _image_input(context, "thermal", "Thermal", thermal_range)
+            count = gr.Button("Count", variant="primary", elem_id="count")
+            with gr.Row():
+                draw = gr.Button("Draw regions", size="md", min_width=90, elem_id="draw")
+                align = gr.Button("Align", size="md", min_width=70, elem_id="align")
+                swap = gr.Button("Swap", size="md", min_width=70, elem_id="swap")
             gallery = gr.Gallery(
                 [(example.thumbnail(), example.caption) for example in examples],
                 label="Examples",
@@ -34,100 +42,90 @@ def add_count_tab(context: Context, settings: list[Any], examples: list[Example]
                 interactive=False,
                 elem_id="examples",
             )
-        with gr.Column(scale=3, min_width=300):
-            summary = gr.HTML(notice("Upload either image or both, or choose an example."), elem_id="summary")
-            with gr.Column(visible=False) as results:
-                view = gr.Radio(_VIEWS, show_label=False, container=False)
-                shown, key = picture("Result", show_label=False, elem_id="overlay"), gr.HTML()
-                downloads = gr.File(label="Downloads", file_count="multiple", interactive=False, elem_id="downloads")
-    views = gr.State({})
-
-    def count(*values: Any) -> tuple[Any, ...]:
-        try:
-            result, pictures, files = context.run(partial(_count, context, *values))
-        except HeatcountError as error:
-            return (
-                context.alert(error, *values[:2], *values[3:5]),
-                gr.Column(visible=False),
-                gr.skip(),
-                None,
-                "",
-                None,
-                {},
-            )
-        first = next(iter(pictures))
-        choice = gr.Radio(list(pictures), value=first)
-        return _summary(result), gr.Column(visible=True), choice, *pictures[first], files, pictures
+        with gr.Column(scale=3, min_width=300, elem_id="results"):
+            summary = gr.HTML(_HINT, elem_id="summary", elem_classes="hc-own")
+            aligned = gr.HTML(elem_id="aligned", elem_classes="hc-own")
 
     def choose(event: gr.SelectData) -> list[str | None]:
-        paths = examples[event.index].rgb, examples[event.index].thermal
-        return [context.workspace.save({path.name: path.read_bytes()})[0] if path else None for path in paths]
+        """Another camera's alignment and range must not be applied to an example."""
+        example = examples[event.index]
+        copies = [
+            context.workspace.save({path.name: path.read_bytes()})[0] if path else None
+            for path in (example.rgb, example.thermal)
+        ]
+        return [*copies, None, ""]
 
-    inputs, outputs = [rgb, thermal, *settings], [summary, results, view, shown, key, downloads, views]
-    button.click(count, inputs, outputs, api_name="count", show_progress_on=summary)
-    gallery.select(choose, None, [rgb, thermal]).then(count, inputs, outputs, api_name=False, show_progress_on=summary)
-    view.input(lambda name, pictures: pictures.get(name, (None, "")), [view, views], [shown, key])
+    counted = partial(_answered, context, count_views.count_result)
+    shown_while_current(
+        counted,
+        [rgb, thermal, *settings],
+        summary,
+        [count.click],
+        _HINT,
+        api_name="count",
+        show_progress="minimal",
+        show_progress_on=summary,
+    )
+    chosen = gallery.select(
+        choose, None, [rgb, thermal, alignment, thermal_range], trigger_mode="always_last", show_progress="hidden"
+    )
+    swapped = swap.click(lambda first, second: (second, first), [rgb, thermal], [rgb, thermal])
+    for event in (chosen, swapped):
+        event.success(None, js=_PRESS_COUNT)
+    _wire_aligning(context, align, [rgb, thermal, alignment, thermal_range], aligned)
+    _wire_drawing(context, draw, [rgb, thermal, regions, thermal_range])
 
 
-def _image_input(context: Context, modality: Modality, title: str) -> gr.File:
+def _image_input(context: Context, modality: Modality, title: str, thermal_range: gr.Textbox) -> gr.File:
     with gr.Column(min_width=200):
         file = upload(f"{title} image", elem_id=f"{modality}-file")
-        preview, reading = picture("Preview", show_label=False, visible=False, elem_id=f"{modality}-preview"), gr.HTML()
-
-    def show(path: str | None) -> tuple[gr.Image, str]:
-        try:
-            if not (file := context.uploaded(path)):
-                return gr.Image(None, visible=False), ""
-            decoded = context.run(lambda: decode_image(file, modality))
-        except HeatcountError as error:
-            return gr.Image(None, visible=False), context.alert(error, path)
-        size = f"{decoded.reading.width}×{decoded.reading.height}"
-        return gr.Image(fit_for_page(decoded.image, 640), visible=True), notice(
-            f"{size}, {decoded.reading.description}"
-        )
-
-    file.change(show, file, [preview, reading], show_progress="hidden")
+        shown = gr.HTML(elem_id=f"{modality}-preview", elem_classes="hc-own")
+    inputs = [file, thermal_range] if modality == "thermal" else [file]
+    preview = partial(_answered, context, partial(count_views.preview, modality))
+    shown_while_current(preview, inputs, shown, [component.change for component in inputs])
     return file
 
 
-def _count(
-    context: Context, rgb: str | None, thermal: str | None, *settings: Any
-) -> tuple[CountResult, dict[str, tuple[str, str]], list[str]]:
-    """The result; each view's picture and key; the downloads."""
-    counter, regions = context.prepared(*settings)
-    result = context.service.count(counter, context.uploaded(rgb), context.uploaded(thermal), regions)
-    pair, key = result.pair, legend(overlay_peak(result.density), result.pair.size[0] / result.density.shape[1])
-    pictures = {}
-    if pair.thermal is not None:
-        pictures["On thermal"] = result.overlay("thermal"), key
-    if pair.rgb is not None:
-        pictures["On visible"] = result.overlay("rgb"), key
-    if pair.rgb is not None and pair.thermal is not None:
-        hint = "Visible is cyan and thermal is red. If edges are doubled, make an alignment with heatcount align."
-        pictures["Alignment"] = draw_blend(pair.rgb, pair.thermal), notice(hint)
-    save = context.workspace.save
-    views = {
-        name: (save({"view.png": encode_image(fit_for_page(image), ".png")})[0], text)
-        for name, (image, text) in pictures.items()
-    }
-    files = {
-        "result.json": json.dumps(result.as_json(positions=True)).encode(),
-        "overlay.png": result.overlay_file(),
-        "density.npy": result.density_npy(),
-    }
-    return result, views, save(files)
+def _answered(context: Context, work: Callable[..., str], *values: Any) -> str:
+    """The work's HTML, made in turn with the API's requests, or else its error."""
+    try:
+        return context.run(partial(work, context, *values))
+    except HeatcountError as error:
+        return context.alert(error, *(value for value in values if isinstance(value, str) and os.sep in value))
 
 
-def _summary(result: CountResult) -> str:
-    parts = [f'<p class="hc-count"><strong>{result.count:.1f}</strong> people</p>']
-    if result.interval:
-        parts.append(notice(f"{describe_interval(result.interval)}, if the scene is like those the model knows."))
-    parts += [notice(warning.message, "warning") for warning in result.warnings]
-    if result.regions:
-        rows = [(name, each["count"], each.get("per_m2")) for name, each in result.regions.items()]
-        parts.append(table(["Region", "People", "Per m²"], rows))
-    read = "; ".join(f"{name} as {reading.description}" for name, reading in result.pair.readings.items())
-    milliseconds = sum(result.timings_ms.values())
-    return "".join(
-        [*parts, notice(f"Read {read}. Counted by {result.model} on {result.runtime} in {milliseconds:.0f} ms.")]
+def _wire_aligning(context: Context, button: gr.Button, inputs: list[Any], shown: gr.HTML) -> None:
+    rgb, thermal, alignment, thermal_range = inputs
+    fault = gr.Textbox(visible="hidden")
+
+    def find(*values: Any) -> tuple[Any, str]:
+        try:
+            return context.run(partial(count_views.find_alignment, context, *values)), ""
+        except HeatcountError as error:
+            return gr.skip(), context.message(error, *values[:2])
+
+    found = button.click(find, [rgb, thermal, thermal_range], [alignment, fault], show_progress="minimal")
+    found.success(None, fault, js="(fault) => heatcount.countUnless(fault)")
+    comparison = partial(_answered, context, count_views.before_and_after)
+    shown_while_current(comparison, inputs, shown, [component.change for component in inputs])
+
+
+def _wire_drawing(context: Context, button: gr.Button, inputs: list[Any]) -> None:
+    """The editor runs in the browser. It gets a picture and the regions, and hands back GeoJSON."""
+    task = gr.Textbox(visible="hidden")
+    drawn = gr.Textbox(visible="hidden")
+    keep = gr.Button(elem_id="keep-regions", elem_classes="hc-unseen")
+
+    def prepare(*values: Any) -> str:
+        try:
+            return json.dumps(context.run(partial(count_views.drawing_task, context, *values)))
+        except HeatcountError as error:
+            return json.dumps({"fault": context.message(error, *values[:3])})
+
+    def save(text: str) -> str | None:
+        return context.workspace.save({"regions.geojson": text.encode()})[0] if text else None
+
+    button.click(prepare, inputs, task, show_progress="hidden").success(
+        None, task, js="(task) => heatcount.drawRegions(task)"
     )
+    keep.click(save, drawn, inputs[2], js="() => heatcount.drawn").success(None, js=_PRESS_COUNT)

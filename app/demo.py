@@ -15,14 +15,16 @@ from starlette.types import Scope
 
 from heatcount.app.batch_tab import add_batch_tab
 from heatcount.app.count_tab import add_count_tab
+from heatcount.app.demo_routes import demo_routes
 from heatcount.app.evaluate_tab import add_evaluate_tab
 from heatcount.app.examples import Example, examples_in, synthetic_examples
+from heatcount.app.pages import HEAD, add_shared_files, navigation
 from heatcount.app.widgets import Context, upload
 from heatcount.app.workspace import temporary_workspace
 from heatcount.serve.problems import route_path
 from heatcount.serve.service import Service
 
-_API_ROOTS = frozenset({"v1", "v2", "healthz", "readyz", "metrics"})
+_API_ROOTS = frozenset({"v1", "v2", "healthz", "readyz", "metrics", "demo", "ui"})
 
 
 class _BesideTheApi(Mount):
@@ -41,9 +43,12 @@ def mounted_demo(
     with temporary_workspace() as workspace:
         os.environ["GRADIO_TEMP_DIR"] = str(workspace.path)
         offered = examples_in(examples) if examples else synthetic_examples(workspace.new_folder())
+        context = Context(service, workspace, max_body_mb)
+        add_shared_files(app)
+        app.include_router(demo_routes(context))
         gr.mount_gradio_app(
             app,
-            _page(Context(service, workspace, max_body_mb), offered),
+            _page(context, offered),
             "",
             footer_links=[],
             run_history=False,
@@ -51,6 +56,7 @@ def mounted_demo(
             ssr_mode=False,
             enable_monitoring=False,
             mcp_server=False,
+            head=f'{HEAD}<script type="module" src="ui/demo.js"></script>',
             css=files(__package__).joinpath("demo.css").read_text(encoding="utf-8"),
         )
         mount = app.router.routes.pop()
@@ -63,21 +69,25 @@ def mounted_demo(
 def _page(context: Context, examples: list[Example]) -> gr.Blocks:
     service = context.service
     with gr.Blocks(title="heatcount", analytics_enabled=False) as page:
-        gr.HTML(
-            '<h1>heatcount</h1><p>Count people in RGB + thermal images. Programs use <a href="docs">the API</a>.</p>'
-        )
+        gr.HTML(navigation("./"))
         with gr.Accordion("Model, regions and camera", open=False), gr.Row():
             with gr.Column(min_width=220):
-                model = gr.Dropdown(list(service.counters), value=service.default, label="Model")
+                model = gr.Dropdown(list(service.counters), value=service.default, label="Model", elem_id="model")
                 thermal_range = gr.Textbox(label="Raw thermal range", placeholder="by scene, or 7000:9000", max_lines=1)
             regions = upload("Regions (GeoJSON)", min_width=220, height=170, elem_id="regions-file")
-            alignment = upload("Alignment (from heatcount align)", min_width=220, height=170)
+            alignment = upload("Alignment", min_width=220, height=170, elem_id="alignment-file")
         settings = [model, regions, alignment, thermal_range]
-        with gr.Tab("Count"):
-            add_count_tab(context, settings, examples)
-        with gr.Tab("Batch"):
-            add_batch_tab(context, settings)
-        if service.evaluations:
-            with gr.Tab("Evaluate"):
-                add_evaluate_tab(context, service.evaluations, model)
+        with gr.Tabs(elem_id="tabs"):
+            with gr.Tab("Count"):
+                add_count_tab(context, settings, examples)
+            with gr.Tab("Batch"):
+                add_batch_tab(context, settings)
+            if service.evaluations:
+                with gr.Tab("Evaluate"):
+                    add_evaluate_tab(context, service.evaluations, model, [alignment, thermal_range])
+        gr.HTML('<div id="jobs" class="hc-own" hidden></div>')
+        # The models can change while the server runs.
+        page.load(
+            lambda: gr.Dropdown(list(service.counters), value=service.default), None, model, show_progress="hidden"
+        )
     return page.queue(max_size=64, default_concurrency_limit=4, api_open=False)

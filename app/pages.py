@@ -58,6 +58,8 @@ def navigation(current: str) -> str:
 
 def add_shared_files(app: FastAPI) -> None:
     """Serve /ui, and /session, by which an open page learns of a restart or of the end of its login."""
+    if any(getattr(route, "path", None) == "/session" for route in app.routes):
+        return
     instance = secrets.token_hex(8)
 
     async def session(request: Request) -> JSONResponse:

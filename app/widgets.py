@@ -1,7 +1,8 @@
 """What the demo's tabs share. Everything that reaches the page as HTML is escaped here."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from html import escape
 from pathlib import Path
 from typing import Any, TypeVar
@@ -9,9 +10,11 @@ from typing import Any, TypeVar
 import gradio as gr
 import numpy as np
 
+from heatcount.app.submitting import Submitter
 from heatcount.app.workspace import KEEP_MINUTES, Workspace
 from heatcount.errors import HeatcountError
-from heatcount.imaging.pair import Pair
+from heatcount.imaging.alignment import Alignment
+from heatcount.imaging.pair import Camera, Pair
 from heatcount.imaging.pixels import Image
 from heatcount.inference.counter import Counter
 from heatcount.inference.regions import Region, read_regions
@@ -24,23 +27,58 @@ _SHOWN_SIDE = 1280
 
 @dataclass(frozen=True)
 class Context:
+    """The server, as the tabs use it."""
+
     service: Service
     workspace: Workspace
     max_body_mb: int
+
+    @cached_property
+    def submitter(self) -> Submitter:
+        """Only a server with a state folder has jobs."""
+        if self.service.jobs is None:
+            raise HeatcountError("This server cannot keep jobs. Start it with a --state-dir that it may write to.")
+        return Submitter(self.service.jobs)
 
     def run(self, work: Callable[[], Result]) -> Result:
         """In the server's queue, in turn with the API's requests."""
         return self.service.queue.submit(work).result()
 
     def uploaded(self, path: str | None, megabytes: int | None = None) -> Path | None:
+        """The file of an upload widget's value, if it is still there and within the limit."""
         if path is None:
             return None
-        file, megabytes = Path(path), megabytes or self.max_body_mb
+        file = Path(path)
+        megabytes = megabytes or self.max_body_mb
         if not file.is_file():
             raise HeatcountError(f"{file.name} has gone: uploads are kept for {KEEP_MINUTES} minutes. Upload it again.")
         if file.stat().st_size > megabytes * 10**6:
             raise HeatcountError(f"{file.name} is over the limit of {megabytes} MB. Send a smaller file.")
         return file
+
+    def job_file(self, path: str) -> Path:
+        """As `uploaded`, where a zip may be as large as a data set."""
+        is_archive = path.lower().endswith(".zip")
+        file = self.uploaded(
+            path, self.service.jobs.settings.max_upload_mb if self.service.jobs and is_archive else None
+        )
+        assert file is not None
+        return file
+
+    def camera(self, thermal_range: str | None) -> Camera:
+        """The page's thermal range, or else the server's, with no alignment."""
+        counter = self.service.counter(None).adjusted(thermal_range=(thermal_range or "").strip() or None)
+        return Camera(thermal_range=counter.camera.thermal_range)
+
+    def camera_settings(self, alignment: str | None, thermal_range: str | None) -> dict[str, Any]:
+        """The page's, as the fields of a job's request."""
+        self.camera(thermal_range)
+        file = self.uploaded(alignment)
+        return {"alignment": file and Alignment.read(file), "thermal_range": (thermal_range or "").strip() or None}
+
+    def publish(self, files: dict[str, bytes]) -> list[str]:
+        """The addresses at which the page can fetch them, until they expire."""
+        return ["demo/files/" + "/".join(Path(path).parts[-2:]) for path in self.workspace.save(files)]
 
     def prepared(
         self, model: str, regions: str | None, alignment: str | None, thermal_range: str | None
@@ -50,11 +88,16 @@ class Context:
         file = self.uploaded(regions)
         return counter, read_regions(file) if file else None
 
-    def alert(self, error: HeatcountError, *paths: str | None) -> str:
+    def message(self, error: HeatcountError, *paths: str | None) -> str:
+        """The error, with the uploads at `paths` called by their own names."""
         message = str(error)
         for path in filter(None, paths):
             message = message.replace(path, Path(path).name)
-        return notice(message, "error")
+        return message
+
+    def alert(self, error: HeatcountError, *paths: str | None) -> str:
+        """That message, as HTML."""
+        return notice(self.message(error, *paths), "error")
 
 
 def upload(label: str, height: int = 150, **details: Any) -> gr.File:
@@ -73,26 +116,49 @@ def upload(label: str, height: int = 150, **details: Any) -> gr.File:
 
 
 def picture(label: str, **details: Any) -> gr.Image:
+    """A Gradio image that is only shown."""
     return gr.Image(label=label, interactive=False, format="png", buttons=["fullscreen"], **details)
 
 
 def fit_for_page(image: Image, side: int = _SHOWN_SIDE) -> Image:
+    """Resized if it is longer than `side`."""
     return Pair(image, None).fitted(side).frame
 
 
 def notice(text: str, kind: str = "note") -> str:
+    """`kind` is note, lead, warning or error."""
     return f'<p class="hc-{kind}"{" role=alert" if kind == "error" else ""}>{escape(text)}</p>'
 
 
 def table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    def cells(tag: str, values: Sequence[object]) -> str:
-        texts = (
-            "" if value is None else f"{value:.2f}" if isinstance(value, float) else str(value) for value in values
-        )
-        return "<tr>" + "".join(f"<{tag}>{escape(text)}</{tag}>" for text in texts) + "</tr>"
+    """It scrolls sideways where it does not fit."""
+    head = "".join(f"<th>{escape(column)}</th>" for column in columns)
+    body = "".join(f"<tr>{''.join(map(_cell, row))}</tr>" for row in rows)
+    return f'<div class="hc-table"><table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table></div>'
 
-    body = "".join(cells("td", row) for row in rows)
-    return f'<div class="hc-table"><table><thead>{cells("th", columns)}</thead><tbody>{body}</tbody></table></div>'
+
+def _cell(value: object) -> str:
+    if not isinstance(value, float):
+        return f'<td class="hc-text">{"" if value is None else escape(str(value))}</td>'
+    if 0 < value < 0.1:
+        # People per m² are often this few.
+        return f"<td>{np.format_float_positional(round(value, 6), 2, fractional=False, trim='-')}</td>"
+    return f"<td>{value:.2f}</td>"
+
+
+def figure(address: str, description: str, caption: str) -> str:
+    """A picture, with what a screen reader says of it."""
+    picture = f'<img src="{escape(address)}" alt="{escape(description)}">'
+    return f"<figure>{picture}<figcaption>{escape(caption)}</figcaption></figure>"
+
+
+def download_links(addresses: Mapping[str, str]) -> str:
+    """By the names that the files are saved under."""
+    links = [
+        f'<a class="hc-button" href="{escape(address)}" download="{name}">↓ {name}</a>'
+        for name, address in addresses.items()
+    ]
+    return f'<div class="hc-toolbar" role="group" aria-label="Downloads">{"".join(links)}</div>'
 
 
 def legend(peak: float, cell: float) -> str:

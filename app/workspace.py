@@ -1,5 +1,7 @@
 """The demo's files: a private folder, from which uploads and results go after a while."""
 
+import re
+import secrets
 import shutil
 import time
 from collections.abc import Iterator
@@ -9,6 +11,7 @@ from tempfile import TemporaryDirectory, mkdtemp
 from threading import Event, Thread
 
 KEEP_MINUTES = 30
+_SAVED_PREFIX = "saved-"
 
 
 class Workspace:
@@ -16,13 +19,21 @@ class Workspace:
         self.path = path
 
     def new_folder(self) -> Path:
-        return Path(mkdtemp(dir=self.path))
+        """Its name cannot be guessed."""
+        return Path(mkdtemp(dir=self.path, prefix=f"{_SAVED_PREFIX}{secrets.token_hex(8)}"))
 
     def save(self, files: dict[str, bytes]) -> list[str]:
         folder = self.new_folder()
         for name, content in files.items():
             (folder / name).write_bytes(content)
         return [str(folder / name) for name in files]
+
+    def find(self, folder: str, name: str) -> Path | None:
+        """A file that `save` wrote, by the last two parts of its path. None once it has gone."""
+        if not re.fullmatch(rf"{_SAVED_PREFIX}\w+/\w[\w.-]*", f"{folder}/{name}", re.ASCII) or len(folder + name) > 200:
+            return None
+        path = self.path / folder / name
+        return path if path.is_file() else None
 
     def remove_older(self, seconds: float, kept: set[Path]) -> None:
         for entry in set(self.path.iterdir()) - kept:

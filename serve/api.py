@@ -20,6 +20,7 @@ from heatcount.serve.routes import evaluations
 from heatcount.serve.routes.counting import counting_routes
 from heatcount.serve.routes.health import health_routes
 from heatcount.serve.routes.inference import inference_routes
+from heatcount.serve.routes.jobs import job_routes
 from heatcount.serve.service import Service
 from heatcount.serve.settings import MAX_BODY_MB
 
@@ -75,6 +76,7 @@ def build_api(
     larger = {}
     if service.evaluations:
         app.include_router(evaluations.evaluation_routes(service, service.evaluations), dependencies=described)
+        app.include_router(job_routes(service.evaluations.queue), dependencies=described)
         larger = dict.fromkeys([evaluations.PATH, *upload_paths], service.evaluations.settings.max_upload_mb)
     app.include_router(inference_routes(service, max_body_mb), dependencies=described)
     app.include_router(health_routes(service))

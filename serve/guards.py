@@ -28,7 +28,7 @@ _AUTHENTICATED = "heatcount.authenticated"
 
 
 class RequireApiKey:
-    """Programs send the key as a bearer token. A browser logs in, and has a cookie until it logs out or the next restart."""
+    """Programs send the key as a bearer token. A browser logs in, and has a cookie until logout or a restart."""
 
     def __init__(self, app: ASGIApp, key: str) -> None:
         self.app = app

@@ -14,6 +14,7 @@ from heatcount.imaging.pixels import Image, Modality, resize
 from heatcount.imaging.reading import InputWarning
 from heatcount.inference.density import Density, even_edges, sum_cells
 from heatcount.inference.points import find_points, find_positions
+from heatcount.reporting.lettering import can_draw
 from heatcount.reporting.overlays import draw_outlines, draw_overlay, picture_file
 
 if TYPE_CHECKING:
@@ -69,10 +70,14 @@ class CountResult:
         """The density and the regions over the frame, or over the visible image at the frame's size."""
         image = self.pair.images.get(on or "thermal", self.pair.frame)
         picture = draw_overlay(resize(image, *self.pair.size), self.density, peak)
-        for region in self.shapes:
+        for region, label in zip(self.shapes, self.region_labels(), strict=True):
             people = "ignored" if region.ignored else f"{self.regions[region.name]['count']:.1f}"
-            draw_outlines(picture, region.outlines(), f"{region.name}: {people}")
+            draw_outlines(picture, region.outlines(), f"{label}: {people}")
         return picture
+
+    def region_labels(self) -> list[str]:
+        """What the overlay calls each of the `shapes`: its name, or its number if no font here can draw that."""
+        return [region.name if can_draw(region.name) else f"#{number}" for number, region in enumerate(self.shapes, 1)]
 
     def as_json(self, positions: bool = False, points: bool = False) -> dict[str, Any]:
         """What `heatcount count --json` prints."""

@@ -11,6 +11,7 @@ import numpy as np
 from heatcount.imaging.own_files import marked
 from heatcount.imaging.pair import Pair
 from heatcount.imaging.pixels import Image, encode_image, resize, size_of, to_grey
+from heatcount.reporting.lettering import draw_label
 
 # The colour scale never ends below this many people in a cell, so that an empty scene's faint noise stays faint.
 _LEAST_PEAK = 0.15
@@ -71,15 +72,11 @@ def draw_outlines(image: Image, outlines: Iterable[np.ndarray], caption: str) ->
 
 def draw_caption(image: Image, text: str, corner: tuple[int, ...] = (0, 0)) -> Image:
     """In place, kept inside the image."""
-    text = text.encode(errors="replace").decode()
-    scale = max(0.4, max(image.shape) / 1300)
-    (text_width, text_height), descent = cv2.getTextSize(text, cv2.FONT_HERSHEY_SIMPLEX, scale, 1)
-    width = text_width + 8
-    height = text_height + descent + 6
+    label = draw_label(text, max(12, max(image.shape) // 42))[: image.shape[0], : image.shape[1]]
+    width, height = size_of(label)
     left = max(0, min(corner[0], image.shape[1] - width))
     top = max(0, min(corner[1], image.shape[0] - height))
-    cv2.rectangle(image, (left, top), (left + width, top + height), _BLACK, -1)
-    cv2.putText(image, text, (left + 4, top + text_height + 3), cv2.FONT_HERSHEY_SIMPLEX, scale, _WHITE, 1, cv2.LINE_AA)
+    image[top : top + height, left : left + width] = label
     return image
 
 

@@ -5,6 +5,7 @@ import shutil
 import stat
 import zipfile
 import zlib
+from collections.abc import Callable
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import BinaryIO, cast
 
@@ -36,13 +37,17 @@ class _SmallReads(io.RawIOBase):
         return True
 
 
-def unpack(file: BinaryIO, folder: Path, max_unpacked_mb: int) -> None:
-    """Into an empty folder. `zipfile` stops at a member's declared size, so the listing's totals hold."""
+def unpack(file: BinaryIO, folder: Path, max_unpacked_mb: int, check: Callable[[], None] = lambda: None) -> None:
+    """Into an empty folder. `check` is called between files, and may raise to stop.
+
+    `zipfile` stops at a member's declared size, so the listing's totals hold.
+    """
     try:
         with zipfile.ZipFile(cast(BinaryIO, _SmallReads(file)), metadata_encoding="utf-8") as archive:
             members = archive.infolist()
             _check_totals(members, folder, max_unpacked_mb)
             for member, path in [(member, _checked_path(member)) for member in members]:
+                check()
                 if not member.filename.endswith(("/", "\\")):
                     _extract(archive, member, folder / path)
     except UnicodeDecodeError as error:

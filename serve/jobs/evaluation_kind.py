@@ -11,10 +11,11 @@ from heatcount.imaging.reading import InputWarning
 from heatcount.inference.counter import Counter
 from heatcount.scoring.evaluation import Evaluation, count_and_score, describe_evaluation, summarize_warnings
 from heatcount.scoring.metrics import ImageScore
-from heatcount.serve.jobs.kind import JobKind, RunningJob
+from heatcount.serve.jobs.kind import JobInterruptedError, JobKind, RunningJob
 from heatcount.serve.jobs.records import JobRequest
 from heatcount.serve.jobs.sources import allowed_folder, check_samples, in_users_terms, open_split
 from heatcount.serve.jobs.store import EVALUATION
+from heatcount.serve.jobs.uploads import data_folder
 
 
 class EvaluationKind(JobKind):
@@ -25,12 +26,12 @@ class EvaluationKind(JobKind):
     def folder_of(self, request: JobRequest) -> Path:
         """Where its data set is."""
         if request.upload:
-            return self.queue.state.uploads / request.upload
+            return data_folder(self.queue.state.uploads / request.upload)
         return allowed_folder(request.folder or "", self.queue.roots)
 
     def run(self, running: RunningJob) -> dict[str, Any]:
         request = JobRequest.model_validate(running.job.request)
-        path = self.folder_of(request)
+        path = self.unpacked_upload(running) if request.upload else self.folder_of(request)
         with in_users_terms(request, path, "dataset"):
             result = self._score(running, request, path)
         for warning in result["warnings"]:
@@ -38,9 +39,10 @@ class EvaluationKind(JobKind):
         return result
 
     def _score(self, running: RunningJob, request: JobRequest, path: Path) -> dict[str, Any]:
-        counter = self.counter(running.job)
-        if request.folder:
-            check_samples(request, path, self.queue.roots)
+        counter = request.applied_to(self.counter(running.job))
+        # A folder may have changed since, and the page's uploads are not looked at until now.
+        if request.folder or not running.job.total:
+            check_samples(request, path, [path] if request.upload else self.queue.roots)
         dataset, split, samples = open_split(request, path)
         labeled = [sample for sample in samples if sample.labeled]
         images = [file for sample in labeled for file in (sample.rgb, sample.thermal, sample.label_path) if file]
@@ -51,7 +53,8 @@ class EvaluationKind(JobKind):
                 score, counted = count_and_score(counter, sample, request.modality, request.protocol)
                 running.add_item(sample.id, asdict(score) | {"warnings": [asdict(each) for each in counted.warnings]})
         items = running.items()
-        running.check()
+        if not items:
+            raise JobInterruptedError
         warned = {key: [InputWarning(**each) for each in item.pop("warnings", ())] for key, item in items.items()}
         evaluation = Evaluation(
             ids=list(items),

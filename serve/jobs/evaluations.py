@@ -12,6 +12,7 @@ from heatcount.serve.jobs.records import Job, JobRequest
 from heatcount.serve.jobs.registry import JOB_KINDS
 from heatcount.serve.jobs.sources import check_samples, in_users_terms
 from heatcount.serve.jobs.store import EVALUATION
+from heatcount.serve.jobs.uploads import data_folder
 from heatcount.serve.settings import EvaluationSettings
 
 
@@ -64,6 +65,6 @@ class Evaluations:
 
     def _accept(self, request: JobRequest, path: Path, field: str) -> Job:
         with in_users_terms(request, path, field):
-            split, total = check_samples(request, path, [path] if request.upload else self.queue.roots)
+            split, total = check_samples(request, data_folder(path), [path] if request.upload else self.queue.roots)
         values = request.model_dump() | {"split": split}
         return self.store.describe(self.queue.submit(EVALUATION, values, total, path if request.upload else None))

@@ -1,5 +1,6 @@
 """What a kind of job provides, and what the queue gives it while it runs."""
 
+import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -7,9 +8,13 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from heatcount.errors import HeatcountError
 from heatcount.inference.counter import Counter
 from heatcount.serve.jobs.database import JobDatabase, StoredJob
+from heatcount.serve.jobs.uploads import data_folder, unpack_waiting
 
 if TYPE_CHECKING:
     from heatcount.serve.jobs.job_queue import JobQueue
+
+# Between looks at the database for a cancellation.
+_LOOK_SECONDS = 0.1
 
 
 class JobInterruptedError(Exception):
@@ -25,11 +30,17 @@ class RunningJob:
         """For its own files, which go when it does. It is not made until a file is written."""
         self._database = database
         self._should_stop = should_stop
+        self._next_look = 0.0
 
     def check(self) -> None:
         """Call between pieces of work. It raises `JobInterruptedError` when the job must stop."""
+        if self._should_stop():
+            raise JobInterruptedError
+        if time.monotonic() < self._next_look:
+            return
+        self._next_look = time.monotonic() + _LOOK_SECONDS
         current = self._database.get(self.job.id)
-        if self._should_stop() or current is None or current.status != "running":
+        if current is None or current.status != "running":
             raise JobInterruptedError
 
     def resume(self, fingerprint: str, total: int) -> set[str]:
@@ -56,6 +67,8 @@ class JobKind:
     name: ClassVar[str]
     turn_seconds: ClassVar[float | None] = None
     """If set, a job gives way after this long whenever another is waiting."""
+    changes_models: ClassVar[bool] = False
+    """Then only whoever may change the models may cancel or delete it."""
 
     def __init__(self, queue: "JobQueue", counters: Mapping[str, Counter]) -> None:
         self.queue = queue
@@ -68,6 +81,12 @@ class JobKind:
     def can_run(self, job: StoredJob) -> bool:
         """Whether this server could take over another's job."""
         return job.request.get("model") in self.counters
+
+    def unpacked_upload(self, running: RunningJob) -> Path:
+        """The folder of the job's upload, once any zips in it are unpacked."""
+        folder = self.queue.state.uploads / str(running.job.upload)
+        unpack_waiting(folder, self.queue.settings.max_unpacked_mb, running)
+        return data_folder(folder)
 
     def counter(self, job: StoredJob) -> Counter:
         """The model that the job's request names."""

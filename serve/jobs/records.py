@@ -5,14 +5,27 @@ from datetime import datetime
 
 from pydantic import BaseModel, Field
 
+from heatcount.imaging.alignment import Alignment
 from heatcount.imaging.pixels import ModalityChoice
 from heatcount.imaging.reading import InputWarning
+from heatcount.inference.counter import Counter
 from heatcount.reporting.spreadsheets import csv_bytes
 from heatcount.scoring.metrics import GAME_LEVELS, Protocol
 from heatcount.serve.jobs.database import JobStatus
 
 
-class JobRequest(BaseModel):
+class CameraSettings(BaseModel):
+    """What a job is told of the camera, over what the server was."""
+
+    alignment: Alignment | None = Field(default=None, examples=[None])
+    thermal_range: str | None = Field(default=None, examples=[None])
+
+    def applied_to(self, counter: Counter) -> Counter:
+        """A counter that uses them."""
+        return counter.adjusted(self.alignment, self.thermal_range)
+
+
+class JobRequest(CameraSettings):
     """One model on one data set."""
 
     model: str = Field(examples=["default"])

@@ -30,7 +30,7 @@ def open_split(request: JobRequest, path: Path) -> tuple[Dataset, str, list[Samp
         # The path is set afterwards, since parsing would expand any `$NAME` in it.
         source = DataSource.parse(f"DATA::{request.options}").model_copy(update={"path": path})
     if source.alignment:
-        raise RefusedError(422, "alignment names a file, so only the server's --alignment can set it.", "options")
+        raise RefusedError(422, "alignment names a file, so send that file as `alignment`.", "options")
     dataset = open_dataset(source)
     split = request.split or dataset.default_test_split()
     with blaming("split"):

@@ -9,10 +9,10 @@ from fastapi.responses import JSONResponse
 from pydantic import Field
 
 from heatcount.inference.counter import MIN_WORKING_SIDE, Counter
-from heatcount.inference.regions import MAX_BYTES, read_regions
+from heatcount.inference.regions import read_regions
 from heatcount.inference.result import CountResult
 from heatcount.serve.problems import RefusedError, blaming, documented
-from heatcount.serve.routes.forms import StrictForm, admitted_by, chosen_model
+from heatcount.serve.routes.forms import StrictForm, admitted_by, chosen_model, document
 from heatcount.serve.schemas import CountResponse, ModelDescription, ModelList
 from heatcount.serve.service import Service
 
@@ -27,9 +27,12 @@ class CountForm(StrictForm):
         description="GeoJSON polygons in the frame's pixels, each with a `name` property, as a file or as text.",
         examples=[""],
     )
-    model: str | None = Field(None, description="A name from /v1/models.", examples=["default"])
+    model: str | None = Field(None, description="A name from /v1/models.", examples=[""])
     grid: str | None = Field(
-        None, pattern=r"^[1-9][0-9]?x[1-9][0-9]?$", description="Counts in columns x rows of cells.", examples=["4x3"]
+        None,
+        pattern=r"^[1-9][0-9]?x[1-9][0-9]?$",
+        description="Counts in columns x rows of cells: `4x3`.",
+        examples=[""],
     )
     density: bool = Field(False, description="Add the density map, as a base64 `.npy` file.")
     overlay: bool = Field(False, description="Add the density drawn over the frame, as a base64 PNG.")
@@ -42,7 +45,7 @@ class CountForm(StrictForm):
         None, description="The raw values that are black and white: `7000:9000`.", examples=[""]
     )
     max_side: int | None = Field(
-        None, ge=MIN_WORKING_SIDE, description="Scale larger frames down to this.", examples=[2048]
+        None, ge=MIN_WORKING_SIDE, description="Scale larger frames down to this.", examples=[""]
     )
     format: Literal["json", "npy", "png"] = Field(
         "json", description="Answer with only the density map or the overlay. The count is then in `X-Count`."
@@ -81,9 +84,9 @@ def counting_routes(service: Service) -> APIRouter:
 
 def _answer(service: Service, counter: Counter, form: CountForm) -> Response:
     with blaming("regions"):
-        regions = read_regions(_document(form.regions)) if form.regions else None
+        regions = read_regions(document(form.regions)) if form.regions else None
     with blaming("alignment"):
-        counter = counter.adjusted(_document(form.alignment) if form.alignment else None)
+        counter = counter.adjusted(document(form.alignment) if form.alignment else None)
     with blaming("thermal_range"):
         counter = counter.adjusted(thermal_range=form.thermal_range, max_side=form.max_side)
     rgb, thermal = (upload.file.read() if upload else None for upload in (form.rgb, form.thermal))
@@ -99,11 +102,6 @@ def _answer(service: Service, counter: Counter, form: CountForm) -> Response:
     if form.format == "npy":
         return Response(result.density_npy(), headers=headers, media_type=_NPY)
     return Response(result.overlay_file(), headers=headers, media_type=_PNG)
-
-
-def _document(part: UploadFile | str) -> bytes:
-    """Always bytes: to the readers, a string would be a path on this machine."""
-    return part.encode() if isinstance(part, str) else part.file.read(MAX_BYTES + 1)
 
 
 def _as_json(result: CountResult, form: CountForm) -> dict[str, Any]:

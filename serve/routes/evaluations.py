@@ -3,30 +3,32 @@
 from typing import Annotated, Literal
 
 from anyio import CapacityLimiter, to_thread
-from fastapi import APIRouter, Depends, File, Path, Query, Response, UploadFile
+from fastapi import APIRouter, Depends, File, Query, Response, UploadFile
 from pydantic import Field
 
+from heatcount.imaging.alignment import Alignment
 from heatcount.imaging.pixels import ModalityChoice
 from heatcount.scoring.metrics import Protocol
 from heatcount.serve.jobs.evaluations import Evaluations
 from heatcount.serve.jobs.records import ImageRow, Job, JobList, JobRequest, rows_as_csv
-from heatcount.serve.problems import RefusedError, documented
-from heatcount.serve.routes.forms import StrictForm, chosen_model
+from heatcount.serve.problems import RefusedError, blaming, documented
+from heatcount.serve.routes.forms import JobId, StrictForm, chosen_model, document
 from heatcount.serve.service import Service
 
 PATH = "/v1/evaluations"
-JobId = Annotated[str, Path(alias="id")]
 
 
 class EvaluationForm(StrictForm):
     dataset: UploadFile | None = Field(None, description="A zip of a labelled data set, in any layout that is read.")
     upload: str | None = Field(None, description="Instead: an earlier job's `upload`.", examples=[""])
     folder: str | None = Field(None, description="Instead: a folder under a `--data-root`.", examples=[""])
-    model: str | None = Field(None, description="A name from /v1/models.", examples=["default"])
-    split: str | None = Field(None, description="By default `test`, or the only one.", examples=["test"])
+    model: str | None = Field(None, description="A name from /v1/models.", examples=[""])
+    split: str | None = Field(None, description="By default `test`, or the only one.", examples=[""])
     modality: ModalityChoice = "both"
     protocol: Protocol = "exact"
     options: str = Field("", description="As after `DATA::`, such as `class=pedestrian,lone=thermal`.", examples=[""])
+    alignment: UploadFile | str | None = Field(None, description="From `heatcount align`.", examples=[""])
+    thermal_range: str | None = Field(None, description="The raw values that are black and white.", examples=[""])
 
 
 def evaluation_routes(service: Service, evaluations: Evaluations) -> APIRouter:
@@ -48,10 +50,15 @@ def evaluation_routes(service: Service, evaluations: Evaluations) -> APIRouter:
         """Score one model on one data set. Once accepted, the job survives a restart."""
         if sum(source is not None for source in (form.dataset, form.upload, form.folder)) != 1:
             raise RefusedError(422, "Send exactly one of: a zip as dataset, an upload's id, or a folder.", "dataset")
+        with blaming("alignment"):
+            alignment = Alignment.read(document(form.alignment)) if form.alignment else None
+        with blaming("thermal_range"):
+            service.counter(None).adjusted(thermal_range=form.thermal_range)
         request = JobRequest(
+            alignment=alignment,
             model=service.counter(chosen_model(form.model, model)).name,
             name=((form.dataset and form.dataset.filename) or "dataset")[:200],
-            **form.model_dump(exclude={"dataset", "model"}),
+            **form.model_dump(exclude={"dataset", "model", "alignment"}),
         )
         archive = form.dataset.file if form.dataset else None
         job = await to_thread.run_sync(evaluations.submit, request, archive, limiter=unpacking)

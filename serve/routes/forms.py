@@ -1,14 +1,17 @@
 """Strict forms: a part that is misspelt or repeated is refused, never ignored."""
 
 from collections.abc import Awaitable, Callable, Coroutine, Mapping
-from typing import Any
+from typing import Annotated, Any
 
-from fastapi import Request, Response
+from fastapi import Path, Request, Response
 from fastapi.routing import APIRoute
 from pydantic import BaseModel, ConfigDict, model_validator
 from starlette.datastructures import UploadFile
 
+from heatcount.inference.regions import MAX_BYTES
 from heatcount.serve.problems import RefusedError
+
+JobId = Annotated[str, Path(alias="id")]
 
 
 class StrictForm(BaseModel):
@@ -61,3 +64,8 @@ def admitted_by(admit: Callable[[], None]) -> type[APIRoute]:
             return admit_and_handle
 
     return AdmittedRoute
+
+
+def document(part: UploadFile | str) -> bytes:
+    """A small file, or its text. Always bytes: to the readers, a string would be a path on this machine."""
+    return part.encode() if isinstance(part, str) else part.file.read(MAX_BYTES + 1)

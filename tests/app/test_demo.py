@@ -11,34 +11,10 @@ from playwright.sync_api import expect
 from heatcount import Counter
 from heatcount.app.workspace import Workspace
 from heatcount.imaging.decoding import read_image
+from tests.app.browsing import download, upload
 from tests.support import COMMAND, polygons, serving, write, write_image, zipped
 
-expect.set_options(timeout=120_000)
 MARKUP = "<img src=x onerror=document.title=1>"
-
-
-@pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    with serving([*COMMAND, "serve", "--demo"], tmp_path_factory.mktemp("demo") / "log") as client:
-        yield client
-
-
-@pytest.fixture
-def demo(page, server):
-    page.goto(str(server.base_url))
-    expect(page.locator("#examples img")).to_have_count(3)
-    return page
-
-
-def upload(page, element, *paths):
-    page.locator(f"#{element} input[type=file]").set_input_files(paths)
-    expect(page.locator(f"#{element} .file-preview .file")).to_have_count(len(paths))
-
-
-def download(page, name):
-    with page.expect_download() as started:
-        page.locator(f'a[download="{name}"]').click()
-    return Path(started.value.path()).read_text(encoding="utf-8-sig")
 
 
 def test_a_16_bit_upload_counts_as_in_every_other_interface(demo, server, cli, pair_files, tmp_path):
@@ -57,6 +33,7 @@ def test_a_16_bit_upload_counts_as_in_every_other_interface(demo, server, cli, p
     printed = cli.json("count", "--rgb", pair_files[0], "--thermal", raw)
     assert json.loads(download(demo, "result.json"))["count"] == served.json()["count"] == printed["count"] == wanted
     expect(demo.locator(".hc-legend")).to_be_visible()
+    assert demo.locator("#overlay img").get_attribute("alt") == "The density of people over the thermal image"
     demo.get_by_role("radio", name="Alignment").check()
     expect(demo.get_by_text("Visible is cyan")).to_be_visible()
     assert demo.title() == "heatcount"
@@ -67,6 +44,7 @@ def test_an_example_counts_at_a_click_on_a_phone(demo):
     demo.get_by_text("Synthetic: day, 24 people").click()
     assert float(demo.locator(".hc-count strong").inner_text()) == pytest.approx(24, abs=5)
     expect(demo.locator("#overlay img")).to_be_visible()
+    expect(demo.locator(".hc-count")).to_be_in_viewport()
     assert demo.evaluate("document.documentElement.scrollWidth") <= 390
 
 
@@ -96,7 +74,7 @@ def test_an_evaluation_is_one_of_the_servers_jobs(demo, server, synthetic, tmp_p
     demo.locator("#evaluate").click()
     expect(demo.locator("#worst img")).to_have_count(4)
     expect(demo.locator("#evaluation-plot img")).to_be_visible()
-    (job,) = server.get("/v1/evaluations").json()["evaluations"]
+    job = server.get("/v1/evaluations").json()["evaluations"][0]
     expect(demo.locator("#evaluation-report td").first).to_have_text(f"{job['result']['game'][0]:.2f}")
     expect(demo.locator("#evaluation-report")).to_contain_text(f"in {job['result']['interval_coverage']:.0%} of")
 

@@ -8,7 +8,7 @@ import pytest
 from heatcount import HeatcountError
 from heatcount.imaging.pair import Pair
 from heatcount.serve.jobs.archives import unpack
-from tests.heatcount.test_field_files import RAW, SCENE, dji, exif, flir, saved
+from tests.heatcount.imaging.test_field_files import RAW, SCENE, dji, exif, flir, saved
 from tests.support import write, zipped
 
 SMALL = RAW[:24, :32].copy()

@@ -1,0 +1,80 @@
+"""Turning the page's uploads into jobs: one stored copy of the same files, and one job for a double click."""
+
+import json
+import sqlite3
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from threading import Lock
+from typing import TYPE_CHECKING, Any
+
+from heatcount.errors import HeatcountError
+from heatcount.serve.jobs.database import StoredJob
+from heatcount.serve.jobs.job_queue import JobQueue
+from heatcount.serve.jobs.uploads import stage_files
+from heatcount.serve.problems import DISK_FULL, is_disk_full
+
+if TYPE_CHECKING:
+    from heatcount.app.widgets import Context
+
+_DOUBLE_CLICK_SECONDS = 5
+_REMEMBERED_UPLOADS = 256
+_NAMED_FILES = 2
+SHOW_JOB = "(answer) => heatcount.showSubmitted(answer)"
+"""For the event that follows a `Submitter`'s answer."""
+
+
+class Submitter:
+    """Shared by the tabs."""
+
+    def __init__(self, queue: JobQueue) -> None:
+        self._queue = queue
+        self._lock = Lock()
+        self._uploads: dict[tuple[Path, ...], str] = {}
+        """By the files' paths, which are named after their content."""
+
+    def submit(self, kind: str, request: dict[str, Any], files: Sequence[Path]) -> StoredJob:
+        """The request gets the upload's id, and a name from the files."""
+        key = tuple(sorted(files))
+        request = request | {"name": _name_of(files)}
+        with self._lock:
+            upload = self._uploads.get(key)
+            if upload and self._queue.database.newest(1, upload=upload):
+                return self._on_upload(kind, request, upload)
+            with self._queue.new_upload() as folder:
+                stage_files(files, folder)
+                job = self._queue.submit(kind, request | {"upload": folder.name}, 0, folder)
+            self._uploads = dict([*self._uploads.items(), (key, folder.name)][-_REMEMBERED_UPLOADS:])
+            return job
+
+    def again(self, job: StoredJob, model: str) -> StoredJob:
+        """The same job with another model."""
+        with self._lock:
+            if job.upload is None:
+                return self._queue.submit(job.kind, job.request | {"model": model}, job.total)
+            return self._on_upload(job.kind, job.request | {"model": model}, job.upload)
+
+    def _on_upload(self, kind: str, request: dict[str, Any], upload: str) -> StoredJob:
+        request = json.loads(json.dumps(request | {"upload": upload}))
+        for job in self._queue.database.newest(_REMEMBERED_UPLOADS, kind=kind, upload=upload):
+            is_recent = job.status == "done" and time.time() - job.created < _DOUBLE_CLICK_SECONDS
+            if job.request == request and (job.finished is None or is_recent):
+                return job
+        return self._queue.submit(kind, request, 0, self._queue.upload_folder(upload))
+
+
+def submitted(context: "Context", submit: Callable[[], StoredJob], *paths: str | None) -> str:
+    """What `SHOW_JOB` takes: the new job's id, or why there is none. Messages name the `paths` by their names alone."""
+    try:
+        return json.dumps({"job": submit().id})
+    except (HeatcountError, OSError, sqlite3.Error) as error:
+        if is_disk_full(error):
+            return json.dumps({"fault": DISK_FULL})
+        if not isinstance(error, HeatcountError):
+            raise
+        return json.dumps({"fault": context.message(error, *paths)})
+
+
+def _name_of(files: Sequence[Path]) -> str:
+    names = ", ".join(file.name for file in files[:_NAMED_FILES])
+    return names if len(files) <= _NAMED_FILES else f"{names} and {len(files) - _NAMED_FILES} more"

@@ -1,0 +1,84 @@
+"""The job that counts every scene of an upload."""
+
+import itertools
+from collections.abc import Mapping
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from heatcount.errors import HeatcountError
+from heatcount.imaging.own_files import is_own_file
+from heatcount.inference.batch import count_shot
+from heatcount.inference.counter import Counter
+from heatcount.inference.regions import read_regions
+from heatcount.serve.jobs.evaluation_kind import inputs_fingerprint
+from heatcount.serve.jobs.kind import JobKind, RunningJob
+from heatcount.serve.jobs.records import CameraSettings
+from heatcount.sources.folders import all_files, pair_folder
+from heatcount.sources.pairing import Pairing
+
+if TYPE_CHECKING:
+    from heatcount.serve.jobs.job_queue import JobQueue
+
+BATCH = "batch"
+
+
+class BatchRequest(CameraSettings):
+    """One model on one upload."""
+
+    model: str
+    name: str
+    regions: dict[str, Any] | None = None
+    """GeoJSON."""
+
+
+class BatchKind(JobKind):
+    """Its items are the scenes' records, as `heatcount count DIR --jsonl` writes them."""
+
+    name = BATCH
+    # A long batch that its owner has left must not hold up everyone else's.
+    turn_seconds = 2
+
+    def __init__(self, queue: "JobQueue", counters: Mapping[str, Counter]) -> None:
+        super().__init__(queue, counters)
+        # An upload never changes, and listing a large one for each turn would take most of the turn.
+        self._pairing = lru_cache(maxsize=8)(pair_folder)
+
+    def run(self, running: RunningJob) -> dict[str, Any]:
+        request = BatchRequest.model_validate(running.job.request)
+        counter = request.applied_to(self.counter(running.job))
+        regions = read_regions(request.regions) if request.regions else None
+        folder = self.unpacked_upload(running)
+        pairing = self._pairing(folder)
+        if not pairing.shots:
+            causes = "".join(
+                f" {path.name} was not used: {reason}." for path, reason in itertools.islice(pairing.unused.items(), 3)
+            )
+            raise HeatcountError(f"There is no image to count in {request.name}.{causes}")
+        counted = running.resume(inputs_fingerprint(counter, ()), len(pairing.shots))
+        for number, shot in enumerate(pairing.shots):
+            if str(number) not in counted:
+                running.add_item(str(number), count_shot(counter, folder, shot, regions)[0])
+                running.check()
+        records = running.items().values()
+        return {
+            "scenes": len(records),
+            "people": sum(record["count"] or 0 for record in records),
+            "failed": [record["error"] for record in records if record["error"]],
+            "skipped": _skipped(folder, pairing),
+            "model": counter.name,
+            "model_sha256": counter.sha256,
+        }
+
+
+def _skipped(folder: Path, pairing: Pairing) -> list[str]:
+    """A sentence for each file that no scene holds."""
+    used = {path for shot in pairing.shots for path in (shot.rgb, shot.thermal, shot.unknown)}
+    sentences = []
+    for path in all_files(folder):
+        if path not in used:
+            reason = pairing.unused.get(path) or (
+                "heatcount made it" if is_own_file(folder / path) else "it is not an image"
+            )
+            sentences.append(f"{path} was not used: {reason}.")
+    return sentences

@@ -1,0 +1,94 @@
+"""Long work lives on the server: the page may be reloaded, left, clicked twice, or outlive its server."""
+
+import csv
+import os
+import shutil
+
+import pytest
+from playwright.sync_api import expect
+
+from heatcount.imaging.alignment import Alignment
+from tests.app.browsing import DEMO, TINY_MODEL, download, expect_loaded, open_demo, open_settings, upload
+from tests.support import serving, wait_for, write, zipped
+
+
+def many_pairs(pair_files, folder, copies, labeled=True):
+    folder.mkdir()
+    for number in range(copies):
+        os.link(pair_files[1], folder / f"{number:04}_T.jpg")
+        if labeled:
+            write(folder / f"{number:04}_GT.json", '{"points": []}')
+    return write(folder.with_suffix(".zip"), zipped(folder))
+
+
+def test_two_models_on_one_upload_stand_side_by_side_and_come_back(demo, server, cli, synthetic, tmp_path):
+    alignment = tmp_path / "a.json"
+    Alignment(rgb_size=(128, 96), thermal_size=(128, 96), thermal_to_rgb=[[0.5, 0, 9], [0, 0.5, 9]]).save(alignment)
+    wanted = [
+        f"{cli.json('evaluate', synthetic, '--alignment', alignment, '--model', model)['game'][0]:.2f}"
+        for model in ("bundled", TINY_MODEL)
+    ]
+    assert wanted[0] not in (wanted[1], f"{cli.json('evaluate', synthetic)['game'][0]:.2f}")
+    open_settings(demo)
+    upload(demo, "alignment-file", alignment)
+    demo.get_by_role("tab", name="Evaluate").click()
+    upload(demo, "dataset-file", write(tmp_path / "twice.zip", zipped(synthetic, "inner/")))
+    demo.locator("#evaluate").dblclick()
+    expect(demo.locator("#evaluation-report")).to_contain_text("twice.zip by default, with the given alignment")
+    expect(demo.locator("#evaluation-report td").first).to_have_text(wanted[0])
+    demo.get_by_label("Model", exact=True).click()
+    demo.get_by_role("option", name="tiny").first.click()
+    demo.locator("#evaluate").click()
+    expect(demo.locator("#side-by-side td:nth-child(3)")).to_have_text(wanted)
+    jobs = [job for job in server.get("/v1/evaluations").json()["evaluations"] if job["name"] == "twice.zip"]
+    assert [job["model"] for job in jobs] == ["tiny", "default"]
+    assert jobs[0]["upload"] == jobs[1]["upload"]
+
+    demo.reload()
+    expect(demo.locator("#evaluation-report td").first).to_have_text(wanted[1])
+    expect(demo.get_by_role("tab", name="Evaluate")).to_have_attribute("aria-selected", "true")
+    expect_loaded(demo.locator("#evaluation-plot img, #worst img"))
+    demo.go_back()
+    expect(demo.locator("#evaluation-report td").first).to_have_text(wanted[0])
+
+
+def test_a_long_batch_holds_up_no_other_and_is_cancelled_after_a_reload(demo, server, pair_files, tmp_path):
+    demo.get_by_role("tab", name="Batch").click()
+    upload(demo, "batch-files", many_pairs(pair_files, tmp_path / "long", 8000, labeled=False))
+    demo.get_by_role("button", name="Count all").click()
+    expect(demo.locator("#job-progress")).to_contain_text("of 8000 images")
+    address = demo.url
+
+    open_demo(demo, server.base_url).get_by_role("tab", name="Batch").click()
+    first = many_pairs(pair_files, tmp_path / "first", 201, labeled=False)
+    write(tmp_path / "second/z_T.jpg", "words")
+    write(tmp_path / "second/IMG_1.HEIC", "words")
+    second = write(tmp_path / "second.zip", zipped(tmp_path / "second"))
+    upload(demo, "batch-files", first, second, shutil.copy(pair_files[0], tmp_path / "loose.jpg"))
+    demo.get_by_role("button", name="Count all").click()
+    expect(demo.locator("#batch-report")).to_contain_text("Counted 202 of 203 scenes")
+    expect(demo.locator(".hc-faults")).to_contain_text("second.zip/z_T.jpg is not a readable image")
+    expect(demo.locator(".hc-faults")).to_contain_text("IMG_1.HEIC was not used: HEIC files are not read")
+    assert len(list(csv.DictReader(download(demo, "counts.csv").splitlines()))) == 203
+
+    demo.goto(address)
+    demo.get_by_role("button", name="Cancel").click()
+    expect(demo.locator("#batch-report")).to_contain_text("It was cancelled")
+
+
+@pytest.mark.slow
+def test_an_open_page_follows_its_job_through_a_restart(page, pair_files, tmp_path):
+    with serving(DEMO, tmp_path / "log") as first:
+        open_demo(page, first.base_url).get_by_role("tab", name="Evaluate").click()
+        upload(page, "dataset-file", many_pairs(pair_files, tmp_path / "set", 3000))
+        page.locator("#evaluate").click()
+        wait_for(lambda: any(job["progress"]["done"] for job in first.get("/v1/jobs").json()["jobs"]), first.process)
+        expect(page.locator("#job-progress")).to_be_visible()
+        first.process.kill()
+        expect(page.locator("#hc-banner")).to_contain_text("The server does not answer")
+    with serving(DEMO, tmp_path / "log", {"HEATCOUNT_PORT": str(first.base_url.port)}):
+        expect(page.locator("#hc-banner")).to_contain_text("The server has restarted")
+        expect(page.locator("#evaluation-report")).to_contain_text("3000 images")
+        page.get_by_role("button", name="Reload").click()
+        expect(page.locator("#worst img")).to_have_count(6)
+        expect_loaded(page.locator("#worst img"))
