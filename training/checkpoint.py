@@ -15,6 +15,8 @@ from heatcount.inference.runtimes.plan import PLAN_SUFFIXES
 from heatcount.training.models.backbones import BackboneWeights
 from heatcount.training.models.frozen_weights import FOLDER_VARIABLE
 from heatcount.training.models.model import CountingModel, build_model
+from heatcount.training.models.registry import ARCHITECTURES
+from heatcount.training.plugins import PLUGINS_VARIABLE, load_plugins
 
 
 def save_checkpoint(model: CountingModel, path: Path, metadata: ModelMetadata | None = None) -> None:
@@ -44,7 +46,9 @@ def load_checkpoint(source: ModelSource | None = None, backbone_weights: Path | 
 
     Only a frozen backbone is ever downloaded, unless `backbone_weights` is its file or folder.
     """
-    path, metadata = find_checkpoint(source), read_metadata(source)
+    path = find_checkpoint(source)
+    metadata = read_metadata(source)
+    check_plugin(metadata, path)
     weights: BackboneWeights = False
     if metadata.backbone and metadata.backbone.pretrained:
         weights = backbone_weights or True
@@ -59,6 +63,19 @@ def load_checkpoint(source: ModelSource | None = None, backbone_weights: Path | 
             "Use the file as `heatcount train` wrote it."
         ) from error
     return CountingModel(network, metadata).eval()
+
+
+def check_plugin(metadata: ModelMetadata, source: ModelSource) -> None:
+    """Name the plug-in that a model's network needs, unless the user has given or installed it."""
+    if metadata.plugin is None or metadata.architecture in ARCHITECTURES:
+        return
+    load_plugins()
+    if metadata.architecture not in ARCHITECTURES:
+        raise HeatcountError(
+            f"{source} needs the plug-in {metadata.plugin.name}, which defines its network, {metadata.architecture}. "
+            f"If you trust that code, give its file with --plugin or in {PLUGINS_VARIABLE}, or install its package. "
+            "An ONNX export of the model needs no plug-in."
+        )
 
 
 def check_backbone(wanted: FrozenWeights | None, found: FrozenWeights | None, path: Path) -> None:

@@ -3,23 +3,25 @@
 import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError, model_validator
 
 from heatcount.errors import HeatcountError, invalid_fields
 from heatcount.files import check_format_version
 from heatcount.inference.intervals import IntervalRule
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""The newest that is read. Version 2 adds `channel_order`, and only a model that needs it is written in it."""
 METADATA_KEY = "heatcount"
 DEFAULT_MAX_SIDE = 2048
 
 Channels = tuple[float, float, float]
+ChannelOrder = Literal["rgb", "bgr"]
 
 
 class Normalization(BaseModel):
-    """Applied inside the model to pixel values divided by 255."""
+    """Applied inside the model to pixel values divided by 255, as red, green and blue."""
 
     model_config = ConfigDict(frozen=True)
 
@@ -38,6 +40,8 @@ class Preprocessing(BaseModel):
     max_side: PositiveInt = DEFAULT_MAX_SIDE
     thermal_range: tuple[float, float] | None = Field(default=None, exclude_if=lambda given: given is None)
     """The fixed range by which its raw training frames were scaled, and so the default for counting."""
+    channel_order: ChannelOrder = Field(default="rgb", exclude_if=lambda order: order == "rgb")
+    """In which the network reads both images. The model reorders them itself, so callers always give RGB."""
 
 
 class Sizes(BaseModel):
@@ -59,12 +63,23 @@ class FrozenWeights(BaseModel):
     pretrained: bool = True
 
 
+class PluginRecord(BaseModel):
+    """Where a researcher's own network, method or loss came from. It is only ever shown, never loaded."""
+
+    model_config = ConfigDict(frozen=True)
+
+    name: str
+    """Its file's name, or that of its installed package."""
+    sha256: str | None = None
+    """Of the file that defines it."""
+
+
 class ModelMetadata(BaseModel):
     """Enough to rebuild the network, feed it and read its map."""
 
     model_config = ConfigDict(frozen=True)
 
-    format_version: int = FORMAT_VERSION
+    format_version: int = 1
     architecture: str
     options: dict[str, Any]
     preprocessing: Preprocessing
@@ -76,6 +91,15 @@ class ModelMetadata(BaseModel):
     interval: IntervalRule | None = None
     """None where there were too few validation images."""
     backbone: FrozenWeights | None = Field(default=None, exclude_if=lambda given: given is None)
+    plugin: PluginRecord | None = Field(default=None, exclude_if=lambda given: given is None)
+    """The plug-in that defines the architecture."""
+
+    @model_validator(mode="after")
+    def _version_that_holds_it(self) -> Self:
+        """A release that knows no channel order must refuse such a model, for it would count wrongly."""
+        if self.preprocessing.channel_order != "rgb" and self.format_version < 2:
+            raise ValueError("a channel order needs format version 2")
+        return self
 
     def as_properties(self) -> dict[str, str]:
         """As safetensors and ONNX files store it."""

@@ -8,24 +8,18 @@ from typing import Any
 import torch
 
 from heatcount.bundled import BUNDLED_NAME
-from heatcount.console import notify, tracked
+from heatcount.console import notify
 from heatcount.data import Sample, open_dataset
-from heatcount.data.sample import spread
 from heatcount.errors import HeatcountError
-from heatcount.imaging.pixels import resize
-from heatcount.inference.counter import Counter
 from heatcount.inference.runtimes import ModelSource
-from heatcount.scoring.evaluation import evaluate
 from heatcount.training.benchmark.grid import Cell
 from heatcount.training.benchmark.results import CellFolder
+from heatcount.training.benchmark.scoring import example_maps, score_model
 from heatcount.training.config.resolve import resolve_settings
 from heatcount.training.engine.assembly import feature_cache
 from heatcount.training.engine.loop import train
 from heatcount.training.engine.run_folder import RunFolder
 from heatcount.training.runtimes.pytorch import exact_counter, resolve_device
-
-_EXAMPLES = 4
-_THUMBNAIL_WIDTH = 320
 
 
 def run_cells(folders: Sequence[CellFolder], split: str) -> dict[str, str]:
@@ -81,8 +75,8 @@ def _finish(folder: CellFolder, samples: list[Sample], split: str) -> None:
     counter = exact_counter(
         cell.model or _trained_model(result["training"], run), device, cache, cell.settings.backbone_weights
     )
-    scores = evaluate(counter, tracked(samples, "Counting"), protocol=cell.settings.protocol).as_json()
-    folder.write_examples(split, _examples(counter, samples))
+    scores = score_model(counter, samples, cell.settings.protocol)
+    folder.write_examples(split, example_maps(counter, samples))
     folder.write(result["training"], result["scores"] | {split: scores})
 
 
@@ -98,16 +92,3 @@ def _train(cell: Cell, run: RunFolder) -> dict[str, Any]:
 
 def _trained_model(summary: dict[str, Any], run: RunFolder) -> ModelSource:
     return BUNDLED_NAME if summary["model"] == BUNDLED_NAME else run.path / summary["model"]
-
-
-def _examples(counter: Counter, samples: list[Sample]) -> dict[str, Any]:
-    """From the emptiest image to the fullest. Kept with the cell, so that reports need neither data nor model."""
-    chosen = spread(sorted(samples, key=lambda sample: len(sample.points())), _EXAMPLES)
-    arrays: dict[str, Any] = {"ids": [sample.id for sample in chosen]}
-    for index, sample in enumerate(chosen):
-        pair = sample.read()
-        height = max(1, round(_THUMBNAIL_WIDTH * pair.size[1] / pair.size[0]))
-        arrays[f"image{index}"] = resize(pair.frame, _THUMBNAIL_WIDTH, height)
-        arrays[f"points{index}"] = sample.points() / pair.size
-        arrays[f"density{index}"] = counter.count_pair(pair).density
-    return arrays

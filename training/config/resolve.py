@@ -8,7 +8,7 @@ from heatcount.errors import HeatcountError, invalid_fields
 from heatcount.inference.metadata import DEFAULT_MAX_SIDE
 from heatcount.splits import parse_ratio
 from heatcount.training.augment import build_augmentation
-from heatcount.training.checkpoint import read_metadata
+from heatcount.training.checkpoint import check_plugin, read_metadata
 from heatcount.training.config.settings import DEFAULT_STEPS, ResolvedSettings, Settings, validate_settings
 from heatcount.training.losses import LOSSES, build_loss
 from heatcount.training.methods.method import MethodOptions
@@ -119,6 +119,7 @@ def _resolve_model(settings: Settings, resumed: Settings | None) -> dict[str, An
         max_side = resumed.max_side or max_side
     elif settings.init:
         start = read_metadata(settings.init)
+        check_plugin(start, settings.init)
         if settings.arch not in (None, start.architecture) or start.options | options != start.options:
             raise HeatcountError(
                 f"--init {settings.init} is {start.architecture} with {start.options}, which cannot be changed. "

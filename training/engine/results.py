@@ -14,6 +14,8 @@ from heatcount.training.data.selection import Selection
 from heatcount.training.engine import replicas
 from heatcount.training.engine.run_folder import RunFolder
 from heatcount.training.engine.run_log import Record
+from heatcount.training.plugins import plugins_used
+from heatcount.training.provenance import environment
 
 _RECORDED_SETTINGS = {
     *("method", "method_options", "loss", "loss_options", "augment", "labeled", "batch_size", "crop"),
@@ -101,6 +103,8 @@ def trained_metadata(
     best = record.best or {}
     training = settings.model_dump(mode="json", include=_RECORDED_SETTINGS) | {
         "heatcount": heatcount.__version__,
+        "environment": environment(),
+        "plugins": plugins_used(settings.arch, settings.method, settings.loss),
         "init": settings.init and Path(settings.init).name,
         "teacher": [Path(teacher).name for teacher in settings.teacher],
         "init_training": start.training or None,

@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 from torch import Tensor
 
-from heatcount.errors import invalid_fields, unknown_choice
+from heatcount.errors import invalid_fields
 from heatcount.training.data.batches import Target
 from heatcount.training.losses.bayesian import BayesianLoss
 from heatcount.training.losses.dacount import DacountLoss
@@ -15,6 +15,7 @@ from heatcount.training.losses.l2 import L2Loss
 from heatcount.training.losses.mtcp import MtcpLoss
 from heatcount.training.losses.p3net import P3netLoss
 from heatcount.training.losses.poisson import PoissonLoss
+from heatcount.training.plugins import look_up
 
 Loss = Callable[[Tensor, Sequence[Target], int], Tensor]
 
@@ -30,9 +31,9 @@ LOSSES: dict[str, type[BaseModel]] = {
 
 
 def build_loss(name: str, options: Mapping[str, Any]) -> Any:
-    if name not in LOSSES:
-        raise unknown_choice("loss", name, LOSSES)
+    """The loss `name`, with its defaults for the options that are not given."""
+    kind = look_up("loss", name, LOSSES)
     try:
-        return LOSSES[name].model_validate(dict(options))
+        return kind.model_validate(dict(options))
     except ValidationError as error:
         raise invalid_fields(f"Options of the {name} loss", error) from error

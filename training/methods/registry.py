@@ -3,12 +3,12 @@
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
-from heatcount.errors import unknown_choice
+from heatcount.training.plugins import look_up
 
 if TYPE_CHECKING:
     from heatcount.training.methods.method import Method
 
-METHODS = {
+METHODS: "dict[str, str | type[Method]]" = {
     "supervised": "supervised:Supervised",
     "mean-teacher": "mean_teacher:MeanTeacher",
     "masked-teacher": "masked_teacher:MaskedTeacher",
@@ -20,9 +20,12 @@ METHODS = {
     "gp": "gp:GpMethod",
     "ranking": "ranking:Ranking",
 }
+"""Ours are `module:Class` in this package, and plug-ins add their classes."""
 
 
 def method_class(name: str) -> "type[Method]":
-    if name not in METHODS:
-        raise unknown_choice("method", name, METHODS)
-    return resolve_name(f"{__package__}.{METHODS[name]}")
+    """An unknown name is an error that lists the others."""
+    entry = look_up("method", name, METHODS)
+    if isinstance(entry, str):
+        return resolve_name(f"{__package__}.{entry}")
+    return entry

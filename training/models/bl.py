@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from pydantic import Field
 from torch import Tensor, nn
 
 from heatcount.training.models.backbones import BackboneWeights
@@ -14,6 +15,8 @@ class BlOptions(NetworkOptions):
     backbone: str = "vgg19"
     upsampling: Literal["nearest", "bilinear"] = "nearest"
     """`bilinear` is the 2019 network's, with aligned corners."""
+    visible_only: bool = Field(False, exclude_if=lambda only: not only)
+    """As the 2019 network: the thermal image is not read."""
 
 
 class Bl(Network):
@@ -21,10 +24,14 @@ class Bl(Network):
 
     def __init__(self, options: BlOptions, weights: BackboneWeights) -> None:
         super().__init__()
+        self.visible_only = options.visible_only
         self.trunk = VggTrunk(options.backbone, weights)
         aligned = True if options.upsampling == "bilinear" else None
         self.enlarge = nn.Upsample(scale_factor=2, mode=options.upsampling, align_corners=aligned)
         self.head = regression_head(self.trunk.channels[-1])
 
     def forward(self, rgb: Tensor, thermal: Tensor) -> Tensor:
-        return self.head(self.enlarge(self.trunk(rgb)[-1] + self.trunk(thermal)[-1])).abs()
+        features = self.trunk(rgb)[-1]
+        if not self.visible_only:
+            features = features + self.trunk(thermal)[-1]
+        return self.head(self.enlarge(features)).abs()

@@ -8,12 +8,13 @@ from pydantic import ValidationError
 from torch import Tensor, nn
 
 from heatcount.errors import invalid_fields
-from heatcount.inference.metadata import DEFAULT_MAX_SIDE, Channels, ModelMetadata, Preprocessing
+from heatcount.inference.metadata import DEFAULT_MAX_SIDE, ChannelOrder, Channels, ModelMetadata, Preprocessing
 from heatcount.training.models.backbones import BackboneWeights
 from heatcount.training.models.blocks import ceil_div
 from heatcount.training.models.frozen import PATCH, is_features, is_freezable
 from heatcount.training.models.network import Network, NetworkOptions
 from heatcount.training.models.registry import network_class
+from heatcount.training.plugins import plugin_record
 
 
 class Normalize(nn.Module):
@@ -22,8 +23,9 @@ class Normalize(nn.Module):
     mean: Tensor
     std: Tensor
 
-    def __init__(self, mean: Channels, std: Channels) -> None:
+    def __init__(self, mean: Channels, std: Channels, channel_order: ChannelOrder = "rgb") -> None:
         super().__init__()
+        self.channel_order = channel_order
         for name, values in (("mean", mean), ("std", std)):
             # One number where the channels agree: ONNX Runtime is twenty times slower at broadcasting three.
             constant = torch.tensor(values[0]) if len(set(values)) == 1 else torch.tensor(values).view(1, 3, 1, 1)
@@ -31,7 +33,10 @@ class Normalize(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         # The cast comes first: TensorRT does nothing else with uint8.
-        return (images.float().permute(0, 3, 1, 2) - self.mean) / self.std
+        normalized = (images.float().permute(0, 3, 1, 2) - self.mean) / self.std
+        if self.channel_order == "bgr":
+            return torch.cat([normalized[:, 2:], normalized[:, 1:2], normalized[:, :1]], dim=1)
+        return normalized
 
 
 class CountingModel(nn.Module):
@@ -44,8 +49,9 @@ class CountingModel(nn.Module):
         super().__init__()
         self.network, self.metadata, self.stride = network, metadata, network.stride
         constants = metadata.preprocessing.normalization
-        self.normalize_rgb = Normalize(constants.rgb_mean, constants.rgb_std)
-        self.normalize_thermal = Normalize(constants.thermal_mean, constants.thermal_std)
+        channel_order = metadata.preprocessing.channel_order
+        self.normalize_rgb = Normalize(constants.rgb_mean, constants.rgb_std, channel_order)
+        self.normalize_thermal = Normalize(constants.thermal_mean, constants.thermal_std, channel_order)
 
     def forward(self, rgb: Tensor, thermal: Tensor) -> Tensor:
         return self.unpad(self.network(*self.prepare(rgb, thermal)), rgb)
@@ -112,5 +118,6 @@ def build_model(
         preprocessing=Preprocessing(normalization=network.normalization, max_side=max_side),
         stride=network.stride,
         backbone=frozen.identity if frozen else None,
+        plugin=plugin_record("architecture", architecture),
     )
     return CountingModel(network, metadata)

@@ -24,13 +24,19 @@ class NetworkOptions(BaseModel):
     backbone: str
 
 
+class NoOptions(NetworkOptions):
+    """Of a network that has nothing to choose."""
+
+    backbone: str = "none"
+
+
 class Network(nn.Module):
     """Two normalised `[batch, 3, height, width]` images in, a `[batch, 1, height/stride, width/stride]` density out.
 
     Subclasses are built as `cls(options, weights)`, where `weights` is a `BackboneWeights`.
     """
 
-    Options: ClassVar[type[Any]]
+    Options: ClassVar[type[Any]] = NoOptions
     stride: int = 8
     size_multiple: int = 16
     """Inputs arrive padded to a multiple of this…"""

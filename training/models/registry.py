@@ -3,12 +3,12 @@
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
-from heatcount.errors import unknown_choice
+from heatcount.training.plugins import look_up
 
 if TYPE_CHECKING:
     from heatcount.training.models.network import Network
 
-ARCHITECTURES = {
+ARCHITECTURES: "dict[str, str | type[Network]]" = {
     "lite": "lite:Lite",
     "bl": "bl:Bl",
     "iadm": "iadm:Iadm",
@@ -26,9 +26,12 @@ ARCHITECTURES = {
     "gpnet": "gpnet:Gpnet",
     "large": "large:Large",
 }
+"""Ours are `module:Class` in this package, and plug-ins add their classes."""
 
 
 def network_class(name: str) -> "type[Network]":
-    if name not in ARCHITECTURES:
-        raise unknown_choice("architecture", name, ARCHITECTURES)
-    return resolve_name(f"{__package__}.{ARCHITECTURES[name]}")
+    """An unknown name is an error that lists the others."""
+    entry = look_up("architecture", name, ARCHITECTURES)
+    if isinstance(entry, str):
+        return resolve_name(f"{__package__}.{entry}")
+    return entry

@@ -1,0 +1,1 @@
+"""Turning the checkpoints that the papers' authors released into heatcount's."""
