@@ -1,5 +1,6 @@
 PYTHON ?= python3
 VENV ?= .venv
+SITE ?= $(or $(HEATCOUNT_SITE),demo)
 BIN := $(abspath $(VENV))/bin
 INSTALL := $(BIN)/python -m pip install --constraint constraints.txt
 # Most tests use one core, so two of them run at a time.
@@ -8,9 +9,9 @@ LINKS := $(addprefix heatcount/,splits training export adaptation serve app)
 
 .PHONY: serve install test test-full lint
 
-# make serve ARGS="--port 9000"
+# make serve SITE=site.yaml ARGS="--port 9000"; SITE= runs no cameras.
 serve: $(VENV)/.plain
-	$(BIN)/heatcount serve $(ARGS)
+	$(BIN)/heatcount serve $(if $(SITE),--site "$(SITE)") $(ARGS)
 
 install: $(VENV)/.full $(LINKS)
 

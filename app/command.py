@@ -10,6 +10,7 @@ from typer import Option
 
 from heatcount.console import notices_to, notify
 from heatcount.errors import HeatcountError
+from heatcount.inference.counter import Counter
 from heatcount.serve.settings import (
     DEFAULT_PORT,
     HEADER_SECONDS,
@@ -46,7 +47,7 @@ def serve(
     ] = None,
     drain_seconds: Annotated[int, _flag("drain-seconds", "For open requests, after SIGTERM.", min=1)] = 25,
     state_dir: Annotated[
-        Path | None, _flag("state-dir", "Where evaluations are kept.", show_default="the user's state folder")
+        Path | None, _flag("state-dir", "For jobs and history.", show_default="the user's state folder")
     ] = None,
     data_roots: Annotated[list[Path] | None, _flag("data-root", "Allow evaluating the folders under this.")] = None,
     max_upload_mb: Annotated[int, _flag("max-upload-mb", "The largest zip.", min=1)] = _DEFAULTS.max_upload_mb,
@@ -60,11 +61,13 @@ def serve(
     demo: Annotated[bool, Option(envvar="HEATCOUNT_DEMO", help="Without it, / is a plain form.")] = True,
     examples: Annotated[Path | None, _flag("examples", "A folder of pairs for the demo to offer.")] = None,
     header_seconds: Annotated[int, _flag("header-seconds", "To wait for a request's headers.", min=1)] = HEADER_SECONDS,
+    site: Annotated[str | None, _flag("site", "A file of live cameras, or demo for two synthetic ones.")] = None,
 ) -> None:
-    """Serve counts, evaluations and the demo. If HEATCOUNT_API_KEY is set, requests need it as a bearer token."""
+    """Serve counts, evaluations, live cameras and the demo. With HEATCOUNT_API_KEY set, requests need that key."""
     from platformdirs import user_state_path
 
-    from heatcount.app.pages import add_shared_files
+    from heatcount.app.live_site import open_site
+    from heatcount.app.pages import add_page, add_shared_files
     from heatcount.serve.api import add_plain_form, build_api
     from heatcount.serve.guards import is_loopback
     from heatcount.serve.logs import everything_as_json, log
@@ -96,10 +99,19 @@ def serve(
     loopback_only = is_loopback(listener.getsockname()[0])
     if not api_key and not loopback_only:
         warnings.append("Anyone who can reach this address can use the server. Set HEATCOUNT_API_KEY.")
+
+    def load_model(model: str) -> Counter:
+        counter = Counter(model, device=device, runtime=runtime, threads=threads)
+        return counter.adjusted(alignment, thermal_range, max_side)
+
     with ExitStack() as stack:
+        if site:
+            with notices_to(warnings.append):
+                open_site(service, site, folder, load_model, stack)
         app = build_api(service, api_key, max_body_mb, upload_paths=["/gradio_api/upload"] if demo else [])
         app.state.loopback_only = loopback_only
         add_shared_files(app)
+        add_page(app, "live", "Live")
         on_drain = None
         if demo:
             from heatcount.app.demo import mounted_demo
@@ -122,4 +134,7 @@ def serve(
 def _announcement(service: "Service", host: str, port: int) -> str:
     served = ", ".join(f"{name} ({counter.runtime.description})" for name, counter in service.counters.items())
     address = f"[{host}]" if ":" in host else host
-    return f"Serving {served} at http://{address}:{port}"
+    announcement = f"Serving {served} at http://{address}:{port}"
+    if service.live:
+        announcement += f" and the cameras at http://{address}:{port}/live"
+    return announcement

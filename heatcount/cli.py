@@ -18,7 +18,10 @@ _ONLY_ONCE = frozenset({"--model", "--rgb", "--thermal", "--regions", "--init"})
 class _Command(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         """Left to itself, the parser keeps the last of a repeated option without a word."""
-        given = self.make_parser(ctx).parse_args(list(args))[2]
+        values, _, given = self.make_parser(ctx).parse_args(list(args))
+        # As a path, the address would get a misleading error, with its password in it.
+        if self.name != "watch" and any(_is_stream(name, value) for name, value in values.items()):
+            raise HeatcountError("This command reads files. For a camera's stream, use: heatcount watch --rgb ADDRESS")
         for option in dict.fromkeys(given):
             flag = option.opts[0]
             if given.count(option) == 1 or option.multiple or getattr(option, "is_flag", False):
@@ -27,6 +30,12 @@ class _Command(TyperCommand):
                 raise HeatcountError(f"{flag} is given {given.count(option)} times, and this command takes one.")
             notify(f"Warning: {flag} is given {given.count(option)} times. The last one is used.")
         return super().parse_args(ctx, args)
+
+
+def _is_stream(name: str, value: object) -> bool:
+    schemes = ("rtsp://", "rtsps://")
+    web_schemes = ("http://", "https://") if name in ("rgb", "thermal") else ()
+    return str(value).lower().startswith(schemes + web_schemes)
 
 
 def _show_version(wanted: bool) -> None:

@@ -17,6 +17,7 @@ from heatcount.serve.guards import LimitBody, RequireApiKey
 from heatcount.serve.logs import ObserveRequests
 from heatcount.serve.problems import answer_errors_with_problems
 from heatcount.serve.routes import evaluations
+from heatcount.serve.routes.cameras import camera_routes
 from heatcount.serve.routes.counting import counting_routes
 from heatcount.serve.routes.health import health_routes
 from heatcount.serve.routes.inference import inference_routes
@@ -72,6 +73,7 @@ def build_api(
     # This only describes the key; the middleware checks it.
     described = [Depends(HTTPBearer(auto_error=False))] if api_key else []
     app.include_router(counting_routes(service), dependencies=described)
+    app.include_router(camera_routes(service), dependencies=described)
     larger = {}
     if service.evaluations:
         app.include_router(evaluations.evaluation_routes(service, service.evaluations), dependencies=described)

@@ -29,6 +29,7 @@ _STDOUT = 1
 _STDERR = 2
 _POLLED = frozenset(
     {"/healthz", "/readyz", "/metrics", "/session", "/demo/jobs", "/v2/health/live", "/v2/health/ready"}
+    | {"/v1/cameras/{name}/snapshot.jpg", "/v1/cameras/{name}/history"}
 )
 
 

@@ -73,6 +73,8 @@ def run(
         async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
             if on_drain:
                 on_drain()
+            if service.live:
+                service.live.events.end()
             await super().shutdown(sockets)
 
     class Connection(_ImpatientConnection):

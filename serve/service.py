@@ -1,7 +1,8 @@
-"""What every interface of one server shares: its models, its queue of counts and its jobs."""
+"""What every interface of one server shares: its models, its queue of counts, its jobs and its cameras."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from pathlib import Path
 from threading import Thread
 
 from heatcount.errors import HeatcountError
@@ -11,6 +12,8 @@ from heatcount.inference.regions import RegionSource
 from heatcount.inference.result import CountResult
 from heatcount.serve.jobs.evaluations import Evaluations
 from heatcount.serve.jobs.job_queue import JobQueue
+from heatcount.serve.live.cameras import LiveCameras
+from heatcount.serve.live.site import Site
 from heatcount.serve.logs import log
 from heatcount.serve.metrics import Metrics
 from heatcount.serve.model_registry import ModelRegistry, warm_up
@@ -30,6 +33,8 @@ class Service:
         # One batch is decoded while another is in the network; more workers would only add memory.
         self.queue = WorkQueue(2 * largest_batch, max_queue, self.metrics)
         self.evaluations: Evaluations | None = None
+        self.live: LiveCameras | None = None
+        """None for a server without a site."""
         self.not_ready: str | None = "The models are warming up."
         self.failure: HeatcountError | None = None
         self._starter = Thread(target=self._start, name="warm-up")
@@ -51,6 +56,10 @@ class Service:
     def open_evaluations(self, settings: EvaluationSettings) -> None:
         """Open the state folder, for jobs of every kind."""
         self.evaluations = Evaluations(settings, self.counters)
+
+    def open_site(self, site: Site, folder: Path, load_model: Callable[[str], Counter] = Counter) -> None:
+        """Its cameras start once the models are ready, and keep their history in `folder`."""
+        self.live = LiveCameras(site, folder, self.counters, self.metrics, load_model)
 
     def counter(self, name: str | None) -> Counter:
         """The default for None. An unknown name is refused with 404."""
@@ -81,6 +90,8 @@ class Service:
     def close(self) -> None:
         """Let the work that has begun end."""
         self._starter.join()
+        if self.live:
+            self.live.close()
         self.queue.close()
         if self.evaluations:
             self.evaluations.close()
@@ -97,5 +108,7 @@ class Service:
                 return
         if self.evaluations:
             self.evaluations.start()
+        if self.live:
+            self.live.start()
         self.not_ready = None
         log.info("ready", extra={"ms": round(1000 * (time.monotonic() - started))})

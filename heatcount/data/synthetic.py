@@ -42,11 +42,11 @@ def synthetic_scene(rng: np.random.Generator, width: int, height: int, people: i
     for (x, y), seen in zip(points, visible_in, strict=True):
         size = 2.2 + 1.8 * y / height
         if seen != "thermal":
-            _draw_person(rgb, x, y, size, (35, 28, 25), tuple(rng.uniform(0, 255, 3)), (40, 45, 70))
+            draw_person(rgb, x, y, size, (35, 28, 25), tuple(rng.uniform(0, 255, 3)), (40, 45, 70))
             cv2.circle(light, (int(x), int(y + 4 * size)), int(9 * size), 0.7 if night else 1.0, -1)
         if seen != "rgb":
             warmth = rng.uniform(190, 230)
-            _draw_person(thermal, x, y, size, (warmth + 25,), (warmth,), (warmth - 15,))
+            draw_person(thermal, x, y, size, (warmth + 25,), (warmth,), (warmth - 15,))
     lit = rgb * cv2.GaussianBlur(light, (0, 0), 6)[..., None] + rng.normal(0, 2, rgb.shape)
     blurred = cv2.GaussianBlur(thermal, (0, 0), 0.7) + rng.normal(0, 1.5, thermal.shape)
     grey = np.repeat(blurred[..., None], 3, axis=2)
@@ -79,7 +79,7 @@ def _ground(rng: np.random.Generator, width: int, height: int, deviation: float)
     return cv2.resize(patches, (width, height), interpolation=cv2.INTER_CUBIC)
 
 
-def _draw_person(
+def draw_person(
     image: np.ndarray,
     x: float,
     y: float,
@@ -88,7 +88,7 @@ def _draw_person(
     body: tuple[float, ...],
     legs: tuple[float, ...],
 ) -> None:
-    """Ellipses, measured in head radii from the middle of the head."""
+    """In place: ellipses around the head at x, y, whose radius is `size` pixels."""
     parts = ((-0.7, 7.5, 0.6, 2.8, legs), (0.7, 7.5, 0.6, 2.8, legs), (0, 3.5, 1.7, 2.6, body), (0, 0, 0.9, 1, head))
     for right, down, across, tall, colour in parts:
         values = np.array([x + right * size, y + down * size, across * size, tall * size]) * 2**_SUBPIXEL_BITS

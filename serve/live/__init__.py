@@ -1,0 +1,1 @@
+"""Live cameras: counting from streams, with history, alerts, webhooks and MQTT."""

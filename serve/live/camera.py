@@ -1,0 +1,181 @@
+"""One running camera: from its streams to its status."""
+
+import math
+import sqlite3
+import time
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from threading import Lock
+from typing import NamedTuple
+
+from heatcount.errors import HeatcountError
+from heatcount.imaging.pair import Pair
+from heatcount.imaging.reading import InputWarning
+from heatcount.inference.result import CountResult
+from heatcount.serve.live.alerts import Alerts
+from heatcount.serve.live.choices import Choices
+from heatcount.serve.live.counting import Counting
+from heatcount.serve.live.layout import Layout
+from heatcount.serve.live.site import CameraSetup
+from heatcount.serve.live.status import Alert, CameraStatus, Listener, RegionPeople, utc_time
+from heatcount.serve.live.store import Saved
+from heatcount.serve.logs import log
+from heatcount.sources.stream import LiveStream
+from heatcount.sources.stream_pair import CameraState, StreamPair, View
+
+# In seconds. Between rarer counts, the streams are still checked this often.
+_LONGEST_CHECK_INTERVAL = 1.0
+# In seconds. A count that nothing has confirmed for this long is withdrawn.
+_STALLED = 30
+_STALLED_REASON = f"No count has finished for {_STALLED} s. Is the machine overloaded?"
+_OVERLOADED = InputWarning(
+    "overloaded", "The machine cannot count this often. Raise `every`, lower `max_side`, or run fewer cameras."
+)
+_SIZE_UNKNOWN = InputWarning(
+    "region_size_unknown",
+    "The regions are in the pixels of a thermal frame that has never arrived, and may be out of place. "
+    "Give them the properties frame_width and frame_height.",
+)
+
+
+class Shot(NamedTuple):
+    """A camera's decoded, aligned pair."""
+
+    time: datetime
+    """When it arrived, in UTC."""
+    pair: Pair
+
+
+class LiveCamera:
+    """A `Scheduler` calls `check` in one thread at a time. Everything else may be used from any thread."""
+
+    def __init__(self, setup: CameraSetup, counting: Counting, listeners: Sequence[Listener], saved: Saved) -> None:
+        keys = setup.keys
+        self.name = setup.name
+        self.choices = Choices(setup.name, setup.layout, keys.model, saved)
+        self.streams = {name: LiveStream(each, keys.timeout, keys.frozen_after) for name, each in setup.sources.items()}
+        self.check_interval = keys.every / math.ceil(keys.every / _LONGEST_CHECK_INTERVAL)
+        """In seconds."""
+        self.last_shot: Shot | None = None
+        """The last pair that was decoded, whatever has happened since."""
+        self.result: CountResult | None = None
+        """The last count, while the camera is live."""
+        self._setup = setup
+        self._counting = counting
+        self._listeners = listeners
+        self._saved = saved
+        self._pair = StreamPair(self.streams, keys.pair_tolerance, keys.check_obscured)
+        self._pair.frame_size = self.choices.drawn_size
+        raised = saved.get("raised") or {}
+        self._alerts = Alerts(keys.down_for, {key: Alert.model_validate(alert) for key, alert in raised.items()})
+        self._publishing = Lock()
+        self._checked = time.monotonic()
+        self._counted = -math.inf
+        self._counted_frame = -math.inf
+        self._counted_with: tuple[Layout, str | None] | None = None
+        self.status = self._without_count("connecting", None, datetime.now(UTC))
+        """The latest. It is replaced whole, and never changed."""
+        self.status.alerts = list(self._alerts.raised.values())
+
+    def latest_pair(self) -> Shot | None:
+        """The newest decoded, aligned pair, with its time. None unless the camera is live."""
+        return self.last_shot if self.status.state == "live" else None
+
+    def check(self) -> None:
+        """Look at the streams, and count their newest pair if a count is due. A failure becomes the camera's state."""
+        try:
+            self._check()
+        except HeatcountError as error:
+            self._not_live("offline", f"It cannot be counted. {error}")
+        except Exception as error:
+            reason = f"Counting failed with {type(error).__name__}. The server's log has the cause."
+            if reason != self.status.reason:
+                log.exception("count failed", extra={"camera": self.name})
+            self._not_live("offline", reason)
+        self._checked = time.monotonic()
+
+    def withdraw_stale_count(self) -> None:
+        """For when `check` has not come back: a model that hangs must not leave its last count on show."""
+        if time.monotonic() - self._checked >= _STALLED:
+            self._not_live("offline", _STALLED_REASON)
+
+    def _check(self) -> None:
+        started = time.monotonic()
+        model = self.choices.model
+        view = self._pair.look(self._setup.calibration.over(self._counting.calibration(model)))
+        if view.pair is not None:
+            self.last_shot = Shot(utc_time(view.seconds), view.pair)
+        if view.state != "live" or view.pair is None:
+            self._not_live(view.state, view.reason)
+            return
+        if self._pair.frame_size:
+            try:
+                self.choices.note_frame_size(self._pair.frame_size)
+            except sqlite3.Error as error:
+                log.error("The frame size of '%s' cannot be saved: %s.", self.name, error)
+        layout = self.choices.layout
+        is_due = started - self._counted >= self._setup.keys.every - self.check_interval / 2
+        is_changed = self.status.state != "live" or self._counted_with != (layout, model)
+        is_new_frame = view.seconds > self._counted_frame
+        if is_new_frame and (is_due or is_changed):
+            self._count(view, layout, model, is_late=started - self._checked > max(1, 2 * self.check_interval))
+            self._counted = started
+
+    def _count(self, view: View, layout: Layout, model: str | None, is_late: bool) -> None:
+        assert view.pair is not None
+        result = self._counting.count(view.pair, layout.regions, model, self._setup.keys.max_side)
+        self._counted_frame = view.seconds
+        self._counted_with = (layout, model)
+        warnings = list(result.warnings)
+        if is_late:
+            warnings.append(_OVERLOADED)
+        if layout.needs_frame_size:
+            warnings.append(_SIZE_UNKNOWN)
+        for fault in filter(None, map(layout.fault, range(len(layout.alerts)))):
+            warnings.append(InputWarning("limit_unused", f"A limit is not in force. {fault}"))
+        status = CameraStatus(
+            name=self.name,
+            state="live",
+            time=utc_time(view.seconds),
+            count=result.count,
+            interval=result.interval,
+            regions={name: RegionPeople(**people) for name, people in result.regions.items()},
+            warnings=warnings,
+            modality=view.pair.modality,
+            model=result.model,
+            every=self._setup.keys.every,
+        )
+        self._publish(status, layout, result)
+
+    def _not_live(self, state: CameraState, reason: str | None) -> None:
+        since = self.status.time if state == self.status.state else datetime.now(UTC)
+        self._publish(self._without_count(state, reason, since), self.choices.layout, None)
+
+    def _without_count(self, state: CameraState, reason: str | None, since: datetime) -> CameraStatus:
+        regions = {name: RegionPeople() for name in self.choices.layout.counted_regions}
+        every = self._setup.keys.every
+        return CameraStatus(name=self.name, state=state, time=since, reason=reason, regions=regions, every=every)
+
+    def _publish(self, status: CameraStatus, layout: Layout, result: CountResult | None) -> None:
+        with self._publishing:
+            # A state that lasts keeps the time of its start, and an alert needs the time of the moment.
+            present = status if result else status.model_copy(update={"time": datetime.now(UTC)})
+            events = self._alerts.update(time.monotonic(), present, layout)
+            status.alerts = list(self._alerts.raised.values())
+            previous = self.status
+            self.result = result
+            self.status = status
+            for listener in self._listeners:
+                if status != previous:
+                    listener.on_status(status, is_new_state=status.state != previous.state)
+                for event in events:
+                    listener.on_alert(event)
+            # After the webhook has stored them: a crash in between repeats an alert, and never loses one.
+            if events:
+                self._save_alerts()
+
+    def _save_alerts(self) -> None:
+        try:
+            self._saved.put(raised={key: alert.model_dump(mode="json") for key, alert in self._alerts.raised.items()})
+        except sqlite3.Error as error:
+            log.error("The alerts of '%s' cannot be saved: %s. A restart may repeat them.", self.name, error)

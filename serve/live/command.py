@@ -1,0 +1,125 @@
+"""`heatcount watch`."""
+
+import signal
+from contextlib import suppress
+from queue import SimpleQueue
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from heatcount.commands.options import (
+    AlignmentOption,
+    DeviceOption,
+    MaxSideOption,
+    ModelOption,
+    RegionsOption,
+    RuntimeOption,
+    ThermalRangeOption,
+    print_warnings,
+)
+from heatcount.console import notify
+from heatcount.errors import HeatcountError
+from heatcount.inference.counter import Counter
+
+if TYPE_CHECKING:
+    from heatcount.serve.live.status import AlertEvent, CameraStatus
+
+_SOURCE = "rtsp:// or http:// address, a device like /dev/video0, or a video file to loop."
+
+
+def watch(
+    rgb: Annotated[str | None, Option(metavar="SOURCE", help=f"The visible stream: an {_SOURCE}")] = None,
+    thermal: Annotated[str | None, Option(metavar="SOURCE", help="The thermal stream, likewise.")] = None,
+    password_env: Annotated[str | None, Option(metavar="NAME", help="The variable that holds the password.")] = None,
+    every: Annotated[float, Option(min=0.01, max=86400, help="Seconds between counts.")] = 1,
+    counts: Annotated[int | None, Option(min=1, help="Stop after this many.", show_default="at Ctrl+C")] = None,
+    regions: RegionsOption = None,
+    alignment: AlignmentOption = None,
+    thermal_range: ThermalRangeOption = None,
+    max_side: MaxSideOption = None,
+    model: ModelOption = None,
+    device: DeviceOption = "auto",
+    runtime: RuntimeOption = "auto",
+    as_json: Annotated[bool, Option("--json", help="Print a line of JSON for each count or change of state.")] = False,
+) -> None:
+    """Count a live camera's people, a line for each count. It reconnects by itself, and stores nothing."""
+    # Here, so that `heatcount --help` does not wait for the video library.
+    from heatcount.inference.regions import read_regions
+    from heatcount.serve.live.camera import LiveCamera
+    from heatcount.serve.live.counting import LocalCounting
+    from heatcount.serve.live.layout import Layout
+    from heatcount.serve.live.scheduler import Scheduler
+    from heatcount.serve.live.site import MODALITIES, CameraSetup, from_environment
+    from heatcount.serve.live.site_schema import CameraKeys
+    from heatcount.serve.live.store import Saved
+    from heatcount.sources.stream_address import StreamAddress
+    from heatcount.sources.stream_packets import AddressSource
+
+    if not (rgb or thermal):
+        raise HeatcountError("There is no camera to watch. Give --rgb SOURCE, --thermal SOURCE or both.")
+    password = from_environment(password_env)
+    layout = Layout(tuple(read_regions(regions))) if regions else Layout()
+    setup = CameraSetup("camera", CameraKeys(rgb=rgb, thermal=thermal, every=every), {}, layout=layout)
+    for modality, address in zip(MODALITIES, (rgb, thermal), strict=True):
+        try:
+            if address:
+                setup.sources[modality] = AddressSource(StreamAddress.parse(address, password))
+        except HeatcountError as error:
+            raise HeatcountError(f"--{modality}: {error}") from None
+    counter = Counter(model, device=device, runtime=runtime).adjusted(alignment, thermal_range, max_side)
+    printer = _Printer(as_json)
+    camera = LiveCamera(setup, LocalCounting(lambda _: counter), [printer], Saved())
+    scheduler = Scheduler([camera], workers=1)
+    # A service manager's stop is as clean an end as Ctrl+C.
+    previous_handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with suppress(KeyboardInterrupt):
+            notify("Connecting. Ctrl+C stops.")
+            scheduler.start()
+            printer.print_statuses(counts)
+    finally:
+        signal.signal(signal.SIGTERM, previous_handler)
+        scheduler.close()
+
+
+class _Printer:
+    """A `Listener` that leaves the printing to the main thread, so that a closed pipe ends the command."""
+
+    def __init__(self, as_json: bool) -> None:
+        self._as_json = as_json
+        self._unprinted: SimpleQueue[CameraStatus] = SimpleQueue()
+
+    def on_status(self, status: "CameraStatus", is_new_state: bool) -> None:
+        self._unprinted.put(status)
+
+    def on_alert(self, event: "AlertEvent") -> None:
+        """The status has it too."""
+
+    def print_statuses(self, counts: int | None) -> None:
+        printed = 0
+        last_line = None
+        warned: set[str] = set()
+        while counts is None or printed < counts:
+            status = self._unprinted.get()
+            printed += status.count is not None
+            if self._as_json:
+                print(status.model_dump_json(ensure_ascii=True), flush=True)
+                continue
+            print_warnings(warning for warning in status.warnings if warning.code not in warned)
+            warned = {warning.code for warning in status.warnings}
+            line = _line(status)
+            if status.count is not None or line != last_line:
+                print(line, flush=True)
+            last_line = line
+
+
+def _line(status: "CameraStatus") -> str:
+    parts = [f"{status.time:%Y-%m-%dT%H:%M:%SZ}"]
+    if status.count is None:
+        return "  ".join([*parts, status.state, status.reason or ""]).rstrip()
+    people = f"{status.count:.1f} people"
+    if status.interval:
+        people += " ({:.0f} to {:.0f})".format(*status.interval)
+    parts.append(people)
+    parts += [f"{name}: {region.count:.1f}" for name, region in status.regions.items()]
+    return "  ".join(parts)

@@ -1,0 +1,170 @@
+"""A site: its cameras and where their counts go, read from its file with everything that the file refers to."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from urllib.parse import quote, unquote
+
+import httpx
+
+from heatcount.errors import HeatcountError
+from heatcount.imaging.alignment import Alignment
+from heatcount.imaging.pair import Camera
+from heatcount.imaging.pixels import Modality
+from heatcount.imaging.thermal_scaling import ValueRange
+from heatcount.inference.counter import MIN_WORKING_SIDE
+from heatcount.inference.regions import Region, read_regions
+from heatcount.serve.live.layout import Layout
+from heatcount.serve.live.located_yaml import Keys, LocatedYaml
+from heatcount.serve.live.site_schema import CameraKeys, MqttKeys, Retention, SiteKeys
+from heatcount.sources.stream_address import StreamAddress, names_a_host, split_login
+from heatcount.sources.stream_packets import AddressSource, PacketSource
+
+WEBHOOK_SECRET_VARIABLE = "HEATCOUNT_WEBHOOK_SECRET"
+MODALITIES: tuple[Modality, ...] = ("rgb", "thermal")
+
+
+@dataclass(frozen=True)
+class CameraSetup:
+    """One camera, ready to be started."""
+
+    name: str
+    keys: CameraKeys
+    sources: dict[Modality, PacketSource]
+    calibration: Camera = field(default_factory=Camera)
+    layout: Layout = field(default_factory=Layout)
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    """A web address, and the secret that goes with it."""
+
+    url: str = field(repr=False)
+    secret: str | None = field(default=None, repr=False)
+
+    def client(self, timeout: float) -> httpx.Client:
+        """One that gives up after `timeout` seconds of silence. A proxy is used for any host but this machine."""
+        host = httpx.URL(self.url).host
+        is_local = host in ("localhost", "::1") or host.startswith("127.")
+        return httpx.Client(timeout=timeout, trust_env=not is_local)
+
+
+@dataclass(frozen=True)
+class Site:
+    """Everything that `heatcount serve --site` runs."""
+
+    cameras: dict[str, CameraSetup]
+    webhook: Endpoint | None = None
+    mqtt: MqttKeys | None = None
+    mqtt_password: str | None = field(default=None, repr=False)
+    retention: Retention = field(default_factory=Retention)
+    counting: Endpoint | None = None
+    file: LocatedYaml | None = None
+    """None for the demo."""
+
+
+def read_site(path: Path) -> Site:
+    """A mistake names the line and the fix."""
+    file = LocatedYaml(path)
+    keys = file.validated(SiteKeys)
+    cameras = {name: _camera(file, name, camera) for name, camera in keys.cameras.items()}
+    site = Site(cameras, mqtt=keys.mqtt, retention=keys.history, file=file)
+    if keys.webhook:
+        with at_line(file, "webhook", "secret_env"):
+            secret = from_environment(keys.webhook.secret_env) or os.environ.get(WEBHOOK_SECRET_VARIABLE)
+        with at_line(file, "webhook"):
+            site = replace(site, webhook=Endpoint(_web_address(keys.webhook.url), secret))
+    if keys.counting:
+        with at_line(file, "counting", "api_key_env"):
+            api_key = from_environment(keys.counting.api_key_env)
+        with at_line(file, "counting"):
+            site = replace(site, counting=Endpoint(_web_address(keys.counting.url), api_key))
+    if keys.mqtt:
+        with at_line(file, "mqtt", "password_env"):
+            if keys.mqtt.password_env and not keys.mqtt.username:
+                raise HeatcountError("A password needs a user. Add `username`.")
+            site = replace(site, mqtt_password=from_environment(keys.mqtt.password_env))
+    return site
+
+
+def from_environment(variable: str | None) -> str | None:
+    """The value of a variable that must be set, if one is named."""
+    if variable is None:
+        return None
+    if value := os.environ.get(variable):
+        return value
+    # Anything else may be the password itself.
+    if re.fullmatch(r"[A-Z][A-Z0-9]*(_[A-Z0-9]+)+", variable):
+        raise HeatcountError(f"The environment variable {variable} is not set. Set it: export {variable}='…'")
+    raise HeatcountError("No environment variable of that name is set. Give its name alone, like GATE_PASSWORD.")
+
+
+@contextmanager
+def at_line(file: LocatedYaml, *keys: str | int) -> Iterator[None]:
+    """A mistake met inside the block lies in the file's value at `keys`."""
+    try:
+        yield
+    except HeatcountError as error:
+        raise file.mistake(keys, str(error)) from None
+
+
+def _camera(file: LocatedYaml, name: str, keys: CameraKeys) -> CameraSetup:
+    place: Keys = ("cameras", name)
+    folder = file.path.parent
+    with at_line(file, *place, "password_env"):
+        password = from_environment(keys.password_env)
+    sources: dict[Modality, PacketSource] = {}
+    for modality in MODALITIES:
+        if address := getattr(keys, modality):
+            with at_line(file, *place, modality):
+                sources[modality] = AddressSource(StreamAddress.parse(address, password, folder))
+    calibration = Camera()
+    if keys.alignment:
+        with at_line(file, *place, "alignment"):
+            calibration = replace(calibration, alignment=Alignment.read(beside(file, keys.alignment)))
+    if keys.thermal_range:
+        with at_line(file, *place, "thermal_range"):
+            calibration = replace(calibration, thermal_range=ValueRange.parse(keys.thermal_range))
+    if keys.max_side is not None and keys.max_side < MIN_WORKING_SIDE:
+        raise file.mistake((*place, "max_side"), f"this is too small. Give at least {MIN_WORKING_SIDE} pixels.")
+    layout = Layout(_regions(file, place, keys), tuple(keys.alerts), keys.area_m2)
+    for index in range(len(layout.alerts)):
+        if fault := layout.fault(index):
+            raise file.mistake((*place, "alerts", index), fault)
+    return CameraSetup(name, keys, sources, calibration, layout)
+
+
+def beside(file: LocatedYaml, path: str) -> Path:
+    """A path that the site file gives."""
+    return file.path.parent / Path(path).expanduser()
+
+
+def _regions(file: LocatedYaml, place: Keys, keys: CameraKeys) -> tuple[Region, ...]:
+    regions: list[Region] = []
+    if keys.regions:
+        with at_line(file, *place, "regions"):
+            regions += read_regions(beside(file, keys.regions))
+    if keys.ignore:
+        with at_line(file, *place, "ignore"):
+            ignored = read_regions(beside(file, keys.ignore))
+            if shared := {region.name for region in ignored} & {region.name for region in regions}:
+                raise HeatcountError(f"'{min(shared)}' is also the name of a region. Rename one.")
+        regions += [replace(region, ignored=True) for region in ignored]
+    return tuple(regions)
+
+
+def _web_address(text: str) -> str:
+    scheme, _, rest = text.strip().partition("://")
+    login, location = split_login(rest)
+    unusable = HeatcountError("This is no web address. Write it like http://10.0.0.2:9000/path.")
+    if scheme.lower() not in ("http", "https") or not names_a_host(location):
+        raise unusable
+    if login:
+        location = f"{quote(unquote(login), safe=':')}@{location}"
+    try:
+        return str(httpx.URL(f"{scheme}://{location}"))
+    except httpx.InvalidURL:
+        raise unusable from None

@@ -1,0 +1,84 @@
+"""What a camera reports: the JSON of its route, its events, its webhooks and `heatcount watch`."""
+
+import time
+from datetime import UTC, datetime
+from typing import Annotated, Literal, Protocol
+
+from pydantic import BaseModel, Field, PlainSerializer, WithJsonSchema
+
+from heatcount.imaging.reading import InputWarning
+from heatcount.sources.stream_pair import CameraState
+
+
+def utc_text(moment: datetime) -> str:
+    """ISO 8601, to the millisecond, ending in Z."""
+    return moment.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def utc_time(monotonic_seconds: float) -> datetime:
+    """What the system's clock said at that `time.monotonic`."""
+    age = time.monotonic() - monotonic_seconds
+    return datetime.fromtimestamp(time.time() - age, UTC)
+
+
+Time = Annotated[
+    datetime,
+    PlainSerializer(utc_text, when_used="json"),
+    WithJsonSchema({"type": "string", "format": "date-time"}),
+]
+
+
+class Alert(BaseModel):
+    """An alert that has been raised, and not yet cleared."""
+
+    id: str = Field(description="Its all-clear has the same.")
+    kind: Literal["limit", "down"]
+    since: Time
+    message: str
+    region: str | None = Field(default=None, description="Null for the whole frame.")
+    above: float | None = None
+    unit: Literal["people", "per_m2"] | None = None
+
+
+class AlertEvent(Alert):
+    """An alert, or its all-clear."""
+
+    camera: str
+    status: Literal["raised", "cleared"]
+    time: Time
+    state: CameraState
+    value: float | None = Field(default=None, description="In the limit's unit. Null unless the camera is live.")
+
+
+class RegionPeople(BaseModel):
+    """Both are null unless the camera is live."""
+
+    count: float | None = None
+    per_m2: float | None = Field(default=None, description="Where the region has an `area_m2` property.")
+
+
+class CameraStatus(BaseModel):
+    """A camera at one moment."""
+
+    name: str
+    state: CameraState
+    time: Time = Field(description="When the counted frame arrived. Unless the camera is live, when its state began.")
+    count: float | None = Field(default=None, description="Null unless the camera is live.", examples=[41.7])
+    interval: tuple[float, float] | None = Field(default=None, description="A 90% interval of the count.")
+    regions: dict[str, RegionPeople] = {}
+    alerts: list[Alert] = []
+    reason: str | None = Field(default=None, description="Why it is not live.")
+    warnings: list[InputWarning] = []
+    modality: Literal["both", "rgb", "thermal"] | None = Field(default=None, description="What was counted.")
+    model: str | None = Field(default=None, description="What counted it.")
+    every: float = Field(description="Seconds between counts.")
+
+
+class Listener(Protocol):
+    """Is told all that cameras report, in their threads. It must not wait for anything."""
+
+    def on_status(self, status: CameraStatus, is_new_state: bool) -> None:
+        """After each count, and whenever else the status changes."""
+
+    def on_alert(self, event: AlertEvent) -> None:
+        """When an alert is raised or cleared."""

@@ -1,0 +1,52 @@
+"""The SQLite file in which a site's cameras keep what must outlive the server. It holds no address and no picture."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from heatcount.serve.database import Database
+
+MIGRATIONS = (
+    """
+    CREATE TABLE series (id INTEGER PRIMARY KEY, camera TEXT NOT NULL, region TEXT NOT NULL, UNIQUE (camera, region));
+    CREATE TABLE buckets (
+        series INTEGER NOT NULL,
+        step INTEGER NOT NULL,
+        time INTEGER NOT NULL,
+        counts INTEGER NOT NULL,
+        total REAL NOT NULL,
+        peak REAL NOT NULL,
+        PRIMARY KEY (series, step, time)
+    ) WITHOUT ROWID;
+    CREATE TABLE saved (camera TEXT NOT NULL, key TEXT NOT NULL, value TEXT NOT NULL, PRIMARY KEY (camera, key));
+    CREATE TABLE outbox (id TEXT NOT NULL UNIQUE, created REAL NOT NULL, body TEXT NOT NULL)
+    """,
+)
+
+
+def open_database(path: Path) -> Database:
+    """Created, or brought up to this release's format."""
+    return Database(path, MIGRATIONS, "the cameras' history")
+
+
+class Saved:
+    """One camera's values, as JSON under their keys. Without a database, nothing is kept."""
+
+    def __init__(self, database: Database | None = None, camera: str = "") -> None:
+        self._database = database
+        self._camera = camera
+
+    def get(self, key: str) -> Any:
+        """None if there is no such value."""
+        if self._database is None:
+            return None
+        rows = self._database.query("SELECT value FROM saved WHERE camera = ? AND key = ?", self._camera, key)
+        return json.loads(rows[0]["value"]) if rows else None
+
+    def put(self, **values: Any) -> None:
+        """All of them, or none."""
+        if self._database is None:
+            return
+        with self._database.transaction():
+            for key, value in values.items():
+                self._database.query("REPLACE INTO saved VALUES (?, ?, ?)", self._camera, key, json.dumps(value))
