@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from heatcount.adaptation.site import Site
+from heatcount.adaptation.site import DEFAULT_MINUTES, Site
 from heatcount.commands.options import JsonFlag, PersonClassOption, with_person_class
 from heatcount.console import notify, print_json, print_text
 from heatcount.errors import HeatcountError, needs_extra
@@ -21,7 +21,7 @@ def adapt(
     unlabeled: Annotated[
         list[str] | None, Option(metavar="DIR-or-VIDEO", help="More frames of the same camera.")
     ] = None,
-    minutes: Annotated[float, Option(help="The most time to take.")] = 15,
+    minutes: Annotated[float, Option(help="The most time to take.")] = DEFAULT_MINUTES,
     seed: Annotated[int, Option(min=0, max=2**32)] = 0,
     device: Annotated[str, Option(help="auto, cpu or cuda.")] = "auto",
     as_json: JsonFlag = False,

@@ -3,10 +3,11 @@
 import hashlib
 import shutil
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -16,27 +17,41 @@ from heatcount.adaptation.folds import CrossValidation, Fold, LabeledFrame
 from heatcount.adaptation.handover import export_adapted
 from heatcount.adaptation.journal import Journal
 from heatcount.adaptation.plan import Plan, Speeds
-from heatcount.adaptation.site import Site
+from heatcount.adaptation.site import DEFAULT_MINUTES, Site
 from heatcount.adaptation.verdict import JudgedFrame, Judgement
 from heatcount.console import notify
 from heatcount.data import Sample
 from heatcount.data.sample import readable_pairs
 from heatcount.errors import HeatcountError
-from heatcount.files import read_bytes
+from heatcount.files import read_bytes, write_bytes
 from heatcount.imaging.near_duplicates import thumbnail
+from heatcount.imaging.pair import Pair
 from heatcount.inference.intervals import IntervalRule
 from heatcount.inference.runtimes import ModelSource, find_model
-from heatcount.scoring.evaluation import evaluate
+from heatcount.reporting.overlays import draw_points, picture_file
+from heatcount.scoring.evaluation import count_and_score
 from heatcount.scoring.metrics import ImageScore
 from heatcount.training.checkpoint import find_checkpoint, load_checkpoint, save_checkpoint
 from heatcount.training.config.settings import Settings, merge, read_recipe, validate_settings
 from heatcount.training.data.selection import Selection
 from heatcount.training.engine.loop import train_on
+from heatcount.training.engine.results import Watcher
 from heatcount.training.runtimes.pytorch import exact_counter, fastest_precision, resolve_device
 
-DEFAULT_MINUTES = 15
+# The same for both models, so that their pictures can be compared.
+_OVERLAY_PEAK = 0.3
+_PICTURE_SIDE = 960
 # Of decoded images and features in memory, for each training run. It keeps the whole adaptation under 4 GB.
 _CACHE_MB = 700
+
+
+class AdaptationProgress(NamedTuple):
+    """Given about once a second while a model trains, and at each stage."""
+
+    activity: str
+    seconds: float
+    """Spent so far."""
+    seconds_left: float
 
 
 def adapt(
@@ -47,6 +62,7 @@ def adapt(
     seed: int = 0,
     device: str = "auto",
     started: float | None = None,
+    on_progress: Callable[[AdaptationProgress], None] | None = None,
 ) -> dict[str, Any]:
     """Adapt `model` to `site` in the folder `out`, or go on with that, and return the command's JSON.
 
@@ -54,6 +70,7 @@ def adapt(
     """
     journal = Journal(out, started or time.monotonic())
     adaptation = Adaptation(site, journal, model, 60 * minutes, seed, resolve_device(device))
+    adaptation.on_progress = on_progress
     with journal.opened(adaptation.inputs()):
         result = journal.once("result", adaptation.run)
         shutil.rmtree(journal.work, ignore_errors=True)
@@ -65,10 +82,20 @@ def adapt(
 
 
 class Adaptation:
+    """Each stage's result goes through the journal, so a resumed one repeats none."""
+
     def __init__(
         self, site: Site, journal: Journal, model: ModelSource | None, seconds: float, seed: int, device: str
     ) -> None:
-        self.site, self.journal, self.seconds, self.seed, self.device = site, journal, seconds, seed, device
+        self.site = site
+        self.journal = journal
+        self.seconds = seconds
+        self.seed = seed
+        self.device = device
+        self.on_progress: Callable[[AdaptationProgress], None] | None = None
+        self._activity = ""
+        self._expected_end = seconds
+        self._reported = 0.0
         self.precision = fastest_precision(device)
         self.served_start = find_model(model)
         self.start = find_checkpoint(model).resolve()
@@ -81,7 +108,7 @@ class Adaptation:
             )
 
     def inputs(self) -> dict[str, Any]:
-        """What a resumed adaptation must share with the one that began. The files may move."""
+        """What a resumed adaptation must share with the one that began."""
         labels = hashlib.sha256()
         for frame in self.frames:
             labels.update(read_bytes(frame.sample.frame_path) + frame.points.tobytes())
@@ -114,6 +141,7 @@ class Adaptation:
             "labeled": len(self.frames),
             "unlabeled": len(self.thumbnails),
             "judged": len(judged),
+            "frames": [_describe_frame(frame, self.site.labeled.index(frame.sample)) for frame in judged],
         }
         if judgement.improved:
             result |= self._finish(IntervalRule.estimated([frame.after for frame in judged]))
@@ -127,14 +155,25 @@ class Adaptation:
             self._announce(f"Trial {number} of {folds}, without {len(held_out)} of the labelled frames", number - 1)
             labeled = [frame.sample for frame in fold.training]
             student = self._teach(number - 1, labeled, fold.unlabeled(self.thumbnails), self.start)
-            counters = (exact_counter(model, self.device) for model in (self.served_start, student))
-            return [[asdict(score) for score in evaluate(counter, held_out).scores] for counter in counters]
+            return [self._score(self.served_start, held_out, "before"), self._score(student, held_out, "after")]
 
         before, after = self.journal.once(f"scores of trial {number}", train_and_score)
         return [
             JudgedFrame(sample, self.validation.scenes[sample], ImageScore(**old), ImageScore(**new))
             for sample, old, new in zip(held_out, before, after, strict=True)
         ]
+
+    def _score(self, model: Path, samples: list[Sample], moment: str) -> list[dict[str, Any]]:
+        """A picture of each is kept, for the trial's model is not."""
+        counter = exact_counter(model, self.device)
+        scores = []
+        for sample in samples:
+            score, result = count_and_score(counter, sample, "both", "exact")
+            picture = draw_points(Pair(result.overlay(peak=_OVERLAY_PEAK), None), sample.points())
+            path = self.journal.path.parent / _picture_name(self.site.labeled.index(sample), moment)
+            write_bytes(path, picture_file(Pair(picture, None).fitted(_PICTURE_SIDE).frame, ".jpg"))
+            scores.append(asdict(score))
+        return scores
 
     def _finish(self, interval: IntervalRule | None) -> dict[str, Any]:
         """The folds' students began as one model, so their mean is a good one, and their training is not wasted."""
@@ -151,10 +190,11 @@ class Adaptation:
         name = self.site.source.path.resolve().name
         teacher = self._settings("adapt-teacher", steps=self.plan.teacher_steps, views=self.plan.views)
         teacher_folder, student_folder = self._folder(stage, "teacher"), self._folder(stage, "student")
-        train_on(Selection.of(name, labeled, []), teacher, teacher_folder, resume=True, reviewed=False)
+        train = partial(train_on, resume=True, reviewed=False, watcher=Watcher(lambda _: self._report()))
+        train(Selection.of(name, labeled, []), teacher, teacher_folder)
         steps = self.journal.once(f"steps of stage {stage + 1}", lambda: self._student_steps(stage))
         student = self._settings("adapt-student", steps=steps, init=str(start), teacher=str(teacher_folder))
-        summary = train_on(Selection.of(name, labeled, unlabeled), student, student_folder, resume=True, reviewed=False)
+        summary = train(Selection.of(name, labeled, unlabeled), student, student_folder)
         return Path(summary["model"])
 
     def _folder(self, stage: int, role: str) -> Path:
@@ -215,6 +255,30 @@ class Adaptation:
 
     def _announce(self, work: str, stage: int) -> None:
         notify(f"{work}. About {self._seconds_needed(stage) / 60:.1f} minutes are left in all.")
+        self._activity = work
+        self._expected_end = self.journal.seconds + self._seconds_needed(stage)
+        self._reported = 0.0
+        self._report()
+
+    def _report(self) -> None:
+        seconds = self.journal.seconds
+        if self.on_progress and seconds >= self._reported + 1:
+            self._reported = seconds
+            self.on_progress(AdaptationProgress(self._activity, seconds, max(1, self._expected_end - seconds)))
+
+
+def _picture_name(number: int, moment: str) -> str:
+    return f"held-out/{number:04}-{moment}.jpg"
+
+
+def _describe_frame(frame: JudgedFrame, number: int) -> dict[str, Any]:
+    return {
+        "id": frame.sample.id,
+        "actual": frame.before.actual,
+        "before": frame.before.predicted,
+        "after": frame.after.predicted,
+        "pictures": {moment: _picture_name(number, moment) for moment in ("before", "after")},
+    }
 
 
 def _labeled_frame(sample: Sample) -> LabeledFrame:

@@ -16,6 +16,8 @@ from heatcount.imaging.pixels import Modality
 from heatcount.sources.folders import natural_order
 from heatcount.sources.footage import Footage
 
+DEFAULT_MINUTES = 15
+
 Source = str | os.PathLike[str] | DataSource
 
 # Of the frame's side. A head at the very edge may be clicked just outside it.

@@ -62,6 +62,7 @@ def serve(
     examples: Annotated[Path | None, _flag("examples", "A folder of pairs for the demo to offer.")] = None,
     header_seconds: Annotated[int, _flag("header-seconds", "To wait for a request's headers.", min=1)] = HEADER_SECONDS,
     site: Annotated[str | None, _flag("site", "A file of live cameras, or demo for two synthetic ones.")] = None,
+    max_sets_mb: Annotated[int, _flag("max-sets-mb", "Frames kept for labelling.", min=1)] = _DEFAULTS.max_sets_mb,
 ) -> None:
     """Serve counts, evaluations, live cameras and the demo. With HEATCOUNT_API_KEY set, requests need that key."""
     from platformdirs import user_state_path
@@ -82,10 +83,19 @@ def serve(
         loaded = load_models(models, device, runtime, threads)
     counters = {name: counter.adjusted(alignment, thermal_range, max_side) for name, counter in loaded.items()}
     service = Service(counters, max_queue, max_batch)
-    listener, api_key = listen(host, port), os.environ.get("HEATCOUNT_API_KEY")
-    folder, roots = state_dir or user_state_path("heatcount"), tuple(data_roots or ())
+
+    def load_model(model: str) -> Counter:
+        counter = Counter(model, device=device, runtime=runtime, threads=threads)
+        return counter.adjusted(alignment, thermal_range, max_side)
+
+    service.load_model = load_model
+    listener = listen(host, port)
+    api_key = os.environ.get("HEATCOUNT_API_KEY")
+    folder = state_dir or user_state_path("heatcount")
+    limits = (max_upload_mb, max_unpacked_mb, max_jobs, keep_days, max_sets_mb)
     try:
-        service.open_evaluations(EvaluationSettings(folder, roots, max_upload_mb, max_unpacked_mb, max_jobs, keep_days))
+        with notices_to(warnings.append):
+            service.open_evaluations(EvaluationSettings(folder, tuple(data_roots or ()), *limits))
     except (OSError, HeatcountError) as error:
         cause = (
             f"{folder} cannot hold the jobs: {error.strerror}. Change --state-dir."
@@ -100,10 +110,6 @@ def serve(
     if not api_key and not loopback_only:
         warnings.append("Anyone who can reach this address can use the server. Set HEATCOUNT_API_KEY.")
 
-    def load_model(model: str) -> Counter:
-        counter = Counter(model, device=device, runtime=runtime, threads=threads)
-        return counter.adjusted(alignment, thermal_range, max_side)
-
     with ExitStack() as stack:
         if site:
             with notices_to(warnings.append):
@@ -112,6 +118,7 @@ def serve(
         app.state.loopback_only = loopback_only
         add_shared_files(app)
         add_page(app, "live", "Live")
+        add_page(app, "teach", "Teach")
         on_drain = None
         if demo:
             from heatcount.app.demo import mounted_demo

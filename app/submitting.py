@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from heatcount.errors import HeatcountError
 from heatcount.serve.jobs.database import StoredJob
 from heatcount.serve.jobs.job_queue import JobQueue
-from heatcount.serve.jobs.uploads import stage_files
+from heatcount.serve.jobs.uploads import name_of_files, stage_files
 from heatcount.serve.problems import DISK_FULL, is_disk_full
 
 if TYPE_CHECKING:
@@ -19,7 +19,6 @@ if TYPE_CHECKING:
 
 _DOUBLE_CLICK_SECONDS = 5
 _REMEMBERED_UPLOADS = 256
-_NAMED_FILES = 2
 SHOW_JOB = "(answer) => heatcount.showSubmitted(answer)"
 """For the event that follows a `Submitter`'s answer."""
 
@@ -36,7 +35,7 @@ class Submitter:
     def submit(self, kind: str, request: dict[str, Any], files: Sequence[Path]) -> StoredJob:
         """The request gets the upload's id, and a name from the files."""
         key = tuple(sorted(files))
-        request = request | {"name": _name_of(files)}
+        request = request | {"name": name_of_files([file.name for file in files])}
         with self._lock:
             upload = self._uploads.get(key)
             if upload and self._queue.database.newest(1, upload=upload):
@@ -73,8 +72,3 @@ def submitted(context: "Context", submit: Callable[[], StoredJob], *paths: str |
         if not isinstance(error, HeatcountError):
             raise
         return json.dumps({"fault": context.message(error, *paths)})
-
-
-def _name_of(files: Sequence[Path]) -> str:
-    names = ", ".join(file.name for file in files[:_NAMED_FILES])
-    return names if len(files) <= _NAMED_FILES else f"{names} and {len(files) - _NAMED_FILES} more"

@@ -78,11 +78,11 @@ class Server:
 
 
 @asynccontextmanager
-async def started(runtime: str, files: dict[str, bytes]) -> AsyncIterator[Server]:
+async def started(runtime: str, files: dict[str, bytes], *more_flags: str) -> AsyncIterator[Server]:
     with TemporaryDirectory() as state, Path(state, "log").open("w") as log:
         flags = ["--host", "127.0.0.1", "--port", "0", "--state-dir", state, "--runtime", runtime]
         env = {name: value for name, value in os.environ.items() if not name.startswith("HEATCOUNT_")}
-        with subprocess.Popen([*COMMAND, "serve", *flags], stderr=log, env=env) as process:
+        with subprocess.Popen([*COMMAND, "serve", *flags, *more_flags], stderr=log, env=env) as process:
             try:
                 while not (found := re.search(r"127\.0\.0\.1:\d+", Path(log.name).read_text())):
                     assert process.poll() is None, Path(log.name).read_text()

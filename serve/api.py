@@ -17,13 +17,17 @@ from heatcount.serve.guards import LimitBody, RequireApiKey
 from heatcount.serve.logs import ObserveRequests
 from heatcount.serve.problems import answer_errors_with_problems
 from heatcount.serve.routes import evaluations
+from heatcount.serve.routes.adaptations import ADAPTATIONS_PATH, adaptation_routes
 from heatcount.serve.routes.cameras import camera_routes
 from heatcount.serve.routes.counting import counting_routes
 from heatcount.serve.routes.health import health_routes
 from heatcount.serve.routes.inference import inference_routes
 from heatcount.serve.routes.jobs import job_routes
+from heatcount.serve.routes.models import model_routes
+from heatcount.serve.routes.sets import COLLECTIONS_PATH, collection_routes, set_routes
 from heatcount.serve.service import Service
 from heatcount.serve.settings import MAX_BODY_MB
+from heatcount.serve.teaching.stored_models import MOST_MODEL_MB
 
 __all__ = ["MAX_BODY_MB", "add_plain_form", "build_api", "create_app"]
 
@@ -74,12 +78,20 @@ def build_api(
     # This only describes the key; the middleware checks it.
     described = [Depends(HTTPBearer(auto_error=False))] if api_key else []
     app.include_router(counting_routes(service), dependencies=described)
+    app.include_router(model_routes(service), dependencies=described)
     app.include_router(camera_routes(service), dependencies=described)
     larger = {}
     if service.evaluations:
         app.include_router(evaluations.evaluation_routes(service, service.evaluations), dependencies=described)
         app.include_router(job_routes(service.evaluations.queue), dependencies=described)
-        larger = dict.fromkeys([evaluations.PATH, *upload_paths], service.evaluations.settings.max_upload_mb)
+        uploads = [evaluations.PATH, ADAPTATIONS_PATH, COLLECTIONS_PATH, *upload_paths]
+        larger = dict.fromkeys(uploads, service.evaluations.settings.max_upload_mb)
+    if service.jobs and service.sets and service.stored_models:
+        app.include_router(set_routes(service.sets), dependencies=described)
+        app.include_router(collection_routes(service, service.sets, service.jobs), dependencies=described)
+        adapting = adaptation_routes(service, service.jobs, service.sets, service.stored_models)
+        app.include_router(adapting, dependencies=described)
+        larger["/v1/models"] = MOST_MODEL_MB + 1
     app.include_router(inference_routes(service, max_body_mb), dependencies=described)
     app.include_router(health_routes(service))
     app.add_middleware(LimitBody, megabytes=max_body_mb, megabytes_by_path=larger)

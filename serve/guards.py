@@ -158,7 +158,7 @@ class LimitBody:
         if int(Headers(scope=scope).get("content-length", 0)) > limit:
             await error_response(scope, 413, detail)(scope, receive, send)
             return
-        received, more = 0, scope["method"] == "POST"
+        received, more = 0, scope["method"] in ("POST", "PUT")
 
         async def counted() -> Message:
             nonlocal received, more

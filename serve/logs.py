@@ -30,6 +30,7 @@ _STDERR = 2
 _POLLED = frozenset(
     {"/healthz", "/readyz", "/metrics", "/session", "/demo/jobs", "/v2/health/live", "/v2/health/ready"}
     | {"/v1/cameras/{name}/snapshot.jpg", "/v1/cameras/{name}/history"}
+    | {"/v1/sets", "/v1/sets/{id}", "/v1/models", "/v1/jobs", "/v1/adaptations"}
 )
 
 
@@ -126,4 +127,5 @@ class ObserveRequests:
         self.metrics.requests.labels(route, status).inc()
         self.metrics.request_seconds.labels(route).observe(seconds)
         details = {"method": scope["method"], "path": scope["path"], "status": status, "ms": round(seconds * 1000, 1)}
-        log.log(logging.DEBUG if route in _POLLED and status == 200 else logging.INFO, "request", extra=details)
+        is_poll = route in _POLLED and scope["method"] == "GET" and status == 200
+        log.log(logging.DEBUG if is_poll else logging.INFO, "request", extra=details)

@@ -41,6 +41,10 @@ class ModelRegistry(Mapping[str, Counter]):
         """The name of the model that answers requests which name none."""
         return self._state.default
 
+    def snapshot(self) -> Mapping[str, Counter]:
+        """The models as they are now, which no later change disturbs."""
+        return self._state.counters
+
     def choose(self, name: str | None) -> Counter:
         """The default for None. An unknown name is refused with 404."""
         counters, default = self._state

@@ -1,5 +1,8 @@
 """The JSON that the counting and health routes return."""
 
+from datetime import datetime
+from typing import Any, Literal
+
 from pydantic import BaseModel, Field
 
 from heatcount.imaging.reading import InputWarning, Reading
@@ -43,6 +46,23 @@ class CountResponse(BaseModel):
     overlay: str | None = Field(None, description="On request: a base64 PNG.", examples=["iVBORw0K…"])
 
 
+class Origin(BaseModel):
+    """Where a model came from, and how it scored."""
+
+    source: Literal["start-up", "upload", "adaptation"]
+    description: str = Field(examples=["adapted from default on gate"])
+    added: datetime | None = None
+    job: str | None = None
+    scores: dict[str, Any] | None = Field(default=None, description="An adaptation's `before`, `after` and `verdict`.")
+
+
+class CameraModel(BaseModel):
+    """What one live camera counts with."""
+
+    model: str | None = Field(description="Null while it follows the default.")
+    can_roll_back: bool
+
+
 class ModelDescription(BaseModel):
     name: str = Field(examples=["default"])
     architecture: str = Field(examples=["lite"])
@@ -50,11 +70,14 @@ class ModelDescription(BaseModel):
     runtime: str = Field(examples=["onnxruntime cpu"])
     max_side: int = Field(examples=[2048])
     sha256: str | None = Field(default=None, description="Of its file.")
+    origin: Origin | None = None
 
 
 class ModelList(BaseModel):
     models: list[ModelDescription]
     default: str = Field(examples=["default"])
+    previous: str | None = Field(default=None, description="The default that a rollback would bring back.")
+    cameras: dict[str, CameraModel] = {}
 
 
 class Status(BaseModel):

@@ -18,6 +18,8 @@ from heatcount.serve.logs import log
 from heatcount.serve.metrics import Metrics
 from heatcount.serve.model_registry import ModelRegistry, warm_up
 from heatcount.serve.settings import MAX_QUEUE, EvaluationSettings
+from heatcount.serve.teaching.frame_sets import FrameSets
+from heatcount.serve.teaching.stored_models import StoredModels
 from heatcount.serve.work_queue import WorkQueue
 
 
@@ -33,6 +35,10 @@ class Service:
         # One batch is decoded while another is in the network; more workers would only add memory.
         self.queue = WorkQueue(2 * largest_batch, max_queue, self.metrics)
         self.evaluations: Evaluations | None = None
+        self.stored_models: StoredModels | None = None
+        self.sets: FrameSets | None = None
+        self.load_model: Callable[[str], Counter] = Counter
+        """Opens a model's file as the others were opened. Set it before `open_evaluations`."""
         self.live: LiveCameras | None = None
         """None for a server without a site."""
         self.not_ready: str | None = "The models are warming up."
@@ -54,8 +60,15 @@ class Service:
         return self.evaluations.queue if self.evaluations else None
 
     def open_evaluations(self, settings: EvaluationSettings) -> None:
-        """Open the state folder, for jobs of every kind."""
-        self.evaluations = Evaluations(settings, self.counters)
+        """Open the state folder, for jobs of every kind, stored models and sets of frames."""
+        evaluations = Evaluations(settings, self.counters)
+        evaluations.queue.service = self
+        folder = evaluations.queue.state.path
+        sets = FrameSets(folder, settings.max_sets_mb)
+        self.stored_models = StoredModels(folder, self)
+        self.stored_models.load()
+        self.sets = sets
+        self.evaluations = evaluations
 
     def open_site(self, site: Site, folder: Path, load_model: Callable[[str], Counter] = Counter) -> None:
         """Its cameras start once the models are ready, and keep their history in `folder`."""
@@ -95,10 +108,13 @@ class Service:
         self.queue.close()
         if self.evaluations:
             self.evaluations.close()
+        for store in (self.stored_models, self.sets):
+            if store:
+                store.close()
 
     def _start(self) -> None:
         started = time.monotonic()
-        for name, counter in self.counters.items():
+        for name, counter in self.counters.snapshot().items():
             try:
                 warm_up(counter)
             except Exception as error:

@@ -20,6 +20,8 @@ class EvaluationSettings:
     max_jobs: int = 100
     """Queued or running at once."""
     keep_days: float = 7
+    max_sets_mb: int = 4000
+    """Of the frames that are kept for labelling."""
 
 
 def parse_port(value: str | int) -> int:

@@ -25,6 +25,7 @@ from heatcount.training.methods.registry import method_class
 ROOT = Path(__file__).parent.parent
 COMMAND = [sys.executable, "-m", "heatcount"]
 QUICK = ["--no-pretrained", "--batch-size", "2", "--crop", "64", "--device", "cpu"]
+TINY_MODEL = ROOT / "tests/released/529049b/model.onnx"
 TINY_TRANSFORMER = "test_vit"
 TINY_LARGE = ["--arch", "large", "--backbone", TINY_TRANSFORMER]
 
@@ -132,6 +133,15 @@ def wait_for(condition, process, seconds=600):
         assert time.monotonic() < deadline, "gave up waiting"
         time.sleep(0.01)
     return result
+
+
+def finished(client, job):
+    """The job, once it is done."""
+    address = f"/v1/jobs/{job['id']}"
+    wait_for(lambda: client.get(address).json()["finished"], client.process)
+    ended = client.get(address).json()
+    assert ended["status"] == "done", ended["error"]
+    return ended
 
 
 @contextmanager

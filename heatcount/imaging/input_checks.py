@@ -28,8 +28,9 @@ _FOG_RANGE = 90
 _FOG_DARKEST = 100
 
 # Of edges, from 0 to 1. Aligned pairs agree by more than the first, and chance seldom reaches the second.
-_LEAST_AGREEMENT = 0.06
+_LEAST_AGREEMENT = 0.085
 _CLEAR_AGREEMENT = 0.08
+_CLEAR_LEAD = 1.5
 
 
 def check_pair(pair: Pair) -> list[InputWarning]:
@@ -129,10 +130,10 @@ def _wider_view(rgb: Image, thermal: Image) -> list[InputWarning]:
     is_judged = all(
         min(grey.shape) >= _LEAST_FOR_CONTRAST and max(grey.shape) <= 4 * min(grey.shape) for grey in (rgb, thermal)
     )
-    if not is_judged or edge_agreement(thermal, rgb) >= _LEAST_AGREEMENT:
+    if not is_judged or (as_given := edge_agreement(thermal, rgb)) >= _LEAST_AGREEMENT:
         return []
     agreement, share = best_narrower_view(rgb, thermal)
-    if agreement < _CLEAR_AGREEMENT:
+    if agreement < max(_CLEAR_AGREEMENT, _CLEAR_LEAD * as_given):
         return []
     message = (
         f"The visible camera sees a wider view: the thermal image fits about {share:.0%} of its width. "

@@ -18,6 +18,7 @@ from typing import Any
 
 from heatcount.errors import HeatcountError
 from heatcount.serve.jobs.kind import RunningJob
+from heatcount.serve.logs import log
 
 Report = Callable[[int, int, str, float | None], None]
 """Takes the work done, the work in all, what is being done, and the seconds left."""
@@ -30,19 +31,30 @@ _NICENESS = 19
 def run_in_child(running: RunningJob, function: str, arguments: dict[str, Any], env: Mapping[str, str] = {}) -> Any:
     """Call `module:function` as `function(report, **arguments)`, and return its JSON value. `env` is added."""
     command = [sys.executable, "-P", "-m", __name__]
+    pipe = subprocess.PIPE
     with subprocess.Popen(
-        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env={**os.environ, **env}
+        command, stdin=pipe, stdout=pipe, stderr=pipe, encoding="utf-8", errors="replace", env={**os.environ, **env}
     ) as child:
-        assert child.stdin is not None and child.stdout is not None
+        assert child.stdin is not None
         messages: Queue[dict[str, Any]] = Queue()
-        reader = Thread(target=_read_messages, args=(child.stdout, messages), daemon=True)
-        reader.start()
+        readers = [
+            Thread(target=_read_messages, args=(child.stdout, messages), daemon=True),
+            Thread(target=_log_output, args=(child.stderr, running.job.id), daemon=True),
+        ]
+        for reader in readers:
+            reader.start()
         try:
             print(json.dumps({"function": function, "arguments": arguments}), file=child.stdin, flush=True)
             return _follow(running, messages)
         finally:
             child.kill()
-            reader.join()
+            for reader in readers:
+                reader.join()
+
+
+def _log_output(lines: Iterable[str], job_id: str) -> None:
+    for line in lines:
+        log.info(line.rstrip(), extra={"job": job_id})
 
 
 def _read_messages(lines: Iterable[str], messages: Queue[dict[str, Any]]) -> None:

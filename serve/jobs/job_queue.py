@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from threading import Event, Thread
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from heatcount.errors import HeatcountError
 from heatcount.inference.counter import Counter
@@ -16,6 +16,9 @@ from heatcount.serve.jobs.state_folder import StateFolder
 from heatcount.serve.logs import log
 from heatcount.serve.problems import RefusedError, is_disk_full
 from heatcount.serve.settings import EvaluationSettings
+
+if TYPE_CHECKING:
+    from heatcount.serve.service import Service
 
 _MOST_CRASHES = 3
 _DAY_SECONDS = 86_400
@@ -35,6 +38,8 @@ class JobQueue:
                 raise HeatcountError(f"The data root {root} is not a folder. Change --data-root.")
         self.state = StateFolder(settings.state_dir)
         self.database = self.state.database
+        self.service: Service | None = None
+        """The server, for the kinds that need more of it than its models."""
         self.kinds = {kind.name: kind(self, counters) for kind in kinds}
         self._stopping = Event()
         self._wake = {name: Event() for name in self.kinds}

@@ -12,6 +12,7 @@ from heatcount.serve.jobs.uploads import data_folder, unpack_waiting
 
 if TYPE_CHECKING:
     from heatcount.serve.jobs.job_queue import JobQueue
+    from heatcount.serve.service import Service
 
 # Between looks at the database for a cancellation.
 _LOOK_SECONDS = 0.1
@@ -73,6 +74,12 @@ class JobKind:
     def __init__(self, queue: "JobQueue", counters: Mapping[str, Counter]) -> None:
         self.queue = queue
         self.counters = counters
+
+    @property
+    def service(self) -> "Service":
+        """The server that the queue belongs to."""
+        assert self.queue.service is not None
+        return self.queue.service
 
     def run(self, running: RunningJob) -> dict[str, Any]:
         """Do the job, or go on with it, and return its result. A `HeatcountError` fails it with that message."""

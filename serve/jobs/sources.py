@@ -25,13 +25,19 @@ def allowed_folder(folder: str, roots: Sequence[Path]) -> Path:
     raise RefusedError(404, f"There is no folder '{folder}' under the server's data roots.", "folder")
 
 
-def open_split(request: JobRequest, path: Path) -> tuple[Dataset, str, list[Sample]]:
+def upload_source(options: str, path: Path) -> DataSource:
+    """The data set at `path`, with a request's `options`."""
     with blaming("options"):
         # The path is set afterwards, since parsing would expand any `$NAME` in it.
-        source = DataSource.parse(f"DATA::{request.options}").model_copy(update={"path": path})
+        source = DataSource.parse(f"DATA::{options}").model_copy(update={"path": path})
     if source.alignment:
-        raise RefusedError(422, "alignment names a file, so send that file as `alignment`.", "options")
-    dataset = open_dataset(source)
+        raise RefusedError(422, "alignment names a file, which a request's options may not.", "options")
+    return source
+
+
+def open_split(request: JobRequest, path: Path) -> tuple[Dataset, str, list[Sample]]:
+    """The data set, the name of the split to score, and its samples."""
+    dataset = open_dataset(upload_source(request.options, path))
     split = request.split or dataset.default_test_split()
     with blaming("split"):
         return dataset, split, dataset.split(split)

@@ -2,8 +2,8 @@
 
 import shutil
 from collections.abc import Sequence
-from pathlib import Path
-from typing import TYPE_CHECKING
+from pathlib import Path, PureWindowsPath
+from typing import TYPE_CHECKING, BinaryIO
 
 from filelock import FileLock
 
@@ -18,20 +18,47 @@ if TYPE_CHECKING:
 
 # Hidden, so that nothing that reads the folder sees it.
 _WAITING = ".zips"
+_LONGEST_NAME = 200
+_NAMED_FILES = 2
 
 
 def stage_files(files: Sequence[Path], folder: Path) -> None:
     """Put loose files into the upload's `folder` under their own names, and set zips aside for `unpack_waiting`."""
-    (folder / _WAITING).mkdir()
     for file in files:
-        place = folder / _WAITING if file.suffix.lower() == ".zip" else folder
-        if (place / file.name).exists():
-            raise HeatcountError(f"Two files are called {file.name}. Zip their folders, and upload those.")
+        place = _place_for(file.name, folder)
         try:
-            (place / file.name).hardlink_to(file)
+            place.hardlink_to(file)
         except OSError:
             # They are on different disks.
-            shutil.copyfile(file, place / file.name)
+            shutil.copyfile(file, place)
+
+
+def stage_streams(files: Sequence[tuple[str, BinaryIO]], folder: Path) -> list[str]:
+    """As `stage_files`, for a form's files with the names that a client gave. Returns the names that were used."""
+    names = []
+    for given, stream in files:
+        # Only the last part of a name is used, so it cannot lead out of the folder.
+        name = PureWindowsPath(given).name.lstrip(". ")
+        if not name or not name.isprintable() or len(name.encode()) > _LONGEST_NAME:
+            raise HeatcountError(f"A file cannot be called {given[:80]!r}. Rename it.")
+        with _place_for(name, folder).open("wb") as file:
+            shutil.copyfileobj(stream, file)
+        names.append(name)
+    return names
+
+
+def name_of_files(names: Sequence[str]) -> str:
+    """What a job on these files is called."""
+    first = ", ".join(names[:_NAMED_FILES])
+    return first if len(names) <= _NAMED_FILES else f"{first} and {len(names) - _NAMED_FILES} more"
+
+
+def _place_for(name: str, folder: Path) -> Path:
+    (folder / _WAITING).mkdir(exist_ok=True)
+    place = (folder / _WAITING if name.lower().endswith(".zip") else folder) / name
+    if place.exists():
+        raise HeatcountError(f"Two files are called {name}. Zip their folders, and upload those.")
+    return place
 
 
 def unpack_waiting(folder: Path, max_unpacked_mb: int, running: "RunningJob") -> None:

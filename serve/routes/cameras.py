@@ -177,7 +177,10 @@ def camera_routes(service: Service) -> APIRouter:
     @router.put("/cameras/{name}/model", dependencies=owner, responses=refusals)
     def set_model(name: str, choice: ModelChoice) -> ModelChoice:
         """Switch its model, from the next count on and over a restart. Null in the answer: it follows the default."""
-        live().set_model(name, choice.name)
+        if service.stored_models:
+            service.stored_models.promote(choice.name, name)
+        else:
+            live().set_model(name, choice.name)
         return ModelChoice(name=live().camera(name).choices.model)
 
     @router.get("/events", response_class=Response, responses={200: {"content": {"text/event-stream": {}}}})

@@ -1,4 +1,4 @@
-"""POST /v1/count and GET /v1/models."""
+"""POST /v1/count."""
 
 import base64
 from typing import Annotated, Any, Literal
@@ -13,7 +13,7 @@ from heatcount.inference.regions import read_regions
 from heatcount.inference.result import CountResult
 from heatcount.serve.problems import RefusedError, blaming, documented
 from heatcount.serve.routes.forms import StrictForm, admitted_by, chosen_model, document
-from heatcount.serve.schemas import CountResponse, ModelDescription, ModelList
+from heatcount.serve.schemas import CountResponse
 from heatcount.serve.service import Service
 
 _NPY, _PNG = "application/octet-stream", "image/png"
@@ -75,10 +75,6 @@ def counting_routes(service: Service) -> APIRouter:
             raise RefusedError(422, detail, "format")
         return await service.queue.run(lambda: _answer(service, counter, form), request)
 
-    @router.get("/models", responses=documented(401))
-    async def models() -> ModelList:
-        return ModelList(models=list(map(_describe, service.counters.values())), default=service.default)
-
     return router
 
 
@@ -113,14 +109,3 @@ def _as_json(result: CountResult, form: CountForm) -> dict[str, Any]:
     if form.overlay:
         answer["overlay"] = base64.b64encode(result.overlay_file()).decode()
     return answer
-
-
-def _describe(counter: Counter) -> ModelDescription:
-    return ModelDescription(
-        name=counter.name,
-        architecture=counter.metadata.architecture,
-        precision=counter.metadata.precision,
-        runtime=counter.runtime.description,
-        max_side=counter.max_side,
-        sha256=counter.sha256,
-    )

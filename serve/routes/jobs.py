@@ -22,6 +22,7 @@ class JobSummary(BaseModel):
     kind: str = Field(examples=["evaluation"])
     name: str = Field(description="Of its upload or folder.")
     model: str | None
+    set: str | None = Field(description="The id of the set of frames that it fills or learns from.")
     status: JobStatus
     created: datetime
     finished: datetime | None
@@ -34,7 +35,11 @@ class JobSummary(BaseModel):
     @classmethod
     def of(cls, job: StoredJob) -> Self:
         """Of a stored job."""
-        described = {"name": job.request.get("name", ""), "model": job.request.get("model")}
+        described = {
+            "name": job.request.get("name", ""),
+            "model": job.request.get("model"),
+            "set": job.request.get("set"),
+        }
         return cls.model_validate(vars(job) | described | {"progress": Progress(done=job.done, total=job.total)})
 
 
@@ -59,7 +64,7 @@ def job_routes(queue: JobQueue) -> APIRouter:
     def list_all_jobs(
         limit: Annotated[int, Query(ge=1, le=1000)] = 100, offset: Annotated[int, Query(ge=0, le=10**9)] = 0
     ) -> JobSummaries:
-        """Evaluations, batches and adaptations, newest first."""
+        """Evaluations, batches, collections and adaptations, newest first."""
         return JobSummaries(jobs=[JobSummary.of(job) for job in queue.database.newest(limit, offset)])
 
     @router.get("/{id}")

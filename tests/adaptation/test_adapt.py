@@ -70,7 +70,7 @@ def test_it_survives_a_stop_and_hands_over_a_better_int8_model(cli, tmp_path, mo
     assert (adapted.metadata.precision, adapted.metadata.interval.images) == ("int8", 9)
     assert evaluate(adapted, new_frames).game[0] < 0.8 * evaluate(served, new_frames).game[0]
     kept = {path.name for path in (tmp_path / "out").iterdir()} - {".lock"}
-    assert kept == {"adaptation.json", "model.onnx", "model.safetensors"}
+    assert kept == {"adaptation.json", "held-out", "model.onnx", "model.safetensors"}
 
     assert cli.json(*command) == result
     write(site / "0_GT.json", '{"points": [[5, 5]]}')

@@ -4,11 +4,10 @@ from pathlib import Path
 
 from playwright.sync_api import expect
 
-from tests.support import COMMAND, ROOT
+from tests.support import COMMAND, TINY_MODEL
 
 expect.set_options(timeout=int(__import__("os").environ.get("T", 120_000)))
 
-TINY_MODEL = ROOT / "tests/released/529049b/model.onnx"
 DEMO = [*COMMAND, "serve", "--demo", "--model", "bundled", "--model", f"tiny={TINY_MODEL}"]
 
 

@@ -163,7 +163,7 @@ def read_recipe(name: str | Path, _including: tuple[Path, ...] = ()) -> dict[str
     if not isinstance(values, dict):
         raise HeatcountError(f"{path} is not a recipe. Write one `name: value` on a line.")
     if "stages" in values:
-        raise HeatcountError(f"{path} has stages, so it is no single run's settings. Give it to train --config.")
+        values = _last_training_stage(values["stages"])
     # A run's saved settings are a recipe too.
     if values.pop("format_version", None):
         _keep_published_form(values)
@@ -171,6 +171,14 @@ def read_recipe(name: str | Path, _including: tuple[Path, ...] = ()) -> dict[str
         values = merge(read_recipe(str(parent), (*_including, path.resolve())), values)
     validate_settings(values, str(path))
     return values
+
+
+def _last_training_stage(stages: Any) -> dict[str, Any]:
+    """Where one run's settings are wanted of a recipe in stages, they are those that make its model."""
+    trained = (
+        [each for each in stages.values() if each.get("kind", "train") == "train"] if isinstance(stages, dict) else []
+    )
+    return {name: value for name, value in trained[-1].items() if name != "kind"} if trained else {}
 
 
 def _keep_published_form(saved: dict[str, Any]) -> None:

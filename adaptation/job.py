@@ -1,0 +1,29 @@
+"""`adapt`, as a server's child process calls it."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from heatcount.adaptation.site import Site
+from heatcount.data.source import DataSource
+from heatcount.errors import needs_extra
+
+_PERCENT = 100
+
+
+def adapt_for_server(
+    report: Callable[[int, int, str, float | None], None], site: dict[str, Any], out: str, model: str, minutes: float
+) -> dict[str, Any]:
+    """`site` is a `DataSource` as JSON. `report` takes the percent done, 100, the activity and the seconds left."""
+    started = time.monotonic()
+    report(0, _PERCENT, "Reading the frames", 60 * minutes)
+    frames = Site.open(DataSource.model_validate(site))
+    with needs_extra("train", "Adapting"):
+        from heatcount.adaptation import pipeline
+
+    def on_progress(progress: pipeline.AdaptationProgress) -> None:
+        done = progress.seconds / (progress.seconds + progress.seconds_left)
+        report(min(int(_PERCENT * done), _PERCENT - 1), _PERCENT, progress.activity, progress.seconds_left)
+
+    return pipeline.adapt(frames, Path(out), model, minutes, started=started, on_progress=on_progress)

@@ -1,0 +1,126 @@
+"""The loop from frames to a promoted model, in a browser."""
+
+import re
+
+import numpy as np
+import pytest
+from playwright.sync_api import expect
+
+from heatcount.data import open_dataset
+from tests.app.browsing import expect_loaded
+from tests.support import COMMAND, serving, write_image
+
+
+def collect(page, server, paths):
+    page.goto(f"{server.base_url}/teach")
+    page.locator("#frames").set_input_files(paths)
+    expect(page.locator("#frame-status")).to_contain_text("not confirmed")
+
+
+def frame_address(page):
+    set_id, frame_id = re.search(r"set=(\w+)&frame=(\d+)", page.url).groups()
+    return f"/v1/sets/{set_id}/frames/{frame_id}"
+
+
+def expect_saved(page, server, points):
+    expect(page.locator("#frame-status")).to_contain_text(f": {len(points)} people")
+    expect(page.locator("#saving")).to_have_text("Saved")
+    saved = server.get(frame_address(page)).json()["points"]
+    assert np.ravel(saved) == pytest.approx(np.ravel(points), abs=1)
+
+
+def on_screen(page, point):
+    """Where a point of a 128×96 frame is. The frame is centred in the canvas."""
+    page.locator(".hc-canvas").scroll_into_view_if_needed()
+    box = page.locator(".hc-canvas").bounding_box()
+    scale = min(box["width"] / 128, box["height"] / 96)
+    centre = np.array([box["x"] + box["width"] / 2, box["y"] + box["height"] / 2])
+    return (centre + scale * (np.array(point) - (64, 48))).tolist()
+
+
+def click_at(page, *points):
+    for point in points:
+        page.mouse.click(*on_screen(page, point))
+
+
+@pytest.fixture
+def empty_frame(page, server, tmp_path):
+    """The page, open on a frame of 128×96 in which the model finds nobody."""
+    collect(page, server, [write_image(tmp_path / "wall_T.png", np.full((96, 128), 90, np.uint8))])
+    return page
+
+
+def test_clicks_drags_and_keys_are_saved_as_they_are_made(empty_frame, server):
+    page = empty_frame
+    click_at(page, (32, 24), (64, 72), (96, 48), (64, 72))
+    expect_saved(page, server, [[32, 24], [96, 48]])
+    page.mouse.move(*on_screen(page, (96, 48)))
+    page.mouse.down()
+    page.mouse.move(*on_screen(page, (80, 24)), steps=3)
+    page.mouse.up()
+    page.keyboard.press("Space")
+    expect_saved(page, server, [[32, 24], [80, 24], [64, 48]])
+    page.keyboard.press("z")
+    page.keyboard.press("z")
+    expect_saved(page, server, [[32, 24], [96, 48]])
+
+    page.reload()
+    expect(page.locator("#frame-status")).to_contain_text("2 people, not confirmed")
+    page.get_by_role("button", name="Nobody here").click()
+    expect(page.locator("#labelled")).to_contain_text("1 of 1 frames are confirmed")
+    assert server.get(frame_address(page)).json()["points"] == []
+
+
+def test_a_finger_adds_a_person_on_a_phone(empty_frame, browser, server):
+    with browser.new_context(viewport={"width": 390, "height": 800}, has_touch=True) as context:
+        phone = context.new_page()
+        phone.goto(empty_frame.url)
+        expect(phone.locator("#frame-status")).to_contain_text("0 people")
+        phone.locator(".hc-canvas").tap()
+        expect_saved(phone, server, [[64, 48]])
+        assert phone.evaluate("document.documentElement.scrollWidth") <= 390
+
+
+def test_a_window_that_missed_a_change_is_asked_which_to_keep(empty_frame, server):
+    page = empty_frame
+    # It hears nothing of the set from now on, so it cannot catch up by itself.
+    page.route(re.compile(r"/v1/sets/\w+$"), lambda route: None)
+    server.put(frame_address(page), json={"points": [[1, 1]], "confirmed": False, "revision": 0}).raise_for_status()
+    click_at(page, (64, 48))
+    expect(page.get_by_role("alert")).to_contain_text("changed in another window")
+    assert server.get(frame_address(page)).json()["points"] == [[1, 1]]
+    page.get_by_role("button", name="Keep mine").click()
+    expect_saved(page, server, [[64, 48]])
+
+
+@pytest.mark.slow
+def test_from_an_empty_server_to_a_promoted_model_and_back(page, synthetic, pair_files, tmp_path):
+    truth = {sample.id: sample.points() for sample in open_dataset(synthetic).splits["train"]}
+    files = {"rgb": pair_files[0].read_bytes(), "thermal": pair_files[1].read_bytes()}
+    command = [*COMMAND, "serve", "--demo"]
+    with serving(command, tmp_path / "log") as server:
+        collect(page, server, sorted((synthetic / "train").glob("*.jpg")))
+        before = server.post("/v1/count", files=files).json()["count"]
+        for number in range(1, 11):
+            expect(page.locator("#frame-status")).to_contain_text("not confirmed")
+            frame = server.get(frame_address(page)).json()
+            click_at(page, *frame["points"], *truth[frame["name"]])
+            page.get_by_role("button", name="Confirm and next").click()
+            expect(page.locator("#labelled")).to_contain_text(f"{number} of 20 frames are confirmed")
+        page.get_by_label("In at most minutes").fill("3")
+        page.get_by_role("button", name="Adapt").dblclick()
+        expect(page.locator("#adapting")).to_contain_text("left")
+        expect(page.locator("#verdict")).to_contain_text("people off, was", timeout=600_000)
+        assert len(server.get("/v1/adaptations").json()["adaptations"]) == 1
+        expect_loaded(page.locator("#comparison img"))
+        page.get_by_role("button", name="Make it the default").click()
+        expect(page.locator("#in-service")).to_contain_text("The default model is my camera-1.")
+        promoted = server.post("/v1/count", files=files).json()["count"]
+        assert promoted != pytest.approx(before, abs=0.01)
+    with serving(command, tmp_path / "log", {"HEATCOUNT_PORT": str(server.base_url.port)}) as server:
+        page.reload()
+        expect(page.locator("#verdict")).to_be_visible()
+        assert server.post("/v1/count", files=files).json()["count"] == promoted
+        page.get_by_role("button", name="Roll back to default").click()
+        expect(page.locator("#in-service")).to_contain_text("The default model is default.")
+        assert server.post("/v1/count", files=files).json()["count"] == before

@@ -1,0 +1,46 @@
+"""`adapt` as a job, in a child process."""
+
+import json
+from pathlib import Path
+
+import psutil
+import pytest
+
+from tests.support import COMMAND, assert_problem, finished, serving, wait_for, write_image, zipped
+
+
+def submit(client, folder, **fields):
+    return client.post("/v1/adaptations", data=fields, files={"dataset": ("gate.zip", zipped(folder))})
+
+
+def test_a_zip_without_labels_is_refused_at_once(server, tmp_path):
+    write_image(tmp_path / "1_T.jpg")
+    assert "0 of its frames have labels" in assert_problem(submit(server, tmp_path), 422, "dataset")
+
+
+def test_cancelling_ends_the_child_and_the_server_never_loads_torch(server, synthetic):
+    address = submit(server, synthetic / "train").headers["Location"]
+    wait_for(lambda: server.get(address).json()["activity"], server.process)
+    process = psutil.Process(server.process.pid)
+    assert len(process.children()) == 1
+    assert server.post(f"{address}/cancel").json()["status"] == "cancelled"
+    wait_for(lambda: not process.children(), server.process)
+    assert not [mapped for mapped in process.memory_maps() if "libtorch" in Path(mapped.path).name]
+
+
+@pytest.mark.slow
+def test_it_goes_on_after_the_server_is_killed(synthetic, tmp_path):
+    with serving([*COMMAND, "serve"], tmp_path / "log") as client:
+        job = submit(client, synthetic / "train", minutes=3, name="mine").json()
+        wait_for(lambda: "Trial 2" in (client.get(f"/v1/jobs/{job['id']}").json()["activity"] or ""), client.process)
+        (child,) = psutil.Process(client.process.pid).children()
+        client.process.kill()
+        child.wait(60)
+    with serving([*COMMAND, "serve"], tmp_path / "log") as client:
+        result = finished(client, job)["result"]
+        assert (result["model"], result["labeled"]) == ("mine", 20)
+        assert client.get("/v1/models").json()["models"][1]["origin"]["scores"]["after"] == result["after"]
+        assert client.get(f"/v1/adaptations/{job['id']}/frames/0/after.jpg").headers["content-type"] == "image/jpeg"
+    messages = [json.loads(line)["message"] for line in client.log.read_text().splitlines()]
+    assert any("Exporting" in message for message in messages)
+    assert not any("Trial 1" in message for message in messages)

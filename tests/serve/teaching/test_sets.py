@@ -1,0 +1,80 @@
+"""Collecting frames, labelling them, and taking the labels away again."""
+
+import io
+import zipfile
+
+import numpy as np
+import pytest
+
+from heatcount.data import open_dataset
+from tests.support import assert_problem, finished, noise, record, zipped
+
+
+def collect(client, uploads, **fields):
+    """The new set's address, and the job that filled it."""
+    set_id = client.post("/v1/sets", json={"name": '=../"gate"'}).json()["id"]
+    files = [("files", each) for each in uploads.items()]
+    job = client.post("/v1/collections", data={"set": set_id, **fields}, files=files).raise_for_status().json()
+    return f"/v1/sets/{set_id}", finished(client, job)
+
+
+def downloaded(client, address, form, folder):
+    zipfile.ZipFile(io.BytesIO(client.get(f"{address}/download", params={"format": form}).content)).extractall(folder)
+    return open_dataset(folder)
+
+
+@pytest.fixture(scope="module")
+def images(synthetic):
+    return {path.name: path.read_bytes() for path in (synthetic / "test").glob("*.jpg")}
+
+
+def test_images_and_a_video_are_collected_and_a_broken_file_is_named(server, images, tmp_path):
+    video = record(tmp_path / "clip_T.avi", [noise(seed=seed) for seed in range(3)], 5)
+    address, job = collect(server, images | {video.name: video.read_bytes(), "z_T.jpg": b"words"}, suggest=3)
+    assert (job["result"]["added"], job["result"]["suggested"]) == (4 + 3, 3)
+    assert ["z_T.jpg" in fault for fault in job["result"]["faults"]] == [True]
+    frames = server.get(address).json()["items"]
+    assert [frame["images"] for frame in frames] == [["rgb", "thermal"]] * 4 + [["thermal"]] * 3
+    assert not any(frame["confirmed"] for frame in frames)
+
+
+@pytest.mark.parametrize("form", ["heatcount", "coco"])
+def test_only_confirmed_frames_are_labelled_in_a_download(server, images, tmp_path, form):
+    address, _ = collect(server, images)
+    frames = server.get(address).json()["items"]
+    labels = [([[10.5, 20], [127, 95]], True), ([], True), ([[5, 5]], False)]
+    for frame, (points, confirmed) in zip(frames, labels, strict=False):
+        label = {"points": points, "confirmed": confirmed, "revision": 0}
+        server.put(f"{address}/frames/{frame['id']}", json=label).raise_for_status()
+    samples = downloaded(server, address, form, tmp_path).own_frames()
+    assert [sample.points().tolist() for sample in samples if sample.labeled] == [[[10.5, 20], [127, 95]], []]
+    assert [bool(sample.rgb and sample.thermal) for sample in samples] == [True] * 4
+
+
+def test_a_labelled_set_comes_back_with_its_labels_and_splits(server, synthetic, tmp_path):
+    address, _ = collect(server, {"set.zip": zipped(synthetic)})
+    returned = downloaded(server, address, "heatcount", tmp_path)
+    for split, samples in open_dataset(synthetic).splits.items():
+        for sent, back in zip(samples, returned.splits[split], strict=True):
+            np.testing.assert_allclose(back.points(), sent.points(), atol=0.051)
+
+
+def test_a_change_from_an_older_reading_is_refused(server, images):
+    address, _ = collect(server, images)
+    frame = f"{address}/frames/{server.get(address).json()['items'][0]['id']}"
+    first = {"points": [[1, 2]], "confirmed": False, "revision": 0}
+    assert server.put(frame, json=first).json()["revision"] == 1
+    assert server.put(frame, json=first).json()["revision"] == 1
+    assert "another window" in assert_problem(server.put(frame, json=first | {"points": []}), 409, "revision")
+    assert_problem(server.put(frame, json=first | {"points": [[129, 2]], "revision": 1}), 422, "points")
+    assert server.get(frame).json()["points"] == [[1, 2]]
+
+
+def test_unconfirmed_frames_cannot_adapt_and_a_deleted_set_leaves_nothing(server, images):
+    address, job = collect(server, images)
+    assert "0 frames are confirmed" in assert_problem(
+        server.post("/v1/adaptations", data={"set": job["set"]}), 422, "set"
+    )
+    assert server.delete(address).status_code == 204
+    assert not (server.log.parent / "state/sets" / job["set"]).exists()
+    assert_problem(server.get(address), 404, "set")
