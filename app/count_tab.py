@@ -80,7 +80,7 @@ def _image_input(context: Context, modality: Modality, title: str, thermal_range
     with gr.Column(min_width=200):
         file = upload(f"{title} image", elem_id=f"{modality}-file")
         shown = gr.HTML(elem_id=f"{modality}-preview", elem_classes="hc-own")
-    inputs = [file, thermal_range] if modality == "thermal" else [file]
+    inputs: list[Any] = [file, thermal_range] if modality == "thermal" else [file]
     preview = partial(_answered, context, partial(count_views.preview, modality))
     shown_while_current(preview, inputs, shown, [component.change for component in inputs])
     return file

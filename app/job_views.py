@@ -137,7 +137,7 @@ def _side_by_side(job: Job, evaluations: Evaluations) -> str:
     rows = []
     for other in reversed(evaluations.store.newest(_LISTED_JOBS, upload=job.upload) if job.upload else []):
         if other.result:
-            given = [other.result.split, other.options, other.alignment and "aligned", other.thermal_range]
+            given = [other.result.split, other.options, "aligned" if other.alignment else "", other.thermal_range]
             rows.append([other.model, ", ".join(filter(None, given)), *other.result.game, other.result.rmse])
     if len(rows) < 2:
         return ""

@@ -27,6 +27,7 @@ from tritonclient.http import InferenceServerClient, InferInput
 from heatcount import Counter
 from heatcount.data.synthetic import write_synthetic
 from heatcount.imaging.decoding import read_image
+from heatcount.imaging.pixels import encode_image
 from heatcount.inference.hardware import cpu_name, permitted_cores
 
 COMMAND = [sys.executable, "-m", "heatcount"]
@@ -150,6 +151,18 @@ async def memory_over_time(server: Server) -> bool:
     return check(what, max(sizes) < 1000 and sizes[-1] < 1.05 * sizes[0])
 
 
+async def memory_over_sizes(server: Server) -> bool:
+    """The largest image comes first, so that only what is kept for each size can add to the memory."""
+    sizes = [(640, 640), *np.random.default_rng(0).integers(200, 640, (500, 2))]
+    megabytes = []
+    for size in sizes:
+        image = encode_image(np.zeros(size, np.uint8), ".png")
+        await server.json("POST", "/v1/count", data={"thermal": io.BytesIO(image)})
+        megabytes.append(server.megabytes())
+    what = f"memory: {megabytes[0]:.0f} MB after one image size and {megabytes[-1]:.0f} MB after 500 more"
+    return check(what, megabytes[-1] < 1.2 * megabytes[0])
+
+
 async def evaluation(server: Server, pairs: int) -> tuple[float, float]:
     """The peak memory, and the median time of a count meanwhile."""
     archive, count_ms = io.BytesIO(), []
@@ -198,7 +211,7 @@ async def measure(folder: Path, runtime: str) -> bool:
     print(f"A synthetic 640×480 pair; {counter.runtime.description}; {permitted_cores()} cores of {cpu_name()}")
     async with started(runtime, files) as server:
         met = [await same_count(server, paths, runtime), *await against_the_bare_counter(server, counter)]
-        met += [await overloaded(server), await memory_over_time(server)]
+        met += [await overloaded(server), await memory_over_time(server), await memory_over_sizes(server)]
     peaks = []
     for pairs in (100, 1000):
         async with started(runtime, files) as server:

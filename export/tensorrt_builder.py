@@ -47,6 +47,7 @@ def build_plan(trt: ModuleType, graph: Path, profile: Profile, timing_cache: Pat
     config.add_optimization_profile(ranges)
     # TF32 has 10 bits of mantissa, and would make FP32 less than it says.
     config.clear_flag(trt.BuilderFlag.TF32)
+    targets = _target_every_gpu(trt, config)
     # TensorRT-RTX times nothing while it builds, and accepts these calls without effect.
     timings = config.create_timing_cache(timing_cache.read_bytes() if timing_cache.exists() else b"")
     reused = timing_cache.exists() and timings is not None and config.set_timing_cache(timings, False)
@@ -63,8 +64,21 @@ def build_plan(trt: ModuleType, graph: Path, profile: Profile, timing_cache: Pat
     write_bytes(timing_cache, bytes(timings.serialize()))
     return bytes(plan), {
         "profile": profile.shapes,
+        "targets": targets,
         "layers": network.num_layers,
         "seconds": round(time.perf_counter() - started, 1),
         "timing_cache_read": reused,
         "warnings": logger.messages,
     }
+
+
+def _target_every_gpu(trt: ModuleType, config: Any) -> list[str] | None:
+    """TensorRT-RTX leaves out Turing unless it is asked. None for TensorRT, which builds for this machine's GPU."""
+    if not hasattr(trt, "ComputeCapability"):
+        return None
+    targets = {name: value for name, value in trt.ComputeCapability.__members__.items() if name.startswith("SM")}
+    config.num_compute_capabilities = len(targets)
+    for index, (name, value) in enumerate(targets.items()):
+        if not config.set_compute_capability(value, index):
+            raise HeatcountError(f"TensorRT-RTX {trt.__version__} cannot build for {name}. Use --format onnx.")
+    return list(targets)

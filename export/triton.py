@@ -1,5 +1,6 @@
 """Adding a model to a Triton model repository."""
 
+import math
 import re
 import shutil
 import tempfile
@@ -11,6 +12,7 @@ from heatcount.export.onnx_export import ExportOptions, export_onnx
 from heatcount.export.tensorrt_export import EngineOptions, export_tensorrt
 from heatcount.files import write_text
 from heatcount.inference.runtimes import ModelSource
+from heatcount.training.checkpoint import find_checkpoint, read_metadata
 
 _CONFIG = """\
 name: "{name}"
@@ -21,7 +23,7 @@ input [
   {{ name: "thermal" data_type: TYPE_UINT8 dims: [ {height}, {width}, 3 ] }}
 ]
 output [
-  {{ name: "density" data_type: TYPE_FP32 dims: [ 1, -1, -1 ] }},
+  {{ name: "density" data_type: TYPE_FP32 dims: [ 1, {rows}, {columns} ] }},
   {{ name: "count" data_type: TYPE_FP32 dims: [ 1 ] }}
 ]
 dynamic_batching {{ max_queue_delay_microseconds: 1000 }}
@@ -54,8 +56,16 @@ def export_triton(
     # A temporary folder is private, and the server often runs as another user.
     shutil.copymode(home, partial)
     partial.rename(home / str(version))
-    width, height = report["fixed_size"] or (-1, -1)
     platform = "tensorrt_plan" if as_plan else "onnxruntime_onnx"
-    config = _CONFIG.format(name=name, platform=platform, max_batch=engine.max_batch, width=width, height=height)
+    sides = _sides(report["fixed_size"], read_metadata(find_checkpoint(checkpoint)).stride)
+    config = _CONFIG.format(name=name, platform=platform, max_batch=engine.max_batch, **sides)
     write_text(home / "config.pbtxt", config)
     return report | {"path": str(home / str(version) / file), "format": "triton", "version": version}
+
+
+def _sides(fixed_size: list[int] | None, stride: int) -> dict[str, int]:
+    """Triton refuses a configuration that leaves a side open, as -1, where the model fixes it."""
+    if fixed_size is None:
+        return dict.fromkeys(("width", "height", "rows", "columns"), -1)
+    width, height = fixed_size
+    return {"width": width, "height": height, "rows": math.ceil(height / stride), "columns": math.ceil(width / stride)}

@@ -1,6 +1,7 @@
 """Fresh environments, made from the committed files. These need the package index."""
 
 import json
+import re
 import subprocess
 import sys
 
@@ -58,3 +59,21 @@ def test_make_serve_needs_nothing_else(clone, tmp_path, pair_files):
     assert answer.json()["count"] == pytest.approx(
         heatcount.Counter(runtime="onnxruntime").count(thermal=pair_files[1]).count
     )
+
+
+def test_the_lowest_declared_versions_count_a_pair_and_serve_it(clone, tmp_path, pair_files):
+    run(sys.executable, "-m", "venv", "--without-pip", tmp_path / "venv")
+    python = tmp_path / "venv/bin/python"
+    # uv does not read pip's configuration.
+    index = re.search(r"index-url='(.*)'", run(sys.executable, "-m", "pip", "config", "list"))
+    options = ["--resolution", "lowest-direct", *(["--default-index", index[1]] if index else [])]
+    run(sys.executable, "-m", "uv", "pip", "install", "--python", python, *options, "--editable", clone)
+    rgb, thermal = pair_files
+    wanted = pytest.approx(heatcount.Counter(runtime="onnxruntime").count(rgb, thermal).count, abs=0.1)
+    command = [python, "-m", "heatcount"]
+    counted = run(*command, "count", "--rgb", rgb, "--thermal", thermal, "--json", cwd=tmp_path)
+    assert json.loads(counted)["count"] == wanted
+    with serving([*command, "serve", "--demo", "--site", "demo"], tmp_path / "log", cwd=tmp_path) as client:
+        answer = client.post("/v1/count", files={"rgb": rgb.read_bytes(), "thermal": thermal.read_bytes()})
+        assert answer.json()["count"] == wanted
+        assert client.get("/").status_code == client.get("/metrics").status_code == 200

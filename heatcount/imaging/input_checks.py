@@ -29,7 +29,7 @@ _FOG_DARKEST = 100
 
 # Of edges, from 0 to 1. Aligned pairs agree by more than the first, and chance seldom reaches the second.
 _LEAST_AGREEMENT = 0.085
-_CLEAR_AGREEMENT = 0.08
+_CLEAR_AGREEMENT = 0.068
 _CLEAR_LEAD = 1.5
 
 

@@ -41,10 +41,10 @@ class VideoWriter:
 
     def close(self) -> None:
         """Write what the encoder still holds, and the file's index."""
-        if self._container is not None:
-            with self._container:
-                self._container.mux(self._container.streams.video[0].encode(None))
-            self._container = None
+        container, self._container = self._container, None
+        if container is not None:
+            with container:
+                container.mux(container.streams.video[0].encode(None))
 
     def _open(self, size: Size) -> av.container.OutputContainer:
         codec, pixel_format = _CODECS[self._path.suffix.lower()]

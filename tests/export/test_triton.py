@@ -27,6 +27,8 @@ def test_the_config_describes_the_graph_and_a_second_export_adds_a_version(cli, 
     assert (home / "2").stat().st_mode == home.stat().st_mode
     assert Counter(report["path"]).metadata.sizes.largest == (96, 64)
     assert [list(each.dims) for each in config_of(home).input] == [[64, 96, 3]] * 2
+    density = onnx.load(report["path"]).graph.output[0].type.tensor_type
+    assert list(config_of(home).output[0].dims) == [axis.dim_value for axis in density.shape.dim[1:]] == [1, 8, 12]
 
 
 def test_mistakes_leave_no_folder_for_triton_to_trip_over(cli, tmp_path):

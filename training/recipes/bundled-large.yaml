@@ -27,3 +27,7 @@ stages:
     validate_from: 1
     save_every: 500
     precision: bf16-mixed  # on a CPU without AVX-512 BF16, 32 is faster
+  large:
+    kind: calibrate
+    model: "${head}"
+    cameras: [$HEATCOUNT_DATA/brt, $HEATCOUNT_DATA/llvip]

@@ -14,3 +14,18 @@ stages:
       - {path: "${detected}", repeat: 3}
       - {path: "${far_rgb}", repeat: 2}
       - {path: "${far_thermal}", repeat: 2}
+  lite:
+    kind: calibrate
+    model: "${student}"
+    cameras: [$HEATCOUNT_DATA/brt, $HEATCOUNT_DATA/llvip]
+  lite_int8:
+    kind: export
+    model: "${lite}"
+    precision: int8
+    calibration_images: 16
+    calibration:
+      - $HEATCOUNT_DATA/shanghaitech/part_B_final
+      - $HEATCOUNT_DATA/hit-uav
+      - $HEATCOUNT_DATA/msrs
+      - $HEATCOUNT_DATA/coco
+      - $HEATCOUNT_DATA/m3svd

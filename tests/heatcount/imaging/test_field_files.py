@@ -14,7 +14,7 @@ from heatcount.imaging.input_checks import check_pair
 from heatcount.imaging.pair import Pair
 from heatcount.imaging.pixels import upright
 from heatcount.imaging.thermal_scaling import SteadyRange, scene_range, to_eight_bits
-from tests.support import noise
+from tests.support import noise, write
 
 SCENE = synthetic_scene(np.random.default_rng(0), 320, 240, people=8, night=False)
 GREY = SCENE.thermal[..., 0]
@@ -52,10 +52,10 @@ def exif(**tags):
     return record
 
 
-def flir(pixels, photo=None, view=(2, 0, 0)):
+def flir(pixels, photo=None, view=(2, 0, 0), photo_kind="JPEG"):
     header = struct.pack("<3H26x", 2, 320, 240)
     records = {1: header + pixels} | (
-        {0x0E: header + saved(photo, "JPEG"), 0x2A: struct.pack("<fhh", *view)} if photo is not None else {}
+        {0x0E: header + saved(photo, photo_kind), 0x2A: struct.pack("<fhh", *view)} if photo is not None else {}
     )
     directory, start = b"", 64 + 32 * len(records)
     for kind, record in records.items():
@@ -196,3 +196,49 @@ def test_the_real_cameras_files_give_their_raw_frames(counter, real_data):
         assert (result.pair.readings["thermal"].source, result.warnings) == ("raw", [])
         assert np.abs(np.diff(result.pair.thermal.astype(int), axis=1)).mean() < result.pair.thermal.std() / 3
         assert result.count < 3
+
+
+def temperature_table(separator, decimal):
+    rows = (separator.join(f"{value / 20:.2f}".replace(".", decimal) for value in row) for row in GREY)
+    return (f"File:{separator}IR_1.jpg\r\n\r\nFrame 1" + "\r\n".join(separator + row for row in rows)).encode("cp1252")
+
+
+def test_a_table_of_temperatures_is_a_thermal_image(tmp_path):
+    for separator, decimal in (",.", ";,"):
+        path = write(tmp_path / "IR_1.csv", temperature_table(separator, decimal))
+        assert np.abs(Pair.read(None, path).thermal.astype(int) - Pair.read(None, RAW).thermal).max() <= 1
+
+
+def test_the_zenmuse_xt_s_keeps_its_raw_frame_in_app4():
+    jpeg = with_segments(saved(noise(320, 240), "JPEG", exif=exif(make="DJI")), 0xE4, RAW.tobytes())
+    pair = Pair.read(None, with_segments(jpeg, 0xE3, bytes(300)))
+    np.testing.assert_array_equal(pair.thermal, Pair.read(None, RAW).thermal)
+
+
+def test_twelve_bit_colour_fills_the_range():
+    deep = saved(SCENE.rgb[..., ::-1].astype(np.uint16) * 16, ".tiff")
+    assert np.abs(Pair.read(deep, None).rgb.astype(int) - SCENE.rgb).max() <= 1
+
+
+def test_zeros_in_the_middle_of_a_jpeg_are_warned_of():
+    whole = saved(SCENE.rgb, "JPEG", quality=95)
+    middle = len(whole) // 2
+    assert "damaged_image" in codes(Pair.read(whole[:middle] + bytes(2000) + whole[middle + 2000 :], None))
+
+
+def test_flirs_embedded_png_is_ycbcr():
+    ycbcr = np.asarray(Image.fromarray(SCENE.rgb).convert("YCbCr"))
+    pair = Pair.read(None, flir(RAW.tobytes(), ycbcr, (1, 0, 0), "PNG"))
+    assert np.abs(pair.rgb.astype(int) - SCENE.rgb).mean() < 3
+
+
+def test_names_of_autel_and_hikmicro_cameras_pair_and_a_raw_frame_is_thermal_in_three_channels(cli, tmp_path):
+    for name in ("MAX_0001.JPG", "IRX_0001.jpg", "HM20260504101500.VIS.jpeg", "HM20260504101500.jpeg"):
+        write(tmp_path / name, saved(SCENE.rgb, "JPEG"))
+    write(tmp_path / "IRX_0001.TIFF", saved(RAW, "TIFF"))
+    write(tmp_path / "frame.png", saved(np.dstack([RAW] * 3), ".png"))
+    assert {(row["rgb"], row["thermal"]) for row in cli.json("count", tmp_path)["results"]} == {
+        ("MAX_0001.JPG", "IRX_0001.TIFF"),
+        ("HM20260504101500.VIS.jpeg", "HM20260504101500.jpeg"),
+        (None, "frame.png"),
+    }

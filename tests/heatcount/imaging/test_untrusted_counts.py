@@ -1,0 +1,45 @@
+"""The warnings that say a count cannot be trusted, on real images. benchmarks/input_warnings.py has their rates."""
+
+import cv2
+import numpy as np
+import pytest
+
+from heatcount import open_dataset
+from heatcount.imaging.input_checks import check_pair
+from heatcount.imaging.pair import Pair
+
+SPOILT = {
+    "covered": lambda image: np.random.default_rng(0).integers(4, 20, image.shape, np.uint8),
+    "blurred": lambda image: cv2.GaussianBlur(image, (0, 0), 6),
+    "fogged": lambda image: (170 + 0.15 * image).astype(np.uint8),
+}
+
+
+def codes(rgb=None, thermal=None):
+    return [warning.code for warning in check_pair(Pair.read(rgb, thermal))]
+
+
+@pytest.fixture(scope="module")
+def drone(real_data):
+    return next(iter(open_dataset(real_data("dronergbt")).splits.values()))[0].read()
+
+
+@pytest.mark.parametrize("spoil", SPOILT.values(), ids=SPOILT)
+def test_an_obscured_lens(drone, spoil):
+    assert "obscured" in codes(thermal=spoil(drone.thermal))
+    assert "obscured" in codes(rgb=spoil(drone.rgb))
+
+
+def test_a_wider_visible_camera(drone):
+    width, height = drone.size
+    centre = drone.thermal[height // 5 : -height // 5, width // 5 : -width // 5]
+    assert "misaligned" in codes(drone.rgb, centre)
+
+
+def test_a_lone_image_in_the_wrong_slot(drone):
+    assert "swapped_inputs" in codes(rgb=drone.thermal)
+    assert "swapped_inputs" in codes(thermal=drone.rgb)
+
+
+def test_a_sound_pair_has_none(drone):
+    assert codes(drone.rgb, drone.thermal) == codes(rgb=drone.rgb) == codes(thermal=drone.thermal) == []

@@ -1,0 +1,48 @@
+"""A full disk, a dead neighbour, a client that stalls, and an orchestrator's variables."""
+
+import json
+import resource
+import socket
+
+import pytest
+
+from heatcount.serve.settings import parse_port
+from tests.support import COMMAND, assert_problem, finished, serving, wait_for, write, zipped
+
+SERVE = [*COMMAND, "serve", "--runtime", "onnxruntime"]
+
+
+def test_a_stalled_client_is_dropped_and_every_line_of_the_log_is_json(tmp_path):
+    with serving([*SERVE, "--header-seconds", 1], tmp_path / "log") as client:
+        for request in (b"GET / HTTP/1.1\r\nHost: a", b"no request at all\r\n\r\n"):
+            with socket.create_connection(("127.0.0.1", client.base_url.port), timeout=60) as connection:
+                connection.sendall(request)
+                assert not connection.makefile("rb").read().startswith(b"HTTP/1.1 200")
+        client.post("/v1/count", files={"thermal": b"\xff\xd8\xff\xe0 no JPEG"})
+        assert client.get("/healthz").status_code == 200
+    assert all("message" in json.loads(line) for line in client.log.read_text().splitlines())
+
+
+def test_a_full_disk_gives_507_and_counting_goes_on(synthetic, files, tmp_path):
+    with serving(SERVE, tmp_path / "log") as client:
+        wait_for(lambda: client.get("/readyz").status_code == 200, client.process)
+        limits = resource.prlimit(client.process.pid, resource.RLIMIT_FSIZE, (1000, resource.RLIM_INFINITY))
+        assert_problem(client.post("/v1/evaluations", files={"dataset": zipped(synthetic)}), 507)
+        assert client.post("/v1/count", files=files).status_code == 200
+        resource.prlimit(client.process.pid, resource.RLIMIT_FSIZE, limits)
+        assert client.post("/v1/evaluations", files={"dataset": zipped(synthetic)}).status_code == 202
+
+
+def test_another_server_on_the_folder_finishes_a_dead_ones_job(pair_files, tmp_path):
+    for number in range(400):
+        write(tmp_path / f"set/{number}_T.jpg", pair_files[1].read_bytes())
+        write(tmp_path / f"set/{number}_GT.json", '{"points": []}')
+    with serving(SERVE, tmp_path / "first") as first, serving(SERVE, tmp_path / "second") as second:
+        job = first.post("/v1/evaluations", files={"dataset": zipped(tmp_path / "set")}).json()
+        first.process.kill()
+        assert finished(second, job)["result"]["samples"] == 400
+
+
+@pytest.mark.parametrize(("value", "port"), [("tcp://10.0.0.7:80", 8000), ("9000", 9000)])
+def test_kubernetes_address_for_a_service_is_not_taken_for_a_port(value, port):
+    assert parse_port(value) == port

@@ -1,0 +1,70 @@
+"""The stage `calibrate`: a model's 90% interval, from cameras that did not train it."""
+
+from collections import defaultdict
+from pathlib import Path
+
+from pydantic import Field
+
+from heatcount.console import notify, tracked
+from heatcount.data import DataSource, Sample, open_dataset
+from heatcount.errors import HeatcountError
+from heatcount.imaging.pixels import ModalityChoice
+from heatcount.inference.counter import Counter
+from heatcount.inference.intervals import IntervalRule
+from heatcount.inference.runtimes.interface import RUN_MODEL_NAME
+from heatcount.scoring.evaluation import score_sample
+from heatcount.scoring.metrics import ImageScore
+from heatcount.training.checkpoint import find_checkpoint, load_checkpoint, save_checkpoint
+from heatcount.training.runtimes.pytorch import exact_counter, resolve_device
+from heatcount.training.stages.stage import Stage, StageContext
+
+
+class Calibrate(Stage):
+    """Copies `model` with a new interval. For each modality, it is that of the camera which needs the widest."""
+
+    model: str
+    cameras: list[DataSource] = Field(min_length=1)
+    """A data set for each. All its labelled frames are used, except those of its test split."""
+
+    def run(self, context: StageContext) -> Path:
+        counter = exact_counter(find_checkpoint(self.model), resolve_device(context.device))
+        rules: dict[ModalityChoice, list[IntervalRule]] = defaultdict(list)
+        for camera in self.cameras:
+            for modality, scores in _scores_by_modality(counter, camera).items():
+                rule = IntervalRule.calibrated(scores)
+                if rule is None:
+                    raise HeatcountError(f"{camera.path} has {len(scores)} labelled frames. An interval needs nine.")
+                notify(f"{camera.path.name}, {modality}: the interval's factor is {rule.factor:.2f}.")
+                rules[modality].append(rule)
+        model = load_checkpoint(self.model)
+        out = context.folder / RUN_MODEL_NAME
+        save_checkpoint(model, out, model.metadata.model_copy(update={"interval": _widest(rules)}))
+        return out
+
+
+def _scores_by_modality(counter: Counter, camera: DataSource) -> dict[ModalityChoice, list[ImageScore]]:
+    dataset = open_dataset(camera)
+    labeled = [sample for sample in dataset.own_frames() if sample.labeled]
+    if not labeled:
+        raise HeatcountError(f"{camera.path} has no labelled frames outside its test split.")
+    dataset.check_labels(labeled)
+    scores = defaultdict(list)
+    for sample in tracked(labeled, f"Counting {dataset.name}"):
+        for modality in _modalities(sample):
+            scores[modality].append(score_sample(counter, sample, modality, "exact"))
+    return scores
+
+
+def _modalities(sample: Sample) -> list[ModalityChoice]:
+    """A pair also stands for a camera that has only one of its images."""
+    if sample.rgb and sample.thermal:
+        return ["both", "rgb", "thermal"]
+    return ["rgb"] if sample.rgb else ["thermal"]
+
+
+def _widest(rules: dict[ModalityChoice, list[IntervalRule]]) -> IntervalRule:
+    """A modality that no camera has gets the widest of all."""
+    factors = {modality: max(rule.factor for rule in own) for modality, own in rules.items()}
+    every = [rule for own in rules.values() for rule in own]
+    images = sum(rule.images for rule in every)
+    return every[0].model_copy(update={"factor": max(factors.values()), "by_modality": factors, "images": images})
