@@ -1,12 +1,15 @@
 """Static INT8 quantisation, in the form that a CPU runs fastest or the one that TensorRT parses."""
 
+import copy
 from collections.abc import Iterable
 from typing import Any, Literal
 
 import onnx
 from onnxruntime.quantization import QuantFormat, QuantType, quantize_static
 
+from heatcount.export.equalization import equalize
 from heatcount.export.graphs import Batch, Feed, exact_nodes, saved_temporarily
+from heatcount.export.pixel_inputs import shorten_inputs
 
 Int8Form = Literal["cpu", "tensorrt"]
 
@@ -34,6 +37,9 @@ _ATTENTION = {"Softmax", "LayerNormalization", "MatMul"}
 
 def quantize(graph: onnx.ModelProto, batches: Iterable[Batch], form: Int8Form = "cpu") -> onnx.ModelProto:
     throughout = form == "cpu" and not any(node.op_type in _ATTENTION for node in graph.graph.node)
+    batches = list(batches)
+    graph = copy.deepcopy(graph)
+    equalize(graph, batches)
     with saved_temporarily(graph) as source:
         target = source.with_name("int8.onnx")
         quantize_static(
@@ -47,4 +53,7 @@ def quantize(graph: onnx.ModelProto, batches: Iterable[Batch], form: Int8Form = 
             weight_type=QuantType.QInt8,
             **_FORMS[form],
         )
-        return onnx.load(target)
+        quantized = onnx.load(target)
+    if form == "cpu":
+        shorten_inputs(quantized)
+    return quantized

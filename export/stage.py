@@ -16,7 +16,7 @@ class ExportStage(Stage):
 
     model: str
     precision: Literal["fp32", "fp16", "int8"] = "fp32"
-    calibration: list[DataSource] = []
+    calibration: tuple[DataSource, ...] = ()
     calibration_images: PositiveInt = CALIBRATION_IMAGES
 
     def run(self, context: StageContext) -> Path:

@@ -67,6 +67,8 @@ class CountingModel(nn.Module):
         """Normalise, and pad right and below with the mean, which is what a convolution sees past any edge."""
         if self.network.frozen_backbone is not None:
             return _prepare_for_frozen(rgb, self.normalize_rgb), _prepare_for_frozen(thermal, self.normalize_thermal)
+        if self.network.size_multiple == self.network.min_side == 1:
+            return self.normalize_rgb(rgb), self.normalize_thermal(thermal)
         height, width = rgb.shape[1:3]
         padding = (0, self._padded(width) - width, 0, self._padded(height) - height)
         return (

@@ -9,7 +9,7 @@ from torch.nn import functional
 from heatcount.errors import HeatcountError
 from heatcount.training.models.backbones import BackboneWeights, create_backbone
 from heatcount.training.models.blocks import ceil_div, conv, conv_norm_relu
-from heatcount.training.models.frozen import apply_to_present
+from heatcount.training.models.frozen import apply_to_present, runs_eagerly_on_cpu
 from heatcount.training.models.lite_encoders import chain_layers
 
 _STRIDES = (8, 16, 32)
@@ -63,6 +63,10 @@ class Pyramid(nn.Module):
 
     def _encode(self, stem: nn.Module, images: Tensor, present: Tensor, share: Tensor) -> Tensor:
         shape = (self.stem_channels, ceil_div(images.shape[2], 8), ceil_div(images.shape[3], 8))
+        if not runs_eagerly_on_cpu(images):
+            # One product over the features, where there would be two.
+            features = stem(images)
+            return features * (share * present[:, None, None, None]).to(features.dtype)
         features = apply_to_present(stem, images, shape, present)
         return features * share.to(features.dtype)
 
