@@ -8,9 +8,11 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from benchmarks.live_rig import RtspServer, crowd_frames, write_clip
 from heatcount.cli import main
 from heatcount.data.synthetic import write_synthetic
 from heatcount.inference.hardware import gpu_name
+from tests.live_support import FPS, SIZE, program
 from tests.support import QUICK
 
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
@@ -124,3 +126,21 @@ def page(browser):
         context.set_default_timeout(120_000)
         yield context.new_page()
     assert outside == []
+
+
+@pytest.fixture(scope="session")
+def clips(tmp_path_factory):
+    """Two seconds of H.264 each: synthetic people in `rgb` and `thermal`, and a `covered` lens."""
+    folder = tmp_path_factory.mktemp("clips")
+    frames = {modality: list(crowd_frames(modality, SIZE, FPS, 2)) for modality in ("rgb", "thermal")}
+    frames["covered"] = [frame // 40 for frame in frames["rgb"]]
+    return {name: write_clip(folder / f"{name}.mp4", each, FPS) for name, each in frames.items()}
+
+
+@pytest.fixture
+def rtsp(tmp_path):
+    """A real RTSP server."""
+    program("mediamtx")
+    program("ffmpeg")
+    with RtspServer(tmp_path) as server:
+        yield server

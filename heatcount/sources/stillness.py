@@ -13,9 +13,8 @@ from heatcount.sources.video_file import frame_pixels
 # In grey levels, averaged over a block of pixels. Compression alone changes a picture by less.
 _MOVEMENT = 8
 _BLOCK = 8
-# Mean differences, in grey levels. Through x264, one level of sensor noise moves key frames by 0.6 or more.
-_SAME_KEY_FRAME = 0.1
-_SAME_FRAME = 0.02
+# A mean difference, in grey levels. Through x264, one level of sensor noise moves key frames by 0.6 or more.
+_SAME = 0.1
 # An encoder that changes its quality alters a frozen picture's key frame too, but not this many in a row.
 _NOISY_KEY_FRAMES = 3
 # In seconds. A stream that has sent no key frame for this long is judged without one.
@@ -27,7 +26,7 @@ class Stillness:
 
     def __init__(self) -> None:
         self._key_frame = np.empty(0)
-        self._blocks = np.empty(0)
+        self._blocks: np.ndarray = np.empty(0)
         self._new_key_frames = 0
         self._seen = 0.0
         self._restart(0)
@@ -35,7 +34,7 @@ class Stillness:
     def see_key_frame(self, seconds: float, frame: av.VideoFrame) -> None:
         """Take in a frame that was compressed on its own."""
         levels = _levels(frame)
-        if _difference(levels, self._key_frame) < _SAME_KEY_FRAME:
+        if _difference(levels, self._key_frame) < _SAME:
             self._key_frame_repeated = True
             self._new_key_frames = 0
         else:
@@ -52,7 +51,7 @@ class Stillness:
         if blocks.shape != self._blocks.shape or np.abs(blocks - self._blocks).max() > _MOVEMENT:
             self._blocks = blocks
             self._restart(seconds)
-        elif _difference(levels, _levels(frame_before)) < _SAME_FRAME:
+        elif _difference(levels, _levels(frame_before)) < _SAME:
             self._frame_repeated = True
         self._seen = seconds
 

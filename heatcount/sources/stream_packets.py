@@ -77,10 +77,7 @@ class AddressSource:
 
     def _received(self, url: str, timeout: float) -> Iterator[Encoded]:
         device_format = self._address.device_format
-        if device_format and not any(device_format in names.split(",") for names in av.formats_available):
-            raise StreamError(f"this system has no {device_format} devices")
-        options = {} if device_format else _NETWORK_OPTIONS
-        with av.open(url, format=device_format, options=options, timeout=timeout, metadata_errors="replace") as source:
+        with _connected(url, device_format, timeout) as source:
             stream = _video_stream(source)
             last_frame = time.monotonic()
             for packet in source.demux():
@@ -93,6 +90,20 @@ class AddressSource:
                 if device_format:
                     packet = _copied(packet)
                 yield Encoded(packet, stream.codec_context, stream.sample_aspect_ratio)
+
+
+def _connected(url: str, device_format: str | None, timeout: float) -> av.container.InputContainer:
+    if device_format and not any(device_format in names.split(",") for names in av.formats_available):
+        raise StreamError(f"this system has no {device_format} devices")
+    options = {} if device_format else _NETWORK_OPTIONS
+    started = time.monotonic()
+    try:
+        return av.open(url, "r", device_format, options, timeout=timeout, metadata_errors="replace")
+    except av.InvalidDataError:
+        # That is also what FFmpeg calls an RTSP server's silence.
+        if time.monotonic() - started >= timeout:
+            raise TimeoutError from None
+        raise
 
 
 def _looped(url: str, stopping: Event) -> Iterator[Encoded]:

@@ -75,7 +75,7 @@ class RemoteCounting:
 
     def count(self, pair: Pair, regions: Sequence[Region], model: str | None, max_side: int | None) -> CountResult:
         """As `Counting.count`. The images travel as JPEG."""
-        files = {}
+        files: dict[str, bytes] = {}
         for modality, image in pair.images.items():
             pixels = np.ascontiguousarray(resize(image, *pair.size))
             files[modality] = simplejpeg.encode_jpeg(pixels, _JPEG_QUALITY)

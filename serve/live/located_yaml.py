@@ -42,7 +42,7 @@ class LocatedYaml:
             root = yaml.compose(text, yaml.SafeLoader)
             self._content = self._plain(root, ()) if root else {}
         except yaml.MarkedYAMLError as error:
-            raise self._syntax_error(error) from None
+            raise self._syntax_error(error, text) from None
         except yaml.reader.ReaderError as error:
             line = text.count("\n", 0, error.position) + 1
             raise HeatcountError(f"{path}, line {line}: a control character. Save the file as UTF-8 text.") from None
@@ -107,12 +107,16 @@ class LocatedYaml:
                 own[name] = {}
         return merged | own
 
-    def _syntax_error(self, error: yaml.MarkedYAMLError) -> HeatcountError:
+    def _syntax_error(self, error: yaml.MarkedYAMLError, text: str) -> HeatcountError:
         mark = error.problem_mark or error.context_mark
         # An unclosed quote or bracket is only noticed further down.
         if error.context_mark and re.search("flow|quoted|simple key", error.context or ""):
             mark = error.context_mark
         line = mark.line + 1 if mark else 1
+        # So is a key with no space after its colon.
+        above = "\n".join(text.splitlines()[: line - 1])
+        if "mapping values" in (error.problem or "") and re.search(r"(\A|\n) *\w+:\S.*\Z", above):
+            line -= 1
         problem = re.sub(r" '[^<].+'", "", error.problem or "")
         return HeatcountError(f"{self.path}, line {line}: this is not YAML ({problem}). {_SYNTAX_FIX}")
 

@@ -59,7 +59,7 @@ class CameraHistory(BaseModel):
     points: list[HistoryPoint]
 
 
-class NewLayout(BaseModel):
+class CameraLayout(BaseModel):
     """A camera's regions and limits."""
 
     model_config = ConfigDict(extra="forbid")
@@ -69,13 +69,7 @@ class NewLayout(BaseModel):
         examples=[{"type": "FeatureCollection", "features": []}],
     )
     alerts: list[AlertRule] = Field(max_length=MAX_ALERTS, examples=[[{"above": 40, "for": 10}]])
-
-
-class CameraLayout(NewLayout):
-    """As it is in use."""
-
-    area_m2: float | None = Field(description="Of the whole frame, from the site file.")
-    edited: bool = Field(description="Whether it differs from the site file's.")
+    edited: bool = Field(default=False, description="Whether it differs from the site file's. It cannot be set.")
 
 
 class ModelChoice(BaseModel):
@@ -153,7 +147,7 @@ def camera_routes(service: Service) -> APIRouter:
         return _layout_of(live().camera(name))
 
     @router.put("/cameras/{name}/layout", dependencies=owner, responses=refusals)
-    def set_layout(name: str, new: NewLayout) -> CameraLayout:
+    def set_layout(name: str, new: CameraLayout) -> CameraLayout:
         """Replace them, from the next count on and over a restart."""
         camera = live().camera(name)
         with blaming("regions"):
@@ -218,6 +212,5 @@ def _layout_of(camera: LiveCamera) -> CameraLayout:
     return CameraLayout(
         regions=regions_as_json(layout.regions),
         alerts=list(layout.alerts),
-        area_m2=layout.area_m2,
         edited=camera.choices.is_edited,
     )

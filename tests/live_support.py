@@ -1,0 +1,143 @@
+"""What the tests of live cameras share: clips, a broker, a webhook's receiver and a served site, all on loopback."""
+
+import json
+import os
+import shutil
+import socket
+import time
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from threading import Event, Thread
+
+import pytest
+from paho.mqtt.client import Client
+from paho.mqtt.enums import CallbackAPIVersion
+
+from benchmarks.live_rig import end, free_port, start_listening
+from tests.support import COMMAND, serving, write
+
+SIZE = (320, 256)
+FPS = 10
+ORIGINS = {"mediamtx": "conda-forge", "ffmpeg": "Debian", "mosquitto": "Debian"}
+
+
+def program(name):
+    """Its path. Without it, the test is skipped."""
+    path = shutil.which(name, path=f"{os.environ['PATH']}{os.pathsep}/usr/sbin")
+    if path is None:
+        pytest.skip(f"needs {name}: install it from {ORIGINS[name]}, as .ci/run does")
+    return path
+
+
+def until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.1)
+    return result
+
+
+@contextmanager
+def served_site(folder, site, *flags, env=None):
+    """A client of `heatcount serve --site`. Its `camera(name, **wanted)` waits for a status with those values."""
+    path = write(folder / "site.yaml", json.dumps(site, indent=1))
+    command = [*COMMAND, "serve", "--site", path, "--runtime", "onnxruntime", "--threads", "1", *flags]
+    with serving(command, folder / "log", env) as client:
+        if key := (env or {}).get("HEATCOUNT_API_KEY"):
+            client.headers["authorization"] = f"Bearer {key}"
+
+        def camera(name, condition=lambda status: True, **wanted):
+            def matching():
+                status = client.get(f"/v1/cameras/{name}").json()
+                return status if wanted.items() <= status.items() and condition(status) else None
+
+            return until(matching)
+
+        client.camera = camera
+        yield client
+
+
+@contextmanager
+def silent_server():
+    """The port of a server that accepts connections, and never says a word."""
+    with socket.create_server(("127.0.0.1", 0), backlog=128) as listener:
+        yield listener.getsockname()[1]
+
+
+@contextmanager
+def web_server(handler):
+    """Its address. Handlers that go on for long watch `self.server.closing`."""
+    quiet = type("Handler", (handler,), {"log_message": lambda *_: None})
+    with ThreadingHTTPServer(("127.0.0.1", 0), quiet) as server:
+        server.closing = Event()
+        Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.closing.set()
+            server.shutdown()
+
+
+class Receiver:
+    """A webhook's. It answers with `status`, or never if that is None, and notes `(headers, body, status)`."""
+
+    def __init__(self):
+        self.status = 200
+        self.requests = []
+
+    def accepted(self, **wanted):
+        events = [json.loads(body) for _, body, status in self.requests if status == 200]
+        return [event for event in events if wanted.items() <= event.items()]
+
+    @contextmanager
+    def listening(self):
+        receiver = self
+
+        class Handler(BaseHTTPRequestHandler):
+            def do_POST(self):
+                status = receiver.status
+                receiver.requests.append((self.headers, self.rfile.read(int(self.headers["content-length"])), status))
+                if status is None:
+                    self.server.closing.wait()
+                    return
+                self.send_response(status)
+                self.end_headers()
+
+        with web_server(Handler) as address:
+            self.url = f"{address}/hook"
+            yield self
+
+
+class Broker:
+    """mosquitto. It keeps nothing over a restart."""
+
+    def __init__(self, folder, settings="allow_anonymous true"):
+        self.port = free_port()
+        self.config = write(folder / "mosquitto.conf", f"listener {self.port} 127.0.0.1\n{settings}\n")
+
+    def __enter__(self):
+        command = [program("mosquitto"), "-c", self.config]
+        self.process = start_listening(command, self.port, self.config.with_suffix(".log"))
+        return self
+
+    def __exit__(self, *_):
+        end(self.process)
+
+    @contextmanager
+    def subscriber(self):
+        """A client of every topic. Its `messages` are `(topic, text)` in order, and `of(topic)` gives one topic's."""
+        client = Client(CallbackAPIVersion.VERSION2)
+        client.messages = []
+        client.of = lambda wanted: [text for topic, text in client.messages if topic == wanted]
+        subscribed = Event()
+        client.on_connect = lambda *_: client.subscribe("#")
+        client.on_subscribe = lambda *_: subscribed.set()
+        client.on_message = lambda _, __, message: client.messages.append((message.topic, message.payload.decode()))
+        client.connect("127.0.0.1", self.port)
+        client.loop_start()
+        try:
+            assert subscribed.wait(120)
+            yield client
+        finally:
+            client.disconnect()
+            client.loop_stop()

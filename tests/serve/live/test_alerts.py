@@ -1,0 +1,72 @@
+from datetime import UTC, datetime
+
+import numpy as np
+import pytest
+
+from heatcount.inference.regions import read_regions
+from heatcount.serve.live.alerts import Alerts
+from heatcount.serve.live.layout import Layout
+from heatcount.serve.live.site_schema import AlertRule
+from heatcount.serve.live.status import CameraStatus
+from tests.support import polygons
+
+
+def limits(*rules, **layout):
+    return Layout(alerts=tuple(map(AlertRule.model_validate, rules)), **layout)
+
+
+def changes(counts, layout, alerts=None):
+    """`(second, kind, status)` of each event, for a count a second. None is a camera that is offline."""
+    alerts = alerts or Alerts(down_for=5)
+    found = []
+    for second, count in enumerate(counts):
+        status = CameraStatus(
+            name="gate",
+            state="offline" if count is None else "live",
+            time=datetime.now(UTC),
+            count=count,
+            regions={"door": {"count": count, "per_m2": count and count / 10}},
+            every=1,
+        )
+        found += [(second, event.kind, event.status) for event in alerts.update(second, status, layout)]
+    return found
+
+
+@pytest.mark.parametrize("hold", [0, 3, 10])
+@pytest.mark.parametrize(
+    "hovering", [[39, 41] * 30, np.random.default_rng(0).normal(40, 2, 60).tolist()], ids=["by turns", "at random"]
+)
+def test_a_count_that_hovers_at_the_limit_for_a_minute_raises_one_alert_and_one_all_clear(hovering, hold):
+    raised, cleared = changes([20] * 5 + hovering + [20] * 15, limits({"above": 40, "for": hold}))
+    assert (raised[2], cleared[2]) == ("raised", "cleared")
+    assert 5 + hold <= raised[0] < 65 < cleared[0]
+
+
+@pytest.mark.parametrize(
+    "counts",
+    [[50] * 10 + [20] + [50] * 10, [41] + [39] * 20 + [41], [50] * 9 + [None] + [50] * 9, [40] * 30],
+    ids=["a deep dip", "a long dip", "a gap", "at the limit"],
+)
+def test_the_hold_time_must_be_served(counts):
+    assert changes(counts, limits({"above": 40, "for": 10})) == []
+
+
+def test_limits_may_be_in_people_per_square_metre():
+    door = polygons(door=[[0, 0], [9, 0], [9, 9]])
+    door["features"][0]["properties"]["area_m2"] = 10
+    in_region = limits({"region": "door", "above": 2, "unit": "per_m2"}, regions=tuple(read_regions(door)))
+    assert changes([19, 21], in_region) == [(1, "limit", "raised")]
+    assert changes([21, 199, 201], limits({"above": 2, "unit": "per_m2"}, area_m2=100)) == [(2, "limit", "raised")]
+
+
+def test_a_camera_that_comes_and_goes_raises_one_alert_and_clears_no_limit():
+    counts = [50, None, 50] + ([None] * 7 + [50] * 2) * 3 + [50] * 5
+    expected = [(0, "limit", "raised"), (8, "down", "raised"), (33, "down", "cleared")]
+    assert changes(counts, limits({"above": 40})) == expected
+
+
+def test_removing_a_limit_clears_its_alert():
+    alerts = Alerts(down_for=5)
+    changes([50], limits({"above": 40}), alerts)
+    assert changes([50], limits({"above": 40, "for": 3}), alerts) == []
+    assert changes([50], limits(), alerts) == [(0, "limit", "cleared")]

@@ -1,0 +1,67 @@
+"""Overload, with a model that counts only when the test lets it."""
+
+from datetime import UTC, datetime
+from queue import Queue
+from threading import Semaphore
+
+import pytest
+
+from heatcount import Counter
+from heatcount.serve.live import camera as camera_module
+from heatcount.serve.live.camera import LiveCamera
+from heatcount.serve.live.counting import LocalCounting
+from heatcount.serve.live.scheduler import Scheduler
+from heatcount.serve.live.site import CameraSetup
+from heatcount.serve.live.site_schema import CameraKeys
+from heatcount.serve.live.store import Saved
+from heatcount.sources.stream_address import StreamAddress
+from heatcount.sources.stream_packets import AddressSource
+from tests.live_support import until
+
+
+class Held(LocalCounting):
+    def __init__(self):
+        counter = Counter(runtime="onnxruntime", threads=1)
+        super().__init__(lambda _: counter)
+        self.begun = Queue()
+        self.turns = Semaphore(0)
+
+    def count(self, *arguments):
+        self.begun.put(None)
+        assert self.turns.acquire(timeout=120)
+        return super().count(*arguments)
+
+
+@pytest.fixture
+def overloaded(clips):
+    counting = Held()
+    sources = {"thermal": AddressSource(StreamAddress.parse(str(clips["thermal"])))}
+    keys = CameraKeys(thermal="clip", every=0.1, timeout=600)
+    cameras = [LiveCamera(CameraSetup(name, keys, sources), counting, [], Saved()) for name in "ab"]
+    scheduler = Scheduler(cameras, workers=1)
+    scheduler.start()
+    yield counting, cameras
+    counting.turns.release(1000)
+    scheduler.close()
+
+
+def test_a_camera_that_waited_for_its_turn_counts_a_frame_from_after_the_wait(overloaded):
+    counting, cameras = overloaded
+    counting.begun.get(timeout=120)
+    waited_from = datetime.now(UTC)
+    frames = [camera.streams["thermal"].frames for camera in cameras]
+    until(lambda: all(each.streams["thermal"].frames > old + 15 for each, old in zip(cameras, frames, strict=True)))
+    counting.turns.release(2)
+    until(lambda: all(camera.status.state == "live" for camera in cameras))
+    held, waiting = sorted((camera.status for camera in cameras), key=lambda status: status.time)
+    assert held.time < waited_from < waiting.time
+    assert "overloaded" in [warning.code for warning in waiting.warnings]
+
+
+def test_a_model_that_hangs_does_not_leave_its_last_count_on_show(overloaded, monkeypatch):
+    counting, cameras = overloaded
+    counting.turns.release()
+    until(lambda: any(camera.status.count for camera in cameras))
+    monkeypatch.setattr(camera_module, "_STALLED", 0.5)
+    until(lambda: [(camera.status.state, camera.status.count) for camera in cameras] == [("offline", None)] * 2)
+    assert "No count has finished" in cameras[0].status.reason

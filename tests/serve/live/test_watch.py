@@ -1,0 +1,52 @@
+import json
+import re
+import signal
+import subprocess
+
+import pytest
+
+from benchmarks.live_rig import PASSWORD, USER
+from tests.live_support import silent_server
+from tests.support import COMMAND, polygons, write
+
+QUICK = ["--runtime", "onnxruntime", "--every", "0.2"]
+
+
+def test_it_prints_a_line_of_json_for_each_count(cli, rtsp, clips, monkeypatch):
+    monkeypatch.setenv("GATE_PASSWORD", PASSWORD)
+    rtsp.publish("locked", clips["thermal"])
+    source = ["--thermal", rtsp.address("locked", f"{USER}@"), "--password-env", "GATE_PASSWORD"]
+    lines = map(json.loads, cli.ok("watch", *source, *QUICK, "--counts", 3, "--json").out.splitlines())
+    counted = [line for line in lines if line["state"] == "live"]
+    assert len({line["time"] for line in counted}) == 3
+    assert all(3 < line["count"] < 30 and line["alerts"] == [] for line in counted)
+
+
+def test_it_prints_a_line_for_people(cli, clips, tmp_path):
+    regions = write(tmp_path / "regions.json", json.dumps(polygons(door=[[0, 0], [200, 0], [200, 200]])))
+    printed = cli.ok("watch", "--rgb", clips["rgb"], "--regions", regions, *QUICK, "--counts", 1).out
+    assert re.fullmatch(r"\S+Z  [\d.]+ people \(\d+ to \d+\)  door: [\d.]+", printed.splitlines()[-1])
+
+
+def test_a_dead_camera_is_reported_and_does_not_hold_up_ctrl_c():
+    with silent_server() as port:
+        command = [*COMMAND, "watch", "--rgb", f"rtsp://me:hunter2@127.0.0.1:{port}/1", *QUICK]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+            try:
+                assert process.stdout.readline().endswith("offline  The rgb stream is offline: nothing came for 5 s.\n")
+                process.send_signal(signal.SIGINT)
+                assert process.communicate(timeout=120) == ("", "Connecting. Ctrl+C stops.\n")
+                assert process.returncode == 0
+            finally:
+                process.kill()
+
+
+@pytest.mark.parametrize("command", [["count"], ["video", "--csv", "unwritten.csv"]])
+def test_commands_for_files_point_to_watch(cli, command):
+    message = cli.error(*command, "--rgb", "rtsp://me:hunter2@127.0.0.1:1/1")
+    assert "heatcount watch" in message and "hunter2" not in message
+
+
+def test_it_needs_a_camera(cli):
+    assert "--rgb SOURCE" in cli.error("watch")
+    assert "--thermal: There is no file" in cli.error("watch", "--thermal", "gone.mp4")
