@@ -6,8 +6,11 @@ import json
 import socket
 import subprocess
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
+from threading import Event
 from typing import Self
 
 import av
@@ -50,8 +53,7 @@ def end(process: subprocess.Popen[bytes]) -> None:
 def write_clip(path: Path, frames: Iterable[np.ndarray], fps: int, **options: str) -> Path:
     """RGB frames as H.264 with a key frame each second, unless `options` for x264 say otherwise."""
     with av.open(path, "w") as container:
-        defaults = {"preset": "veryfast", "tune": "zerolatency", "g": str(fps), "threads": "1"}
-        stream = container.add_stream("libx264", fps, defaults | options)
+        stream = container.add_stream("libx264", fps, _x264(fps) | options)
         assert isinstance(stream, av.VideoStream)
         for index, pixels in enumerate(frames):
             if index == 0:
@@ -66,12 +68,45 @@ def crowd_frames(
     modality: Modality, size: tuple[int, int], fps: int, seconds: int, speed: float = 1, noise: float = 2
 ) -> Iterable[np.ndarray]:
     """Synthetic people, who stand still at `speed` 0. `noise` is the sensor's deviation, in grey levels."""
-    crowd = Crowd(1, 16, size)
+    crowd = Crowd(4, 16, size)
     rng = np.random.default_rng(0)
     for index in range(fps * seconds):
         image = crowd.image(modality, speed * index / fps)
         grain = noise * rng.standard_normal((size[1], size[0], 1), np.float32)
         yield (image + grain).round().clip(0, 255).astype(np.uint8)
+
+
+@contextmanager
+def publishing(address: str, frame_at: Callable[[int], tuple[int, np.ndarray]], fps: int) -> Iterator[None]:
+    """A camera in a thread of this process. `frame_at` gives a frame's time stamp, in frames, and its RGB pixels."""
+    stopping = Event()
+
+    def send() -> None:
+        with av.open(address, "w", "rtsp", {"rtsp_transport": "tcp"}) as container:
+            stream = container.add_stream("libx264", fps, _x264(fps) | {"preset": "ultrafast"})
+            assert isinstance(stream, av.VideoStream)
+            stream.height = frame_at(0)[1].shape[0]
+            stream.width = frame_at(0)[1].shape[1]
+            started = time.monotonic()
+            index = 0
+            while not stopping.wait(started + index / fps - time.monotonic()):
+                stamp, pixels = frame_at(index)
+                frame = av.VideoFrame.from_ndarray(pixels, "rgb24")
+                frame.pts = stamp
+                container.mux(stream.encode(frame))
+                index += 1
+
+    with ThreadPoolExecutor(1) as thread:
+        sending = thread.submit(send)
+        try:
+            yield
+        finally:
+            stopping.set()
+            sending.result()
+
+
+def _x264(fps: int) -> dict[str, str]:
+    return {"preset": "veryfast", "tune": "zerolatency", "g": str(fps), "threads": "1"}
 
 
 class RtspServer:
@@ -112,11 +147,11 @@ class RtspServer:
         """`login` is `user@` or `user:password@`. Paths that start with `open` need none."""
         return f"rtsp://{login}127.0.0.1:{self.port}/{path}"
 
-    def publish(self, path: str, clip: Path, *options: str) -> str:
+    def publish(self, path: str, clip: Path) -> str:
         """Loop the clip in real time, in place of what that path had. Returns its address."""
         self.unpublish(path)
         source = ["-re", "-stream_loop", "-1", "-i", str(clip)]
-        target = ["-c", "copy", *options, "-f", "rtsp", "-rtsp_transport", "tcp", self.address(path)]
+        target = ["-c", "copy", "-f", "rtsp", "-rtsp_transport", "tcp", self.address(path)]
         self.publishers[path] = subprocess.Popen(["ffmpeg", "-nostdin", "-loglevel", "fatal", *source, *target])
         return self.address(path)
 

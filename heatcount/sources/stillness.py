@@ -13,6 +13,8 @@ from heatcount.sources.video_file import frame_pixels
 # In grey levels, averaged over a block of pixels. Compression alone changes a picture by less.
 _MOVEMENT = 8
 _BLOCK = 8
+# In seconds.
+_MOVEMENT_INTERVAL = 0.4
 # A mean difference, in grey levels. Through x264, one level of sensor noise moves key frames by 0.6 or more.
 _SAME = 0.1
 # An encoder that changes its quality alters a frozen picture's key frame too, but not this many in a row.
@@ -25,35 +27,27 @@ class Stillness:
     """Follows one stream. Times are in seconds, on any steady clock."""
 
     def __init__(self) -> None:
-        self._key_frame = np.empty(0)
+        self._frame: np.ndarray = np.empty(0)
+        self._key_frame: np.ndarray = np.empty(0)
+        self._movement_checked = -np.inf
         self._blocks: np.ndarray = np.empty(0)
         self._new_key_frames = 0
         self._seen = 0.0
-        self._restart(0)
+        self._changed = 0.0
+        self._key_frame_repeated = False
+        self._frame_repeated = False
 
-    def see_key_frame(self, seconds: float, frame: av.VideoFrame) -> None:
-        """Take in a frame that was compressed on its own."""
+    def see(self, seconds: float, frame: av.VideoFrame) -> None:
+        """Take in each frame that is decoded."""
         levels = _levels(frame)
-        if _difference(levels, self._key_frame) < _SAME:
-            self._key_frame_repeated = True
-            self._new_key_frames = 0
-        else:
-            self._new_key_frames += 1
-        if self._new_key_frames >= _NOISY_KEY_FRAMES:
-            self._restart(seconds)
-        self._key_frame = levels.copy()
-
-    def see(self, seconds: float, frame: av.VideoFrame, frame_before: av.VideoFrame) -> None:
-        """Take in a frame of any kind, with the one just before it."""
-        levels = _levels(frame)
-        size = (max(1, frame.width // _BLOCK), max(1, frame.height // _BLOCK))
-        blocks = cv2.resize(levels, size, interpolation=cv2.INTER_AREA).astype(np.float32)
-        if blocks.shape != self._blocks.shape or np.abs(blocks - self._blocks).max() > _MOVEMENT:
-            self._blocks = blocks
-            self._restart(seconds)
-        elif _difference(levels, _levels(frame_before)) < _SAME:
-            self._frame_repeated = True
+        if not self._frame_repeated:
+            self._frame_repeated = _difference(levels, self._frame) < _SAME
+        self._frame = levels
         self._seen = seconds
+        if frame.key_frame:
+            self._compare_key_frames()
+        if seconds - self._movement_checked >= _MOVEMENT_INTERVAL:
+            self._check_movement()
 
     def has_lasted(self, seconds: float) -> bool:
         """Whether the picture has stayed the same for so long."""
@@ -61,8 +55,26 @@ class Stillness:
         spans_key_frames = self._key_frame_repeated or unchanged >= _LONGEST_KEY_INTERVAL
         return unchanged >= seconds and spans_key_frames and self._frame_repeated
 
-    def _restart(self, seconds: float) -> None:
-        self._changed = seconds
+    def _compare_key_frames(self) -> None:
+        if _difference(self._frame, self._key_frame) < _SAME:
+            self._key_frame_repeated = True
+            self._new_key_frames = 0
+        else:
+            self._new_key_frames += 1
+        if self._new_key_frames >= _NOISY_KEY_FRAMES:
+            self._restart()
+        self._key_frame = self._frame
+
+    def _check_movement(self) -> None:
+        self._movement_checked = self._seen
+        size = (max(1, self._frame.shape[1] // _BLOCK), max(1, self._frame.shape[0] // _BLOCK))
+        blocks = cv2.resize(self._frame, size, interpolation=cv2.INTER_AREA).astype(np.float32)
+        if blocks.shape != self._blocks.shape or np.abs(blocks - self._blocks).max() > _MOVEMENT:
+            self._blocks = blocks
+            self._restart()
+
+    def _restart(self) -> None:
+        self._changed = self._seen
         self._key_frame_repeated = False
         self._frame_repeated = False
 

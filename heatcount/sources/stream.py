@@ -103,16 +103,10 @@ class LiveStream:
 
     def picture_at(self, seconds: float) -> Picture | None:
         """The frame that arrived nearest to that time, but none older than the last one given."""
-        frame_before = None
-        last_picture = self._picture
         for arrival in self._take_until(seconds):
             for frame in self._decode(arrival):
-                frame_before = self._picture.frame if self._picture else frame
                 self._picture = Picture(arrival.seconds, frame, arrival.encoded.sample_aspect)
-                if frame.key_frame:
-                    self._stillness.see_key_frame(arrival.seconds, frame)
-        if self._picture and frame_before and self._picture is not last_picture:
-            self._stillness.see(self._picture.seconds, self._picture.frame, frame_before)
+                self._stillness.see(arrival.seconds, frame)
         return self._picture
 
     def condition(self) -> tuple[StreamState, str | None]:
@@ -194,6 +188,7 @@ class LiveStream:
             end = nearest.number - self._waiting[0].number + 1
             taken = self._waiting[:end]
             del self._waiting[:end]
+        # Stillness is judged between neighbours.
         spare = 1
         if nearest.encoded.decoder.has_b_frames:
             spare += _REORDERED_FRAMES

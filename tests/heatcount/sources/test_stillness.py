@@ -12,10 +12,8 @@ def verdicts(clip, rounds=1):
     stillness = Stillness()
     found = []
     for index, frame in enumerate(frames):
-        if frame.key_frame:
-            stillness.see_key_frame(index / 5, frame)
+        stillness.see(index / 5, frame)
         if index % 5 == 4:
-            stillness.see(index / 5, frame, frames[index - 1])
             found.append(stillness.has_lasted(10))
     return found
 

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from benchmarks.live_rig import PASSWORD, USER, RtspServer, crowd_frames, write_clip
+from benchmarks.live_rig import PASSWORD, USER, RtspServer, crowd_frames, publishing, write_clip
 from heatcount.bundled import BUNDLED_ONNX
 from tests.live_support import FPS, SIZE, Broker, Receiver, program, served_site, silent_server, until
 from tests.support import assert_problem, polygons, write
@@ -176,7 +176,7 @@ def test_the_key_covers_every_route_and_no_request_sets_an_address(site):
     assert_problem(site.put("/v1/cameras/gate", json=layout), 405)
 
 
-def test_losing_one_stream_then_both_and_their_return_at_another_resolution(site, tmp_path):
+def test_losing_one_stream_then_both_and_their_return_at_another_resolution(site):
     before = site.camera("gate", modality="both")
     site.rtsp.unpublish("locked-thermal")
     alone = site.camera("gate", lambda status: "thermal_lost" in str(status["warnings"]), state="live")
@@ -187,27 +187,27 @@ def test_losing_one_stream_then_both_and_their_return_at_another_resolution(site
     (alert,) = down["alerts"]
     until(lambda: site.receiver.accepted(id=alert["id"], kind="down", status="raised"))
     until(lambda: alert["id"] in str(site.subscriber.of("heatcount/gate/alert")))
-    larger = (cv2.resize(frame, (400, 320)) for frame in crowd_frames("thermal", SIZE, FPS, 2))
-    clip = write_clip(tmp_path / "larger.mp4", larger, FPS)
+    larger = list(crowd_frames("thermal", (400, 320), FPS, 2))
     until(lambda: time.time() > seconds(down["time"]) + 3)
     returned = time.time()
-    # Its clock starts anew, and leaps by hours, past the wrap of RTP's 32 bits, every few frames.
-    site.rtsp.publish("locked-thermal", clip, "-bsf:v", "setts=ts=TS+floor(N/4)*20000/TB")
-    after = site.camera("gate", modality="thermal")
-    assert returned <= seconds(after["time"]) <= time.time()
+
+    def frame_at(index):
+        # Its clock starts anew, and leaps by five hours twice a second. RTP's wraps after thirteen.
+        return index + index // 5 * 5 * 3600 * FPS, larger[index % len(larger)]
+
+    def stored_times():
+        query = {"start": seconds(down["time"]) + 1, "end": "2200-01-01", "step": 1}
+        points = site.get("/v1/cameras/gate/history", params=query).json()["points"]
+        return [seconds(point["time"]) for point in points] if len(points) >= 3 else None
+
+    with publishing(site.rtsp.address("locked-thermal"), frame_at, FPS):
+        after = site.camera("gate", modality="thermal")
+        assert returned <= seconds(after["time"]) <= time.time()
+        assert all(returned - 1 <= moment <= time.time() for moment in until(stored_times))
+        until(lambda: site.receiver.accepted(id=alert["id"], status="cleared"))
     # In the old frame's pixels the two would leave a third of this one out.
     assert sum(region["count"] for region in after["regions"].values()) == pytest.approx(after["count"])
     assert after["regions"].keys() == before["regions"].keys()
-    until(lambda: site.receiver.accepted(id=alert["id"], status="cleared"))
-
-    def times():
-        query = {"start": seconds(down["time"]) + 1, "end": "2200-01-01", "step": 1}
-        found = [
-            seconds(point["time"]) for point in site.get("/v1/cameras/gate/history", params=query).json()["points"]
-        ]
-        return found if len(found) >= 3 else None
-
-    assert all(returned - 1 <= moment <= time.time() for moment in until(times))
 
 
 def test_no_password_and_no_picture_is_anywhere(site):

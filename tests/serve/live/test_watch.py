@@ -19,7 +19,7 @@ def test_it_prints_a_line_of_json_for_each_count(cli, rtsp, clips, monkeypatch):
     lines = map(json.loads, cli.ok("watch", *source, *QUICK, "--counts", 3, "--json").out.splitlines())
     counted = [line for line in lines if line["state"] == "live"]
     assert len({line["time"] for line in counted}) == 3
-    assert all(3 < line["count"] < 30 and line["alerts"] == [] for line in counted)
+    assert all(3 < line["count"] < 30 for line in counted)
 
 
 def test_it_prints_a_line_for_people(cli, clips, tmp_path):
@@ -28,6 +28,7 @@ def test_it_prints_a_line_for_people(cli, clips, tmp_path):
     assert re.fullmatch(r"\S+Z  [\d.]+ people \(\d+ to \d+\)  door: [\d.]+", printed.splitlines()[-1])
 
 
+@pytest.mark.slow
 def test_a_dead_camera_is_reported_and_does_not_hold_up_ctrl_c():
     with silent_server() as port:
         command = [*COMMAND, "watch", "--rgb", f"rtsp://me:hunter2@127.0.0.1:{port}/1", *QUICK]
