@@ -1,11 +1,17 @@
 # docker compose up cpu, or docker compose up gpu
+# With cameras and a broker: HEATCOUNT_SITE=/site/site.yaml docker compose up cpu broker
 x-server: &server
   ports:
     - 127.0.0.1:8000:8000
   environment:
     - HEATCOUNT_API_KEY
+    - HEATCOUNT_SITE
+  # The variables that the site file names, such as GATE_PASSWORD.
+  env_file:
+    - { path: site/secrets.env, required: false }
   volumes:
     - evaluations:/var/lib/heatcount
+    - ./site:/site:ro
   restart: unless-stopped
   # Longer than the server's --drain-seconds.
   stop_grace_period: 30s
@@ -25,6 +31,14 @@ services:
         reservations:
           devices:
             - { driver: nvidia, count: 1, capabilities: [gpu] }
+  broker:
+    image: eclipse-mosquitto:2
+    profiles: [broker]
+    # It asks for no password, so its port is published on loopback only.
+    command: mosquitto -c /mosquitto-no-auth.conf
+    ports:
+      - 127.0.0.1:1883:1883
+    restart: unless-stopped
 
 volumes:
   evaluations:

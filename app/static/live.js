@@ -50,7 +50,7 @@ class Tile {
     this.state.dataset.state = camera.state;
     if (camera.count === null) this.count.replaceChildren(el("strong", {}, "–"), " no count");
     else this.count.replaceChildren(el("strong", {}, camera.count.toFixed(0)), " people ", interval(camera));
-    this.details.replaceChildren(notice(summary(camera)));
+    this.details.replaceChildren(...summary(camera).map((line) => notice(line)));
     this.#showAlerts(camera);
     if (camera.state === "connecting" || camera.state === "unknown") this.picture.hidden = true;
     else this.#refreshPicture();
@@ -59,7 +59,7 @@ class Tile {
   /** Only when they change, or a screen reader would read them out at every count. */
   #showAlerts(camera) {
     const lines = [
-      ...camera.alerts.map((alert) => [`Since ${clock(alert.since)}: ${alert.message}`, "error"]),
+      ...camera.alerts.map((alert) => [`${alert.message} (${clock(alert.since)})`, "error"]),
       ...camera.warnings.map((warning) => [warning.message, "warning"]),
     ];
     if (String(lines) === this.alerts.dataset.lines) return;
@@ -98,13 +98,13 @@ function interval(camera) {
 }
 
 function summary(camera) {
-  if (camera.state === "unknown") return "This page has lost the server.";
-  if (camera.count === null) return `Since ${clock(camera.time)}. ${camera.reason ?? ""}`;
+  if (camera.state === "unknown") return ["This page has lost the server."];
+  if (camera.count === null) return [`Since ${clock(camera.time)}. ${camera.reason ?? ""}`];
   const regions = Object.entries(camera.regions).map(([name, people]) => {
     const density = people.per_m2 === null ? "" : ` (${people.per_m2.toFixed(2)} per m²)`;
     return `${name}: ${people.count.toFixed(1)}${density}`;
   });
-  return [clock(camera.time), ...regions].join(" · ");
+  return [...regions, `Counted at ${clock(camera.time)}`];
 }
 
 function clock(time) {

@@ -28,6 +28,8 @@ class View:
     pair: Pair | None = None
     seconds: float = 0
     """When the pair arrived, by `time.monotonic`."""
+    lost: tuple[Modality, ...] = ()
+    """The stream that a live camera does without."""
 
 
 class StreamPair:
@@ -76,7 +78,7 @@ class StreamPair:
         for modality, fault in faults.items():
             message = f"{fault} The count is from the {pair.modality} stream alone."
             pair = pair.warned(InputWarning(f"{modality}_lost", message))
-        return View("live", None, pair, seconds)
+        return View("live", None, pair, seconds, tuple(faults))
 
     def _newest_pictures(self) -> dict[Modality, Picture]:
         """Each stream's frame at the last moment that all of them have reached."""

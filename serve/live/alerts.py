@@ -63,7 +63,7 @@ class Alerts:
             timers.over_since = seconds
         if seconds - timers.over_since < rule.hold:
             return None
-        message = f"{_place(rule, status)} is over its limit of {rule.above:g} {_unit(rule)}."
+        message = f"{_place(rule, status)} went over its limit of {rule.above:g} {_unit(rule)}."
         limit = {"region": rule.region, "above": rule.above, "unit": rule.unit}
         return self._raise(rule.key, status, value, kind="limit", message=message, **limit)
 

@@ -72,7 +72,7 @@ class LiveCamera:
         self._checked = time.monotonic()
         self._counted = -math.inf
         self._counted_frame = -math.inf
-        self._counted_with: tuple[Layout, str | None] | None = None
+        self._counted_with: tuple[object, ...] = ()
         self.status = self._without_count("connecting", None, datetime.now(UTC))
         """The latest. It is replaced whole, and never changed."""
         self.status.alerts = list(self._alerts.raised.values())
@@ -115,17 +115,20 @@ class LiveCamera:
                 log.error("The frame size of '%s' cannot be saved: %s.", self.name, error)
         layout = self.choices.layout
         is_due = started - self._counted >= self._setup.keys.every - self.check_interval / 2
-        is_changed = self.status.state != "live" or self._counted_with != (layout, model)
+        # A change of any of these is shown at once, however rare the counts are.
+        conditions = (layout, model, view.lost)
+        is_changed = self.status.state != "live" or self._counted_with != conditions
+        is_late = started - self._checked > max(1, 2 * self.check_interval)
         is_new_frame = view.seconds > self._counted_frame
         if is_new_frame and (is_due or is_changed):
-            self._count(view, layout, model, is_late=started - self._checked > max(1, 2 * self.check_interval))
+            self._count(view, layout, model, is_late)
+            self._counted_frame = view.seconds
+            self._counted_with = conditions
             self._counted = started
 
     def _count(self, view: View, layout: Layout, model: str | None, is_late: bool) -> None:
         assert view.pair is not None
         result = self._counting.count(view.pair, layout.regions, model, self._setup.keys.max_side)
-        self._counted_frame = view.seconds
-        self._counted_with = (layout, model)
         warnings = list(result.warnings)
         if is_late:
             warnings.append(_OVERLOADED)

@@ -23,7 +23,7 @@ HOUR = 3600
 _DAY = 86400
 _WRITE_SECONDS = 1
 _THIN_SECONDS = 600
-# While the disk is full, the newest of this many counts wait in memory.
+# While the disk is full, this many counts wait in memory.
 _MOST_UNWRITTEN = 100_000
 
 _ADD = """
@@ -68,7 +68,6 @@ class History:
             HOUR: retention.hours_days * _DAY,
         }
         self._unwritten: deque[Sample] = deque(maxlen=_MOST_UNWRITTEN)
-        self._last_times: dict[str, float] = {}
         self._stopping = Event()
         self._thread = Thread(target=self._keep_writing, name="history")
 
@@ -84,10 +83,9 @@ class History:
 
     def on_status(self, status: CameraStatus, is_new_state: bool) -> None:
         """Only counts are kept, so a camera that is not live leaves a gap."""
-        moment = status.time.timestamp()
-        if status.count is None or self._last_times.get(status.name) == moment:
+        if status.count is None:
             return
-        self._last_times[status.name] = moment
+        moment = status.time.timestamp()
         self._unwritten.append(Sample(status.name, WHOLE_FRAME, moment, status.count))
         for region, people in status.regions.items():
             if people.count is not None:

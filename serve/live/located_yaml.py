@@ -38,6 +38,10 @@ class LocatedYaml:
         self.path = path
         self._lines: dict[Keys, int] = {}
         text = read_text(path)
+        # Text that was copied from a web page has them, and nobody can see them.
+        if space := re.search(r"^[^#'\"\n]*\u00a0", text, re.MULTILINE):
+            line = text.count("\n", 0, space.end()) + 1
+            raise HeatcountError(f"{path}, line {line}: a no-break space. Type the line's spaces again.")
         try:
             root = yaml.compose(text, yaml.SafeLoader)
             self._content = self._plain(root, ()) if root else {}

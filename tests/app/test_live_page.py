@@ -63,7 +63,7 @@ def test_regions_areas_to_ignore_and_limits_are_set_on_a_phone(demo, page):
     dialog.get_by_label("Area in m²").first.fill("20")
     assert dialog.evaluate("dialog => dialog.scrollWidth <= dialog.clientWidth")
     dialog.get_by_role("button", name="Save").click()
-    expect(tile.get_by_role("alert")).to_contain_text("<b>edge</b> is over its limit of 0.01 people per m²")
+    expect(tile.get_by_role("alert")).to_contain_text("<b>edge</b> went over its limit of 0.01 people per m²")
     features = demo.get("/v1/cameras/platform/layout").json()["regions"]["features"]
     assert [feature["properties"].get("ignore") for feature in features] == [None, True]
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")

@@ -63,6 +63,7 @@ def test_names_stay_text_and_anchors_are_merged(read):
         ("every: 1.0", "rgb: x", 6, "given twice"),
         ("every: 1.0", "password: hunter2", 6, "Did you mean `password_env`?"),
         ("every: 1.0", "alignment: gone.json", 6, "Check the path"),
+        ("every: ", "every:\u00a0", 6, "no-break space"),
         ("    every", "\tevery", 6, "Indent with spaces"),
         ("rgb: rtsp", "rgb: 'rtsp", 3, "not YAML"),
         ("rgb: rtsp", "rgb:rtsp", 3, "space after each colon"),
