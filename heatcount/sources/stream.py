@@ -138,7 +138,8 @@ class LiveStream:
                 self._problem = str(error)
                 self._newest = None
                 self._waiting = []
-            if self.frames > frames_before:
+            # A camera that hangs up after a frame or two is backed off from like one that gives none.
+            if self.frames > frames_before and time.monotonic() - started >= _LONGEST_PAUSE:
                 pause = _FIRST_PAUSE
             # From the try's start: one that timed out has waited long enough.
             self._stopping.wait(started + pause - time.monotonic())
