@@ -1,13 +1,16 @@
+import getpass
 import json
+import subprocess
 from contextlib import contextmanager
 from datetime import UTC, datetime
 
 import pytest
 
+from benchmarks.live_rig import PASSWORD, USER
 from heatcount.serve.live.mqtt import Mqtt
 from heatcount.serve.live.site_schema import MqttKeys
 from heatcount.serve.live.status import CameraStatus
-from tests.live_support import Broker, until
+from tests.live_support import Broker, program, until
 
 AVAILABILITY = "heatcount/gate/availability"
 COUNT = "heatcount/gate/count"
@@ -92,3 +95,21 @@ def test_after_the_brokers_restart_a_subscriber_gets_the_present_count_and_no_ba
     ]
     assert subscriber.of("heatcount/status") == ["offline", "online"]
     assert "People" in entities(subscriber)
+
+
+def test_it_logs_in_with_an_odd_password_and_reports_a_wrong_one(tmp_path):
+    passwords = tmp_path / "passwords"
+    subprocess.run([program("mosquitto_passwd"), "-b", "-c", passwords, USER, PASSWORD], check=True)
+    # Started by root, mosquitto would become a user who cannot read the file.
+    with Broker(tmp_path, f"password_file {passwords}\nuser {getpass.getuser()}") as broker:
+        keys = MqttKeys(host="127.0.0.1", port=broker.port, username=USER)
+        right = Mqtt(keys, PASSWORD)
+        wrong = Mqtt(keys, "s3cr#t")
+        try:
+            right.start([])
+            wrong.start([])
+            until(lambda: right.connected and wrong._problem)
+            assert (wrong.connected, wrong._problem) == (False, "refused the connection (Not authorized)")
+        finally:
+            right.close()
+            wrong.close()
