@@ -27,3 +27,23 @@ stages:
       - {data: $HEATCOUNT_DATA/mfnet, scale: [0.2, 0.6], weight: 5}
       - {data: $HEATCOUNT_DATA/msrs, scale: [0.2, 0.6], weight: 3}
       - {data: "$HEATCOUNT_DATA/shanghaitech/part_B_final::holdout=10", scale: [0.25, 0.6]}
+  steep_rgb:
+    kind: collage
+    frames: 220
+    most_degrees: 60
+    worn: 0.7
+    sources:
+      - {data: "$HEATCOUNT_DATA/shanghaitech/part_B_final::holdout=10", scale: [0.45, 1.2], weight: 5}
+      - {data: "${detected}", scale: [0.2, 0.6], weight: 3}
+      - {data: $HEATCOUNT_DATA/coco, scale: [0.3, 0.8], weight: 2}
+      - {data: $HEATCOUNT_DATA/mfnet, scale: [0.6, 1.2]}
+  # Without these, the warm speckle of a field or a wood is counted as a crowd.
+  ground_thermal:
+    kind: collage
+    modality: thermal
+    frames: 140
+    most_degrees: 40
+    sources:
+      - {data: $HEATCOUNT_DATA/hit-uav, scale: [0.5, 1.1], weight: 4}
+      - {data: $HEATCOUNT_DATA/coco, scale: [0.3, 1.0], weight: 4}
+      - {data: $HEATCOUNT_DATA/mfnet, scale: [0.4, 1.0]}

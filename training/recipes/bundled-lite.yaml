@@ -13,7 +13,9 @@ stages:
       - {path: $HEATCOUNT_DATA/coco, repeat: 5}
       - {path: "${detected}", repeat: 3}
       - {path: "${far_rgb}", repeat: 2}
-      - {path: "${far_thermal}", repeat: 2}
+      - {path: "${far_thermal}"}
+      - {path: "${steep_rgb}", repeat: 3}
+      - {path: "${ground_thermal}", repeat: 3}
   lite:
     kind: calibrate
     model: "${student}"

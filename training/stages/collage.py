@@ -1,6 +1,6 @@
-"""The stage `collage`: frames of distant people, pieced together from labelled images that are shrunk and tilted.
+"""The stage `collage`: frames pieced together from labelled images that are resized and tilted.
 
-The training sets have no visible image from the air, and few people under 30 pixels tall.
+The training sets have no visible image from the air or from a ceiling, and few people under 30 pixels tall.
 """
 
 from functools import cache
@@ -8,7 +8,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from pydantic import BaseModel, ConfigDict, PositiveFloat, PositiveInt
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt
 
 from heatcount.console import tracked
 from heatcount.data import DataSource, Sample, open_dataset
@@ -22,7 +22,6 @@ from heatcount.training.stages.derived_data import write_sample
 from heatcount.training.stages.stage import Stage, StageContext
 
 _TILT_CHANCE = 0.5
-_MOST_DEGREES = 25
 # Seen from above, people are shorter.
 _FLATTEST = 0.55
 # In pixels. A thinner strip stays as it is.
@@ -49,20 +48,28 @@ class Collage(Stage):
     """What the collages show. A source that has only the other kind of image is inverted, to imitate it."""
     frames: PositiveInt = 100
     size: tuple[PositiveInt, PositiveInt] = (528, 528)
+    most_degrees: float = Field(25, ge=0, le=180)
+    """That a tile is turned by. Under a ceiling camera, people lean away from the frame's centre."""
+    worn: float = Field(0, ge=0, le=1)
+    """The share of collages that get the glare, blur and compression of a cheap camera."""
     seed: int = 0
 
     def run(self, context: StageContext) -> Path:
-        tiles = _Tiles(self.sources, self.modality)
+        tiles = _Tiles(self.sources, self.modality, self.most_degrees)
         folder = context.folder / "frames"
         for number in tracked(range(self.frames), "Making collages"):
-            image, points = _collage(tiles, self.size, np.random.default_rng([self.seed, number]))
+            rng = np.random.default_rng([self.seed, number])
+            image, points = _collage(tiles, self.size, rng)
+            if rng.random() < self.worn:
+                image = _worn(image, rng)
             pair = Pair(image, None) if self.modality == "rgb" else Pair(None, image)
             write_sample(folder, f"{self.modality}-{number:05}", pair, points, origin="carried over from the sources")
         return folder
 
 
 class _Tiles:
-    def __init__(self, sources: list[CollageSource], modality: Modality) -> None:
+    def __init__(self, sources: list[CollageSource], modality: Modality, most_degrees: float) -> None:
+        self._most_degrees = most_degrees
         self._sources = sources
         self._modality = modality
         self._samples = [_labeled(source.data) for source in sources]
@@ -87,7 +94,7 @@ class _Tiles:
             image = np.ascontiguousarray(image[:, ::-1])
             points = points * (-1, 1) + (image.shape[1], 0)
         if tilted:
-            return _turned(image, points, rng.uniform(-_MOST_DEGREES, _MOST_DEGREES))
+            return _turned(image, points, rng.uniform(-self._most_degrees, self._most_degrees))
         return image, points
 
     def _read_shrunk(self, sample: Sample, scale: float) -> tuple[Image, np.ndarray, bool]:
@@ -161,3 +168,14 @@ def _coloured(grey: Image, rng: np.random.Generator) -> Image:
     by_place = cv2.resize(rng.normal(0, 10, (5, 5, 3)).astype(np.float32), (width, height))
     coloured = grey * rng.uniform(0.6, 1) + tint_of_level[grey[..., 0]] + by_place
     return np.asarray(coloured.clip(0, 255), np.uint8)
+
+
+def _worn(image: Image, rng: np.random.Generator) -> Image:
+    height, width = image.shape[:2]
+    glare = cv2.resize(rng.random((4, 4), np.float32) ** 2, (width, height))[..., None] * rng.uniform(0.2, 0.7)
+    tinted = image * rng.uniform(0.75, 1, 3) * rng.uniform(0.5, 1.1)
+    veiled = (tinted * (1 - glare) + rng.uniform(170, 255, 3) * glare).clip(0, 255).astype(np.uint8)
+    coarseness = rng.uniform(1, 2.2)
+    small = resize(veiled, round(width / coarseness), round(height / coarseness))
+    _, jpeg = cv2.imencode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(30, 85))])
+    return resize(np.asarray(cv2.imdecode(jpeg, cv2.IMREAD_COLOR), np.uint8), width, height)
