@@ -7,8 +7,9 @@ from typing import Annotated, Any, Literal
 from typer import Argument, Option
 
 from heatcount.commands.options import JsonFlag, parse_size
+from heatcount.commands.plugins import PluginOption, load_plugins
 from heatcount.console import print_json, print_text
-from heatcount.errors import HeatcountError, needs_extra
+from heatcount.errors import needs_extra
 
 Format = Literal["onnx", "tensorrt", "tensorrt-rtx", "triton"]
 
@@ -40,32 +41,31 @@ def export(
     ] = None,
     name: Annotated[str, Option(help="The model's name in Triton.")] = "heatcount",
     triton_backend: Annotated[Literal["onnx", "tensorrt"], Option(help="What Triton runs.")] = "onnx",
+    plugins: PluginOption = None,
 ) -> None:
     """Export a checkpoint to ONNX, TensorRT or Triton, and check the result against PyTorch."""
-    as_plan = file_format.startswith("tensorrt") or (file_format, triton_backend) == ("triton", "tensorrt")
-    if int8_form and precision != "int8":
-        raise HeatcountError("--int8-form is for INT8. Add --precision int8, or leave it out.")
-    if int8_form == "cpu" and as_plan:
-        raise HeatcountError("TensorRT cannot parse the CPU's form of INT8. Leave --int8-form out.")
-    usual, smallest, largest = parse_size(size), parse_size(min_size, "--min-size"), parse_size(max_size, "--max-size")
     with needs_extra("train", "Exporting"):
-        from heatcount.export.onnx_export import ExportOptions, export_onnx
-        from heatcount.export.tensorrt_export import EngineOptions, export_tensorrt
-        from heatcount.export.triton import export_triton
+        from heatcount.export import api
 
-    share = None if tolerance is None else tolerance / 100
-    options = ExportOptions(
-        precision, calibration or (), calibration_images, share, int8_form or "cpu", usual, fixed_size
+    load_plugins(plugins)
+    report = api.export(
+        model,
+        out,
+        format=file_format,
+        precision=precision,
+        calibration=calibration or (),
+        calibration_images=calibration_images,
+        tolerance=tolerance,
+        int8_form=int8_form,
+        size=parse_size(size),
+        fixed_size=fixed_size,
+        min_size=parse_size(min_size, "--min-size"),
+        max_size=parse_size(max_size, "--max-size"),
+        max_batch=max_batch,
+        timing_cache=timing_cache,
+        name=name,
+        triton_backend=triton_backend,
     )
-    engine = EngineOptions(
-        "tensorrt-rtx" if file_format == "tensorrt-rtx" else "tensorrt", smallest, largest, max_batch, timing_cache
-    )
-    if file_format == "triton":
-        report = export_triton(model, out, name, options, engine, as_plan)
-    elif as_plan:
-        report = export_tensorrt(model, out, options, engine)
-    else:
-        report = export_onnx(model, out, **vars(options))
     if as_json:
         print_json(report)
     else:

@@ -3,7 +3,7 @@
 import copy
 import warnings
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import astuple, dataclass
 from typing import Any
 
@@ -12,7 +12,7 @@ from torch import nn
 from torch.overrides import TorchFunctionMode
 
 from heatcount.training.models.frozen import FrozenBackbone
-from heatcount.training.models.model import CountingModel
+from heatcount.training.models.model import CountingModel, build_model
 
 # Loading fvcore scripts a loss, which makes PyTorch warn that TorchScript is deprecated.
 with warnings.catch_warnings(action="ignore"):
@@ -79,3 +79,8 @@ def _cost(module: nn.Module, counts: Counter[str]) -> Cost:
         if isinstance(backbone, FrozenBackbone):
             parameters += sum(weight.numel() for weight in backbone.buffers())
     return Cost(parameters, macs, macs + int(sum(counts.values())))
+
+
+def count_macs(architecture: str, options: Mapping[str, Any]) -> int:
+    """For one 640×480 pair. Reports reach it as an entry point."""
+    return measure(build_model(architecture, options)).total.macs

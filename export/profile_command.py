@@ -8,11 +8,13 @@ from typer import Argument, Option
 
 from heatcount.bundled import BUNDLED_NAME
 from heatcount.commands.options import JsonFlag, parse_size
+from heatcount.commands.plugins import PluginOption
 from heatcount.console import notify, print_json, print_table, print_text, tracked
 from heatcount.errors import HeatcountError, needs_extra, unknown_choice
 from heatcount.export.published_complexity import TABLE_3
 from heatcount.inference.runtimes import find_model, open_runtime
 from heatcount.training.models.registry import ARCHITECTURES
+from heatcount.training.plugins import load_plugins
 
 _PUBLISHED_SIZE = (640, 480)
 _UNITS = "A MAC is one multiply-add. FLOPs are two for each MAC, plus norms, resizing, pooling and element-wise work."
@@ -28,6 +30,7 @@ def profile(
     depth: Annotated[int, Option(min=1, help="How many levels of modules to break down.")] = 1,
     everything: Annotated[bool, Option("--all", help="Every architecture, beside the paper's Table 3.")] = False,
     as_json: JsonFlag = False,
+    plugins: PluginOption = None,
 ) -> None:
     """Count a network's parameters, MACs and FLOPs."""
     with needs_extra("train", "Profiling"):
@@ -35,6 +38,7 @@ def profile(
         from heatcount.training.config.settings import parse_assignments
         from heatcount.training.models.model import build_model
 
+    load_plugins(plugins or ())
     sides = parse_size(size)
     changes = parse_assignments(assignments or []) | ({"backbone": backbone} if backbone else {})
 
@@ -66,11 +70,14 @@ def profile(
 
 
 def _identify(target: str) -> tuple[str, dict[str, Any]]:
+    from heatcount.training.checkpoint import check_plugin
+
     if target in ARCHITECTURES:
         return target, {}
     if target != BUNDLED_NAME and not Path(target).exists():
         raise unknown_choice("architecture or model file", target, ARCHITECTURES)
     metadata = open_runtime(find_model(target)).metadata
+    check_plugin(metadata, target)
     return metadata.architecture, metadata.options
 
 

@@ -37,6 +37,8 @@ def __getattr__(name: str) -> Any:
     """Load on first use, so that each command pays only for the libraries it needs."""
     if name == "__version__":
         return import_module("importlib.metadata").version("heatcount")
+    if name in ("training", "export"):
+        return import_module(f"heatcount.{name}")
     if name in _HOMES:
         return getattr(import_module(f"heatcount.{_HOMES[name]}"), name)
     raise AttributeError(f"module 'heatcount' has no attribute {name!r}")

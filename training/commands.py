@@ -6,12 +6,15 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from heatcount.commands.options import JsonFlag, PersonClassOption, with_person_class
+from heatcount.commands.outputs import check_outputs
+from heatcount.commands.plugins import PluginOption
 from heatcount.console import notify, print_json, print_text
 from heatcount.data import open_dataset
 from heatcount.errors import HeatcountError, needs_extra
 from heatcount.training.benchmark.shipped import shipped_grids
 from heatcount.training.methods.registry import METHODS
 from heatcount.training.models.registry import ARCHITECTURES
+from heatcount.training.plugins import load_plugins
 from heatcount.training.recipes import shipped_recipes
 
 
@@ -55,14 +58,15 @@ def train(
         Option(help="A model for distill to learn from. Several are averaged.", show_default="trained by the run"),
     ] = None,
     person_class: PersonClassOption = None,
+    plugins: PluginOption = None,
 ) -> None:
     """Train a counter from all of the labels, or from a few and unlabelled images."""
     with needs_extra("train", "Training"):
-        from heatcount.training.config import settings
-        from heatcount.training.engine import loop, replicas
-        from heatcount.training.engine.run_folder import RunFolder
-        from heatcount.training.stages.runner import read_stages, run_stages
+        from heatcount.training.api import train_with
+        from heatcount.training.config.settings import parse_assignments
+        from heatcount.training.engine import replicas
 
+    load_plugins(plugins or ())
     flags: dict[str, Any] = {
         "data": [with_person_class(each, person_class) for each in data or ()] or None,
         "arch": arch,
@@ -87,18 +91,14 @@ def train(
         "device": device,
     }
     flags = {name: value for name, value in flags.items() if value is not None}
-    assigned = settings.parse_assignments(assignments or [])
-    if config and (stages := read_stages(config)):
-        _print_stages(run_stages(stages, out, settings.merge(flags, assigned), resume), as_json)
-        return
-    recipe = settings.read_recipe(config) if config else {}
-    given = settings.merge(settings.merge(recipe, flags), assigned)
-    values = settings.merge(RunFolder(out).saved_settings() if resume else {}, given)
-    summary = loop.train(settings.validate_settings(values), out, resume)
+    summary = train_with(out, config, [flags, parse_assignments(assignments or [])], resume).summary
     if not replicas.is_first():
         return
     if as_json:
         print_json(summary)
+    elif "stages" in summary:
+        print_text(f"The last stage made {summary['model']}")
+        return
     elif summary["best"] and summary["best"]["step"] == 0:
         print_text(f"Kept the starting model, which no later step beat on validation: {summary['model']}")
     elif summary["best"]:
@@ -107,14 +107,6 @@ def train(
         print_text(f"There is no validation data, so the last step was kept: {summary['model']}")
     if not as_json and not (summary["best"] or {}).get("interval"):
         notify("Its counts have no interval, which takes nine or more labelled validation images.")
-
-
-def _print_stages(outputs: dict[str, Path], as_json: bool) -> None:
-    last = list(outputs.values())[-1]
-    if as_json:
-        print_json({"model": str(last), "stages": {name: str(path) for name, path in outputs.items()}})
-    else:
-        print_text(f"The last stage made {last}")
 
 
 def slim(
@@ -130,12 +122,14 @@ def slim(
 
     if out.suffix.lower() != ".safetensors" or out.resolve() == find_checkpoint(model).resolve():
         raise HeatcountError(f"--out {out} must end in .safetensors, and be another file than the model.")
+    check_outputs({"--out": out}, [find_checkpoint(model)], writes_model=True)
     save_checkpoint(slimmed(load_checkpoint(model), [open_dataset(each).training() for each in data], steps), out)
     print_text(f"Wrote {out}. It counts badly until it has trained again: heatcount train DATA --init {out} --out DIR")
 
 
-def list_choices(as_json: JsonFlag = False) -> None:
+def list_choices(as_json: JsonFlag = False, plugins: PluginOption = None) -> None:
     """List the architectures, training methods, and shipped recipes and grids."""
+    load_plugins(plugins or ())
     choices = {
         "architectures": list(ARCHITECTURES),
         "methods": list(METHODS),

@@ -16,6 +16,7 @@ from heatcount.commands.options import (
     print_warnings,
     with_person_class,
 )
+from heatcount.commands.plugins import PluginOption, load_plugins
 from heatcount.console import notify, print_json, print_table, print_text, tracked
 from heatcount.data import open_dataset
 from heatcount.errors import HeatcountError
@@ -41,6 +42,7 @@ def compare(
     thermal_range: ThermalRangeOption = None,
     max_side: MaxSideOption = None,
     person_class: PersonClassOption = None,
+    plugins: PluginOption = None,
 ) -> None:
     """Say whether model B counts better than model A, by a paired bootstrap over labelled images."""
     if len(model) > 2:
@@ -48,6 +50,7 @@ def compare(
     sources: list[str | None] = list(model)
     if len(sources) == 1:
         sources.insert(0, None)
+    load_plugins(plugins)
     dataset = open_dataset(with_person_class(data, person_class))
     split = split or dataset.default_test_split()
     samples = dataset.split(split)

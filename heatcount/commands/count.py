@@ -1,5 +1,6 @@
 """`heatcount count`."""
 
+import math
 from pathlib import Path
 from typing import Annotated
 
@@ -18,6 +19,7 @@ from heatcount.commands.options import (
     print_warnings,
 )
 from heatcount.commands.outputs import check_outputs, model_files
+from heatcount.commands.plugins import PluginOption, load_plugins
 from heatcount.console import notify, print_json, print_text
 from heatcount.errors import HeatcountError
 from heatcount.files import write_bytes
@@ -53,21 +55,36 @@ def count(
     max_side: MaxSideOption = None,
     points: Annotated[bool, Option("--points", help="Give a point for each person, where they stand apart.")] = False,
     resume: ResumeFlag = False,
+    plugins: PluginOption = None,
+    geojson: Annotated[Path | None, Option(help="For DIR: write a map of the photos that have a position.")] = None,
+    height: Annotated[
+        float | None, Option(min=2, max=10_000, help="For DIR: metres above the ground.", show_default="each photo's")
+    ] = None,
+    field_of_view: Annotated[
+        float | None, Option(min=1, max=150, help="For DIR: degrees along the diagonal.", show_default="each photo's")
+    ] = None,
 ) -> None:
     """Count the people in an RGB + thermal pair, in either image alone, or in a folder of them."""
     _check_inputs(folder, rgb, thermal)
     if not folder and (csv or jsonl or lone or resume):
         raise HeatcountError("--csv, --jsonl, --lone and --resume are for a folder. For one pair, use --json.")
+    if not folder and (geojson or height or field_of_view):
+        raise HeatcountError("--geojson, --height and --field-of-view are for a folder. Give the photos' folder.")
+    if any(value and math.isnan(value) for value in (height, field_of_view)):
+        raise HeatcountError("--height and --field-of-view take numbers.")
     if (positions or (points and folder)) and not (as_json or jsonl):
         raise HeatcountError("--positions and --points add to the JSON. Add --json or --jsonl.")
+    load_plugins(plugins)
     inputs = [rgb, thermal, regions, alignment, *model_files(model)]
     counter = Counter(model, device=device, runtime=runtime).adjusted(alignment, thermal_range, max_side)
     if folder:
         # Here, so that one pair does not wait for what only folders need.
         from heatcount.commands.count_folder import count_folder
         from heatcount.inference.folder_counting import Outputs
+        from heatcount.reporting.surveys import Flight
 
-        outputs = Outputs(csv, jsonl, overlay, density, positions, as_json, points, resume)
+        flight = Flight(height, field_of_view)
+        outputs = Outputs(csv, jsonl, overlay, density, positions, as_json, points, resume, geojson, flight)
         count_folder(counter, folder, regions, lone, outputs, inputs)
         return
     check_outputs({"--overlay": overlay, "--density": density}, inputs)

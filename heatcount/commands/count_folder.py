@@ -1,5 +1,6 @@
 """`heatcount count DIR`."""
 
+import collections
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -8,10 +9,11 @@ from heatcount.console import notify, print_json, print_table
 from heatcount.errors import HeatcountError
 from heatcount.imaging.pixels import Modality
 from heatcount.inference.counter import Counter
+from heatcount.inference.folder_counting import FolderSummary, count_shots, survey_of
 from heatcount.inference.folder_counting import Outputs as Outputs
-from heatcount.inference.folder_counting import count_shots
 from heatcount.inference.regions import read_regions
 from heatcount.reporting.count_table import INTERVAL_COLUMNS, batch_row, describe_model, result_columns
+from heatcount.reporting.surveys import OVERLAP_NOTE
 from heatcount.sources.folders import pair_folder
 from heatcount.sources.pairing import Pairing
 
@@ -34,12 +36,17 @@ def count_folder(
         notify(f"Not used: {path}; {reason}.")
     if not pairing.shots:
         raise HeatcountError(f"{folder} holds no image (JPEG, PNG, TIFF, BMP, WebP or .npy).")
+    if out.geojson and all(survey_of(folder, shot, out.flight)["latitude"] is None for shot in pairing.shots):
+        raise HeatcountError(
+            f"No photo in {folder} has a GPS position. Use the camera's files, or leave out --geojson."
+        )
     summary = count_shots(counter, folder, pairing.shots, regions, lone, out)
     for code, scenes in summary.warned.items():
         notify(f"Warning: {scenes} scenes have the warning {code}.")
     counted = len(pairing.shots) - summary.failed
     model = describe_model(counter.name, counter.sha256)
     notify(f"Counted {counted} of {len(pairing.shots)} scenes by {model} on {counter.runtime.description}.")
+    _describe_survey(summary, len(pairing.shots), out)
     if out.as_json:
         print_json(
             {
@@ -57,11 +64,26 @@ def count_folder(
         print_table(shown, [batch_row(record, shown) for record in summary.records if not record["error"]])
 
 
+def _describe_survey(summary: FolderSummary, scenes: int, out: Outputs) -> None:
+    placed = len(summary.features)
+    if out.geojson:
+        notify(f"{placed} of {scenes} scenes have a GPS position, and are in {out.geojson}.")
+        reasons = collections.Counter(feature["properties"]["no_footprint"] for feature in summary.features)
+        for reason, photos in reasons.items():
+            if reason:
+                notify(f"{photos} of them are points without a footprint: {reason}.")
+    if out.geojson or placed > 1:
+        notify(OVERLAP_NOTE)
+
+
 def _check_outputs(out: Outputs, folder: Path, pairing: Pairing, other_inputs: Iterable[Path | None]) -> None:
     if out.resume and not (out.csv or out.jsonl):
         raise HeatcountError("--resume goes on from the rows in --csv or --jsonl. Add one.")
     images = [path for shot in pairing.shots for path in (shot.rgb, shot.thermal, shot.unknown) if path]
-    check_outputs(out.tables(), [*other_inputs, *(folder / path for path in (*images, *pairing.unused))])
+    check_outputs(
+        out.tables() | {"--geojson": out.geojson},
+        [*other_inputs, *(folder / path for path in (*images, *pairing.unused))],
+    )
     for flag, place, suffix in (("--overlay", out.overlays, ".png"), ("--density", out.densities, ".npy")):
         if place is None:
             continue

@@ -1,6 +1,8 @@
 """`heatcount evaluate`."""
 
-from typing import Annotated
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -17,13 +19,18 @@ from heatcount.commands.options import (
     print_warnings,
     with_person_class,
 )
+from heatcount.commands.outputs import check_outputs, model_files
+from heatcount.commands.plugins import PluginOption, load_plugins
 from heatcount.console import notify, print_json, print_table, print_text, tracked
-from heatcount.data import open_dataset
+from heatcount.data import Sample, open_dataset
+from heatcount.files import write_bytes
 from heatcount.imaging.reading import InputWarning
 from heatcount.inference.counter import Counter
 from heatcount.inference.intervals import describe_coverage
 from heatcount.reporting.count_table import describe_model
+from heatcount.reporting.spreadsheets import csv_bytes
 from heatcount.scoring import evaluation
+from heatcount.scoring.breakdown import LIGHTS, brightness_of, errors_by_group, light_of, lights_by_list
 from heatcount.scoring.metrics import Protocol
 
 
@@ -40,11 +47,21 @@ def evaluate(
     thermal_range: ThermalRangeOption = None,
     max_side: MaxSideOption = None,
     person_class: PersonClassOption = None,
+    plugins: PluginOption = None,
+    csv: Annotated[Path | None, Option(help="Write a row for each image, and show the breakdown.")] = None,
+    breakdown: Annotated[bool, Option("--breakdown", help="Give the errors by crowd size and by light.")] = False,
+    dark_list: Annotated[
+        Path | None, Option(help="A file that names the dark scenes.", show_default="by brightness")
+    ] = None,
 ) -> None:
     """Score a model on labelled images: GAME(0–3), RMSE, and how well its interval holds."""
+    load_plugins(plugins)
     dataset = open_dataset(with_person_class(data, person_class))
     split = split or dataset.default_test_split()
     samples = dataset.split(split)
+    labeled = [sample for sample in samples if sample.labeled]
+    check_outputs({"--csv": csv}, [*dataset.files(), *model_files(model), alignment, dark_list])
+    lights = lights_by_list(labeled, dark_list) if dark_list and labeled else None
     counter = Counter(model, device=device, runtime=runtime).adjusted(alignment, thermal_range, max_side)
     dataset.check_labels(samples)
     result = evaluation.evaluate(counter, tracked(samples, "Counting"), modality=modality, protocol=protocol)
@@ -52,6 +69,8 @@ def evaluate(
         notify(f"Left out {result.unlabeled} of {len(samples)} samples, which have no label file.")
     described = evaluation.describe_evaluation(result, counter, dataset, split)
     print_warnings(InputWarning(**warning) for warning in described["warnings"])
+    if csv or breakdown or dark_list:
+        described |= _break_down(result, labeled, lights, csv)
     if as_json:
         print_json(described)
         return
@@ -66,3 +85,27 @@ def evaluate(
         notify("This model has no interval. `heatcount train` calibrates one on nine or more validation images.")
     else:
         print_text(describe_coverage(result.interval_coverage, result.interval_width))
+    for heading, key in (("People", "by_crowd"), ("Light", "by_light")):
+        if key in described:
+            print_text("")
+            print_table([heading, "Images", *columns, "Bias"], map(_group_cells, described[key]))
+
+
+def _break_down(
+    result: evaluation.Evaluation, labeled: Sequence[Sample], lights: list[str] | None, csv: Path | None
+) -> dict[str, Any]:
+    """What the JSON gains. Without `lights`, each scene's brightness decides."""
+    brightness = [brightness_of(sample) for sample in labeled]
+    lights = lights or [light_of(level) for level in brightness]
+    if csv:
+        rows = result.rows()
+        for row, light, level in zip(rows, lights, brightness, strict=True):
+            row |= {"light": light, "brightness": level}
+        cells = [[round(cell, 4) if isinstance(cell, float) else cell for cell in row.values()] for row in rows]
+        write_bytes(csv, csv_bytes([list(rows[0]), *cells]))
+    return {"by_crowd": result.by_crowd(), "by_light": errors_by_group(result.scores, lights, LIGHTS)}
+
+
+def _group_cells(group: dict[str, Any]) -> list[object]:
+    errors = [f"{error:.2f}" for error in (*group["game"], group["rmse"])]
+    return [group["group"], group["samples"], *errors, f"{group['bias']:+.2f}"]

@@ -10,14 +10,15 @@ from typing import Any
 
 from heatcount.console import notify, tracked
 from heatcount.errors import HeatcountError
-from heatcount.files import write_bytes
+from heatcount.files import write_bytes, write_text
 from heatcount.imaging.pixels import Modality
 from heatcount.inference.batch import count_shot
 from heatcount.inference.counter import Counter
 from heatcount.inference.regions import Region, regions_as_json
-from heatcount.reporting.count_table import batch_columns, batch_row
+from heatcount.reporting.count_table import SURVEY_COLUMNS, batch_columns, batch_row
 from heatcount.reporting.row_files import CsvRows, JsonRows, RowFile, same_options
 from heatcount.reporting.spreadsheets import inert
+from heatcount.reporting.surveys import Flight, geojson_text, scene_geotag, survey_feature, survey_record
 from heatcount.sources.pairing import Shot
 
 
@@ -33,6 +34,8 @@ class Outputs:
     as_json: bool
     points: bool = False
     resume: bool = False
+    geojson: Path | None = None
+    flight: Flight = field(default_factory=Flight)
 
     def tables(self) -> dict[str, Path]:
         """The files of rows that are wanted, by their flags."""
@@ -50,6 +53,13 @@ class FolderSummary:
     """The scenes whose rows an earlier run wrote."""
     warned: collections.Counter[str] = field(default_factory=collections.Counter)
     """The scenes with each warning, by its code."""
+    features: list[dict[str, Any]] = field(default_factory=list)
+    """GeoJSON, of the scenes that have a position."""
+
+    def place(self, name: str, count: float | None, survey: dict[str, Any]) -> None:
+        """Put a scene on the map, if it has a position."""
+        if survey["latitude"] is not None:
+            self.features.append(survey_feature(name, count, survey))
 
 
 def count_shots(
@@ -58,17 +68,24 @@ def count_shots(
     """If nothing can be counted it raises, and older files stay as they were."""
     summary = FolderSummary()
     with ExitStack() as stack:
-        table = stack.enter_context(closing(CsvRows(out.csv, batch_columns(regions)))) if out.csv else None
+        columns = [*batch_columns(regions), *SURVEY_COLUMNS]
+        table = stack.enter_context(closing(CsvRows(out.csv, columns))) if out.csv else None
         lines = stack.enter_context(closing(JsonRows(out.jsonl))) if out.jsonl else None
         row_files = [each for each in (table, lines) if each]
         options = counting_options(counter, regions) | {"folder": str(folder.resolve()), "--lone": str(lone)}
+        options |= {"--height": str(out.flight.height), "--field-of-view": str(out.flight.field_of_view)}
         if row_files:
             stack.enter_context(same_options(row_files[0].path, options, out.resume))
         if out.resume:
-            _keep_earlier_rows(row_files, shots, counter, summary)
+            kept = _keep_earlier_rows(row_files, shots, counter, summary)
+            for shot, row in zip(shots, kept, strict=False):
+                count = None if row["error"] else float(row["count"])
+                summary.place(shot.name, count, survey_of(folder, shot, out.flight, count))
         unwritten = []
         for number, shot in enumerate(tracked(shots[summary.resumed :], "Counting"), summary.resumed + 1):
             record = _count_scene(counter, folder, shot, regions, lone, out)
+            record["survey"] = survey_of(folder, shot, out.flight, record["count"])
+            summary.place(shot.name, record["count"], record["survey"])
             summary.failed += bool(record["error"])
             summary.warned.update({warning["code"] for warning in record.get("warnings", ())})
             if out.as_json or not row_files:
@@ -78,7 +95,15 @@ def count_shots(
                 _write(unwritten.pop(0), table, lines)
     if summary.failed == len(shots):
         raise HeatcountError(f"None of the images in {folder} could be counted.")
+    if out.geojson:
+        write_text(out.geojson, geojson_text(summary.features))
     return summary
+
+
+def survey_of(folder: Path, shot: Shot, flight: Flight, count: float | None = None) -> dict[str, Any]:
+    """When and where the scene was taken, and the ground that it shows."""
+    images = [folder / path for path in (shot.thermal, shot.rgb, shot.unknown) if path]
+    return survey_record(scene_geotag(images, flight), count)
 
 
 def counting_options(counter: Counter, regions: list[Region] | None) -> dict[str, str]:
@@ -123,8 +148,8 @@ def _write(record: dict[str, Any], table: CsvRows | None, lines: JsonRows | None
 
 def _keep_earlier_rows(
     row_files: Sequence[RowFile], shots: list[Shot], counter: Counter, summary: FolderSummary
-) -> None:
-    """As many as every file has, for as long as they are the folder's scenes in order."""
+) -> list[dict[str, Any]]:
+    """As many as every file has, for as long as they are the folder's scenes in order. Returns the first file's."""
     earlier = [file.earlier_rows() for file in row_files]
     for file, rows in zip(row_files, earlier, strict=True):
         check_same_model(rows, counter, file.path)
@@ -136,3 +161,4 @@ def _keep_earlier_rows(
     for file in row_files:
         file.keep(summary.resumed)
     notify(f"Going on after {summary.resumed} scenes.")
+    return earlier[0][: summary.resumed]

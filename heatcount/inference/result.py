@@ -13,11 +13,15 @@ from heatcount.imaging.pair import Pair
 from heatcount.imaging.pixels import Image, Modality, resize
 from heatcount.imaging.reading import InputWarning
 from heatcount.inference.density import Density, even_edges, sum_cells
+from heatcount.inference.intervals import describe_interval
 from heatcount.inference.points import find_points, find_positions
+from heatcount.reporting.notebooks import html_paragraph, html_picture
 from heatcount.reporting.overlays import draw_outlines, draw_overlay, picture_file
 
 if TYPE_CHECKING:
     from heatcount.inference.regions import Region
+
+_NOTEBOOK_SIDE = 800
 
 
 @dataclass(frozen=True)
@@ -94,3 +98,11 @@ class CountResult:
         if points:
             record["points"] = self.points.round(1).tolist()
         return record
+
+    def _repr_html_(self) -> str:
+        interval = f" ({describe_interval(self.interval)})" if self.interval else ""
+        lines = [f"{self.count:.1f} people{interval}, by {self.model}"]
+        lines += [f"{name}: {region['count']:.1f}" for name, region in self.regions.items()]
+        lines += [f"Warning: {warning.message}" for warning in self.warnings]
+        overlay = Pair(self.overlay(), None).fitted(_NOTEBOOK_SIDE).frame
+        return "".join(map(html_paragraph, lines)) + html_picture(picture_file(overlay), "The density over the frame")

@@ -6,6 +6,7 @@ from typing import Any, Protocol
 # New columns go last, so that programs which read the others by position are not disturbed.
 INTERVAL_COLUMNS = ("interval low", "interval high")
 MODEL_COLUMNS = ("model", "model sha256")
+SURVEY_COLUMNS = ("time", "latitude", "longitude", "altitude", "height", "footprint m2", "per m2")
 
 
 class NamedArea(Protocol):
@@ -59,6 +60,8 @@ def batch_columns(regions: Sequence[NamedArea] | None) -> list[str]:
 def batch_row(record: dict[str, Any], columns: Sequence[str]) -> list[Any]:
     """A scene's cells. One that failed has only its files and its error."""
     cells = dict(record)
+    if "survey" in record:
+        cells |= {column: record["survey"][column.replace(" ", "_")] for column in SURVEY_COLUMNS}
     if not record["error"]:
         cells |= result_cells(record)
         cells["read as"] = "; ".join(f"{name}: {each['description']}" for name, each in record["inputs"].items())

@@ -1,5 +1,6 @@
 """Scoring a counter on labelled samples."""
 
+import os
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, replace
@@ -7,7 +8,7 @@ from typing import Any, get_args
 
 import numpy as np
 
-from heatcount.data import Dataset, Sample
+from heatcount.data import Dataset, Sample, open_dataset
 from heatcount.data.synthetic import is_synthetic
 from heatcount.errors import HeatcountError, unknown_choice
 from heatcount.imaging.pair import Pair
@@ -17,6 +18,9 @@ from heatcount.imaging.reading import InputWarning
 from heatcount.inference.counter import Counter
 from heatcount.inference.intervals import IntervalRule
 from heatcount.inference.result import CountResult
+from heatcount.inference.runtimes import ModelSource
+from heatcount.reporting.notebooks import html_paragraph, html_table
+from heatcount.scoring.breakdown import CROWDS, crowd_of, errors_by_group
 from heatcount.scoring.metrics import ImageScore, Protocol, mean_game, rmse, score_image
 
 
@@ -73,13 +77,45 @@ class Evaluation:
             "modality": self.modality,
         }
 
+    def rows(self) -> list[dict[str, Any]]:
+        """One for each image, as `pandas.DataFrame` takes them. `error` is positive for an overcount."""
+        rows = []
+        for name, score in zip(self.ids, self.scores, strict=True):
+            row = {"id": name, "actual": score.actual, "predicted": score.predicted}
+            errors = {f"game{level}": error for level, error in enumerate(score.game)}
+            rows.append(row | {"error": score.predicted - score.actual} | errors | {"crowd": crowd_of(score)})
+        return rows
+
+    def by_crowd(self) -> list[dict[str, Any]]:
+        """For each size of crowd: its `group`, `samples`, `game`, `rmse` and `bias`, the mean of `error`."""
+        return errors_by_group(self.scores, [crowd_of(score) for score in self.scores], CROWDS)
+
+    def _repr_html_(self) -> str:
+        rows = [["all", len(self.scores), *self.game, self.rmse]]
+        rows += [[group["group"], group["samples"], *group["game"], group["rmse"]] for group in self.by_crowd()]
+        columns = ["People", "Images", "GAME(0)", "GAME(1)", "GAME(2)", "GAME(3)", "RMSE"]
+        table = html_table(f"Errors in people, by the {self.protocol} protocol:", columns, rows)
+        return table + "".join(html_paragraph(f"Warning: {warning.message}") for warning in self.warnings)
+
 
 def evaluate(
-    counter: Counter, samples: Iterable[Sample], *, modality: ModalityChoice = "both", protocol: Protocol = "exact"
+    counter: Counter | ModelSource | None,
+    samples: Iterable[Sample] | Dataset | str | os.PathLike[str],
+    *,
+    modality: ModalityChoice = "both",
+    protocol: Protocol = "exact",
+    split: str | None = None,
 ) -> Evaluation:
-    """Count whole images one at a time. Unlabelled samples are left out, never scored as empty."""
+    """Count whole images one at a time. Unlabelled samples are left out, never scored as empty.
+
+    `counter` may also be a model as `Counter` takes it. `samples` may also be a data set or its folder, of which
+    `split` is scored: by default `test`, or the only one.
+    """
     if modality not in get_args(ModalityChoice):
         raise unknown_choice("modality", modality, get_args(ModalityChoice))
+    samples = _samples_of(samples, split)
+    if counter is None or isinstance(counter, str | os.PathLike):
+        counter = Counter(counter)
     ids = []
     scores = []
     unlabeled = 0
@@ -95,6 +131,18 @@ def evaluate(
     if not scores:
         raise HeatcountError(f"None of the {unlabeled} samples has a label file, so there is nothing to score.")
     return Evaluation(ids, scores, unlabeled, protocol, modality, counter.metadata.interval, summarize_warnings(warned))
+
+
+def _samples_of(data: Iterable[Sample] | Dataset | str | os.PathLike[str], split: str | None) -> Iterable[Sample]:
+    if isinstance(data, str | os.PathLike):
+        data = open_dataset(data)
+    if not isinstance(data, Dataset):
+        if split is not None:
+            raise HeatcountError("These samples are chosen already. Give the data set with `split`, or leave it out.")
+        return data
+    samples = data.split(split or data.default_test_split())
+    data.check_labels(samples)
+    return samples
 
 
 def summarize_warnings(by_image: Mapping[str, Iterable[InputWarning]]) -> tuple[InputWarning, ...]:

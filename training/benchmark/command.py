@@ -8,8 +8,10 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from heatcount.commands.options import JsonFlag
+from heatcount.commands.plugins import PluginOption
 from heatcount.console import notify, print_json, print_table, print_text
 from heatcount.errors import HeatcountError, needs_extra
+from heatcount.training.plugins import load_plugins
 
 
 def benchmark(
@@ -25,21 +27,34 @@ def benchmark(
     list_cells: Annotated[bool, Option("--list", help="Show the cells, and run none.")] = False,
     report_only: Annotated[bool, Option("--report-only", help="Write the tables and pictures, and run none.")] = False,
     as_json: JsonFlag = False,
+    plugins: PluginOption = None,
+    method: Annotated[str | None, Option(help="In place of the grid's rows, run its baseline by this method.")] = None,
+    arch: Annotated[str | None, Option(help="As --method, with this network.")] = None,
+    loss: Annotated[str | None, Option(help="As --method, with this loss.")] = None,
+    baseline: Annotated[
+        str | None, Option(metavar="ROW", help="The row that these three change.", show_default="the first baseline")
+    ] = None,
 ) -> None:
     """Train and score data sets × label ratios × methods × seeds. Run it again to continue."""
     with needs_extra("train", "The benchmark"):
         from heatcount.training.benchmark import report, running, tables
         from heatcount.training.benchmark.grid import read_grid
+        from heatcount.training.benchmark.manifest import record_grid
         from heatcount.training.benchmark.results import CellFolder
         from heatcount.training.config.settings import parse_assignments
         from heatcount.training.engine import replicas
 
     if replicas.count() > 1:
         raise HeatcountError("A benchmark's cells each use one process. In place of torchrun, give each a --shard.")
+    load_plugins(plugins or ())
+    trial = {name: value for name, value in (("arch", arch), ("method", method), ("loss", loss)) if value}
+    if baseline and not trial:
+        raise HeatcountError("--baseline is the row that --method, --arch or --loss changes. Add one of them.")
     # The cells share the features of a frozen backbone, which cost more than training a head on them.
     changes = {"cache_dir": out / "features"} | parse_assignments(assignments or [])
-    plan, cells = read_grid(grid, dict(map(_parse_place, data or [])), changes)
-    split, folders = split or plan.split, [CellFolder(cell, out) for cell in cells]
+    plan, cells = read_grid(grid, dict(map(_parse_place, data or [])), changes, trial, baseline)
+    split = split or plan.split
+    folders = [CellFolder(cell, out) for cell in cells]
     for pattern in only or []:
         if not any(fnmatchcase(cell.name, pattern) for cell in cells):
             raise HeatcountError(f"--only {pattern} matches no cell. They are named like {cells[0].name}.")
@@ -50,7 +65,9 @@ def benchmark(
         states = {folder.cell.name: "finished" if finished[folder.cell.name] else "to run" for folder in chosen}
         print_json({"cells": states}) if as_json else print_table(("Cell", "State"), states.items())
         return
-    failures = {} if report_only else running.run_cells(chosen, split)
+    running.warn_of_edited_plugins(folders, split)
+    to_run = [] if report_only else chosen
+    failures = running.run_cells(to_run, split, on_start=lambda: record_grid(plan, cells, out))
     destination = out / f"report-{split}"
     lines = report.write_report(plan, folders, split, destination)
     done = sum(len(line.by_seed) for line in lines)

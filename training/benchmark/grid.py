@@ -105,8 +105,17 @@ def percent(ratio: str) -> str:
     return f"{float(100 * parse_ratio(ratio)):g}%"
 
 
-def read_grid(name: str, data: Mapping[str, str], changes: Mapping[str, Any]) -> tuple[Grid, list[Cell]]:
-    """`data` gives data sets other paths, and `changes` are settings laid over every cell's."""
+def read_grid(
+    name: str,
+    data: Mapping[str, str],
+    changes: Mapping[str, Any],
+    trial: Mapping[str, str] | None = None,
+    baseline: str | None = None,
+) -> tuple[Grid, list[Cell]]:
+    """`data` gives data sets other paths, and `changes` are settings laid over every cell's.
+
+    `trial` names an `arch`, `method` or `loss`. The one row is then the row `baseline` with these in it.
+    """
     path = find_grid(name)
     values = parse_yaml(read_text(path), str(path))
     if not isinstance(values, dict):
@@ -117,6 +126,8 @@ def read_grid(name: str, data: Mapping[str, str], changes: Mapping[str, Any]) ->
         grid = Grid.model_validate(values)
     except ValidationError as error:
         raise invalid_fields(str(path), error) from error
+    if trial:
+        grid = _with_one_row(grid, trial, baseline)
     sources = {name: source.model_dump(exclude_unset=True) for name, source in grid.datasets.items()}
     for dataset, place in data.items():
         if dataset not in sources:
@@ -139,3 +150,20 @@ def _row_settings(grid: Grid, name: str, path: Path, changes: Mapping[str, Any])
             raise HeatcountError(f"{path}: {fixed[0]} is set by `datasets`, `labeled` and `seeds`. Change it there.")
         values = merge(values, layer)
     return values
+
+
+def _with_one_row(grid: Grid, trial: Mapping[str, str], baseline: str | None) -> Grid:
+    """In place of the grid's rows, a copy of its baseline with the `trial`'s method, network or loss."""
+    trainable = {name: row for name, row in grid.rows.items() if not (row.model or row.adapt)}
+    if baseline is None:
+        baselines = [row.baseline for row in grid.rows.values() if row.baseline in trainable]
+        baseline = next(iter(baselines or trainable), "")
+    if baseline not in trainable:
+        raise unknown_choice("row to build on", baseline, trainable)
+    settings = merge(trainable[baseline].model_extra or {}, trial)
+    row = Row(config=trainable[baseline].config, baseline=baseline, **settings)
+    name = "+".join(trial.values())
+    if name in grid.rows:
+        # Its folder and its line in a report must not be taken for those of the grid's own row.
+        name = f"{baseline}+{name}"
+    return grid.model_copy(update={"rows": {name: row}})

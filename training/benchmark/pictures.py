@@ -39,12 +39,17 @@ def plot_errors(lines: Sequence[Line], split: str, path: Path) -> None:
 
 
 def draw_sheet(examples: Mapping[str, Mapping[str, np.ndarray]], title: str, path: Path) -> None:
+    """Write the `sheet_figure`."""
+    _save(sheet_figure(examples, title), path)
+
+
+def sheet_figure(examples: Mapping[str, Mapping[str, np.ndarray]], title: str) -> Figure:
     """A column for each image: its labels on top, then every row's map on one colour scale."""
     first = next(iter(examples.values()))
     columns, (height, width) = len(first["ids"]), first["image0"].shape[:2]
     row_inches = _PANEL_INCHES * min(height / width, 2) + 0.3
     figure = Figure((_PANEL_INCHES * columns, row_inches * (len(examples) + 1) + 0.4), layout="constrained")
-    figure.suptitle(title)
+    figure.suptitle(plain_text(title))
     for index, column in enumerate(figure.subplots(len(examples) + 1, columns, squeeze=False).T):
         image, points = first[f"image{index}"], first[f"points{index}"]
         frame = (0, image.shape[1], image.shape[0], 0)
@@ -56,10 +61,15 @@ def draw_sheet(examples: Mapping[str, Mapping[str, np.ndarray]], title: str, pat
         peak = max(1.0, *(float(np.percentile(density, 99.9)) for density in maps.values()))
         for axes, (row, density) in zip(column[1:], maps.items(), strict=True):
             axes.imshow(np.sqrt((density / peak).clip(0, 1)), cmap="inferno", vmin=0, vmax=1, extent=frame)
-            axes.set_title(f"{row}: {density.mean():.1f}", fontsize=9)
+            axes.set_title(f"{plain_text(row)}: {density.mean():.1f}", fontsize=9)
         for axes in column:
             axes.set_axis_off()
-    _save(figure, path)
+    return figure
+
+
+def plain_text(text: str) -> str:
+    """A user's name for something, which matplotlib must not read as a formula."""
+    return text.replace("$", r"\$")
 
 
 def _percent(line: Line) -> float:

@@ -60,12 +60,7 @@ class CellFolder:
         write_bytes(self.path / f"examples-{split}.npz", content.getvalue())
 
     def read_examples(self, split: str) -> dict[str, np.ndarray]:
-        path = self.path / f"examples-{split}.npz"
-        try:
-            with np.load(path) as arrays:
-                return dict(arrays)
-        except (ValueError, EOFError, zipfile.BadZipFile) as error:
-            raise HeatcountError(f"{path} is damaged. Remove it to score the cell again.") from error
+        return read_examples(self.path / f"examples-{split}.npz")
 
     def is_finished(self, split: str) -> bool:
         return self.scores(split) is not None and (self.path / f"examples-{split}.npz").exists()
@@ -77,3 +72,12 @@ class CellFolder:
         if self.cell.adapt:
             return {"adapt": self.cell.adapt.model_dump(), "model": None, "data": identity(settings)["data"]}
         return identity(settings) | {"model": None}
+
+
+def read_examples(path: Path) -> dict[str, np.ndarray]:
+    """The arrays of `example_maps`, from a cell's file."""
+    try:
+        with np.load(path) as arrays:
+            return dict(arrays)
+    except (ValueError, EOFError, zipfile.BadZipFile) as error:
+        raise HeatcountError(f"{path} is damaged. Remove it to score the cell again.") from error

@@ -1,6 +1,6 @@
 """Training and scoring a grid's cells."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
@@ -19,13 +19,19 @@ from heatcount.training.config.resolve import resolve_settings
 from heatcount.training.engine.assembly import feature_cache
 from heatcount.training.engine.loop import train
 from heatcount.training.engine.run_folder import RunFolder
+from heatcount.training.plugins import plugins_used
 from heatcount.training.runtimes.pytorch import exact_counter, resolve_device
 
 
-def run_cells(folders: Sequence[CellFolder], split: str) -> dict[str, str]:
-    """Finish what is unfinished, and return the errors by cell. One cell's failure does not stop the others."""
+def run_cells(folders: Sequence[CellFolder], split: str, on_start: Callable[[], None] | None = None) -> dict[str, str]:
+    """Finish what is unfinished, and return the errors by cell. One cell's failure does not stop the others.
+
+    `on_start` is called once every cell has been checked.
+    """
     waiting = [folder for folder in folders if not folder.is_finished(split)]
     scored = _check_before_starting(waiting, split)
+    if on_start:
+        on_start()
     failures = {}
     for number, folder in enumerate(waiting, 1):
         notify(f"Cell {number} of {len(waiting)}: {folder.cell.name}")
@@ -35,6 +41,20 @@ def run_cells(folders: Sequence[CellFolder], split: str) -> dict[str, str]:
             failures[folder.cell.name] = str(error)
             notify(f"{folder.cell.name} failed: {error}")
     return failures
+
+
+def warn_of_edited_plugins(folders: Sequence[CellFolder], split: str) -> None:
+    """Finished cells are skipped, so an edit to a method would otherwise seem to change nothing."""
+    for folder in folders:
+        earlier = (folder.scores(split) or {}).get("provenance", {}).get("plugins", [])
+        settings = folder.cell.settings
+        now = plugins_used(settings.arch or "", settings.method or "", settings.loss or "")
+        if earlier and (edited := [plugin["name"] for plugin in now if plugin not in earlier]):
+            notify(
+                f"Warning: {edited[0]} has changed since {folder.cell.name} ran, and finished cells are not run again. "
+                "To measure the new version, change --out."
+            )
+            return
 
 
 def _check_before_starting(folders: Sequence[CellFolder], split: str) -> dict[str, list[Sample]]:

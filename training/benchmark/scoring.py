@@ -5,6 +5,7 @@ from typing import Any
 from heatcount.console import tracked
 from heatcount.data import Sample
 from heatcount.data.sample import spread
+from heatcount.data.synthetic import is_synthetic
 from heatcount.imaging.pixels import resize
 from heatcount.inference.counter import Counter
 from heatcount.scoring.evaluation import evaluate
@@ -29,8 +30,9 @@ def score_model(counter: Counter, samples: list[Sample], protocol: Protocol) -> 
         "labeled_fingerprints": [dataset["fingerprint"] for dataset in training.get("datasets", [])],
         "scored_fingerprint": data_fingerprint(samples),
     }
+    synthetic = is_synthetic(samples[0].frame_path.parent)
     errors = [round(score.game[0], _DECIMALS) for score in result.scores]
-    return result.as_json() | {"errors": errors, "provenance": provenance}
+    return result.as_json() | {"errors": errors, "synthetic": synthetic, "provenance": provenance}
 
 
 def example_maps(counter: Counter, samples: list[Sample]) -> dict[str, Any]:

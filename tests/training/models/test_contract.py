@@ -8,22 +8,12 @@ import torch
 
 from heatcount import Counter
 from heatcount.export import onnx_export, tracing
-from heatcount.training.checkpoint import load_checkpoint, read_metadata, save_checkpoint
-from heatcount.training.data.batches import Images, LabeledBatch, Step, Target
-from heatcount.training.losses import build_loss
-from heatcount.training.methods.registry import method_class
+from heatcount.testing import networks
+from heatcount.testing.inputs import random_images
+from heatcount.training.checkpoint import read_metadata, save_checkpoint
 from heatcount.training.models.model import build_model
 from heatcount.training.models.registry import ARCHITECTURES, network_class
 from tests.support import QUICK, noise, write_image
-
-
-def images(height, width, batch=2):
-    generator = torch.Generator().manual_seed(height)
-    return Images(*torch.randint(256, (2, batch, height, width, 3), dtype=torch.uint8, generator=generator))
-
-
-def target(*points):
-    return Target(torch.tensor(points).float().reshape(-1, 2), torch.ones(len(points)), 480)
 
 
 def own_method(arch):
@@ -55,7 +45,7 @@ def model(request):
             for conv in (conv for conv in convs if conv.bias is not None and not conv.bias.any()):
                 conv.bias.normal_(std=0.1)
         hooks = [conv.register_forward_hook(rescale_to_unit_output) for conv in convs]
-        model(*images(64, 64))
+        model(*random_images(64, 64))
         for hook in hooks:
             hook.remove()
         for norm in (module for module in model.modules() if isinstance(module, torch.nn.BatchNorm2d)):
@@ -66,7 +56,7 @@ def model(request):
         if request.param == "dacount":
             model.network.mask[-1].bias.fill_(2)
             model.network.density[-2].bias.fill_(3)
-        model(*images(64, 64))
+        model(*random_images(64, 64))
     return model.eval()
 
 
@@ -104,37 +94,19 @@ def small_noise(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize(("height", "width"), [(67, 35), (33, 81), (5, 3)])
-@torch.no_grad()
+@pytest.mark.parametrize(("height", "width"), networks.ODD_SIZES)
 def test_any_size_and_each_sample_of_a_batch_by_itself(model, height, width):
-    rgb, thermal = images(height, width)
-    density = model(rgb, thermal)
-    assert density.shape == (2, 1, -(-height // model.stride), -(-width // model.stride))
-    assert density.isfinite().all()
-    assert torch.allclose(density[1:], model(rgb[1:], thermal[1:]), atol=1e-3 * density.abs().max().item())
+    networks.check_size(model, height, width)
 
 
 @pytest.mark.parametrize("people", [True, False], ids=["people", "nobody"])
 def test_every_parameter_gets_a_finite_gradient(model, people):
-    kind = method_class(own_method(model.metadata.architecture))
-    method = kind(model, build_loss(model.network.training_defaults["loss"], {}), kind.Options())
-    before = {name: buffer.clone() for name, buffer in model.named_buffers()}
-    targets = [target((10, 12), (40, 30)) if people else target(), target()]
-    try:
-        sum(method.train()(Step(0, 0, LabeledBatch(images(48, 48), targets), images(48, 48))).values()).backward()
-        gradients = {name: parameter.grad for name, parameter in model.named_parameters()}
-        assert [name for name, gradient in gradients.items() if gradient is None or not gradient.isfinite().all()] == []
-        assert sum(bool(gradient.any()) for gradient in gradients.values()) > 0.8 * len(gradients)
-    finally:
-        model.eval().zero_grad()
-        model.load_state_dict(before, strict=False)
+    assert all(parameter.requires_grad for parameter in model.parameters())
+    networks.check_gradients(model, people)
 
 
-@torch.no_grad()
 def test_a_checkpoint_rebuilds_from_its_path_alone(model, checkpoint):
-    rebuilt = load_checkpoint(checkpoint)
-    assert rebuilt.metadata == model.metadata
-    assert torch.equal(rebuilt(*images(48, 64)), model(*images(48, 64)))
+    networks.check_rebuilds(model, checkpoint)
 
 
 @pytest.mark.slow_except("lite")
