@@ -34,6 +34,8 @@ class TheirBl(nn.Module):
         for layer in self.modules():
             if isinstance(layer, nn.Conv2d):
                 nn.init.kaiming_normal_(layer.weight)
+        # Enough people that rounding a count to whole labels changes little.
+        self.reg_layer_0[-1].weight.data *= 100
 
     @torch.no_grad()
     def forward(self, *pair):

@@ -41,15 +41,15 @@ def read_csv(path):
 
 
 def test_the_latex_has_means_deviations_the_best_and_what_is_published():
-    measured = [result("alone", 0, 5), result("alone", 1, 7), result("new", 0, 2), result("new", 1, 3)]
+    measured = [result("alone", 0, 5), result("alone", 1, 7), result("my", 0, 2), result("my", 1, 3)]
     measured += [result("lucky", 0, 3), result("lucky", 1, 8)]
     published = [Published(dataset="GATE", labeled="0.05", row="BL", figures=(4, None, 8, 9, 30))]
     latex = typesetting.latex(build_tables(Results(measured=measured, published=published)))
-    nine = r"\textbf{9.00} $\pm$ 0.00"
+    same = r"\textbf{9.00} $\pm$ 0.00 & 9.00 $\pm$ 0.00 & \textbf{9.00} $\pm$ 0.00"
     assert latex.split("\\midrule\n")[1].splitlines()[:4] == [
-        rf"5\% & alone & 2 & 6.00 $\pm$ 1.41 & {nine} & 9.00 $\pm$ 0.00 & {nine} & \textbf{{14.00}} $\pm$ 1.41 &  \\",
-        rf"5\% & new & 2 & \textbf{{2.50}} $\pm$ 0.71 & {nine} & 9.00 $\pm$ 0.00 & {nine} & 17.50 $\pm$ 0.71 & better \\",
-        rf"5\% & lucky & 2 & 5.50 $\pm$ 3.54 & {nine} & 9.00 $\pm$ 0.00 & {nine} & 14.50 $\pm$ 3.54 & unclear \\",
+        rf"5\% & alone & 2 & 6.00 $\pm$ 1.41 & {same} & \textbf{{14.00}} $\pm$ 1.41 &  \\",
+        rf"5\% & my & 2 & \textbf{{2.50}} $\pm$ 0.71 & {same} & 17.50 $\pm$ 0.71 & better \\",
+        rf"5\% & lucky & 2 & 5.50 $\pm$ 3.54 & {same} & 14.50 $\pm$ 3.54 & unclear \\",
         r"5\% & BL$^\dagger$ (published) & -- & 4.00 & -- & \textbf{8.00} & \textbf{9.00} & 30.00 &  \\",
     ]
 
