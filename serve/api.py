@@ -17,9 +17,11 @@ from heatcount.serve.guards import LimitBody, RequireApiKey
 from heatcount.serve.logs import ObserveRequests
 from heatcount.serve.problems import answer_errors_with_problems
 from heatcount.serve.routes import evaluations
+from heatcount.serve.routes.cameras import camera_routes
 from heatcount.serve.routes.counting import counting_routes
 from heatcount.serve.routes.health import health_routes
 from heatcount.serve.routes.inference import inference_routes
+from heatcount.serve.routes.jobs import job_routes
 from heatcount.serve.service import Service
 from heatcount.serve.settings import MAX_BODY_MB
 
@@ -72,9 +74,11 @@ def build_api(
     # This only describes the key; the middleware checks it.
     described = [Depends(HTTPBearer(auto_error=False))] if api_key else []
     app.include_router(counting_routes(service), dependencies=described)
+    app.include_router(camera_routes(service), dependencies=described)
     larger = {}
     if service.evaluations:
         app.include_router(evaluations.evaluation_routes(service, service.evaluations), dependencies=described)
+        app.include_router(job_routes(service.evaluations.queue), dependencies=described)
         larger = dict.fromkeys([evaluations.PATH, *upload_paths], service.evaluations.settings.max_upload_mb)
     app.include_router(inference_routes(service, max_body_mb), dependencies=described)
     app.include_router(health_routes(service))
