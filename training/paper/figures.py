@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodFormatter
@@ -20,6 +21,8 @@ _LEGEND_INCHES = 2.2
 _LEGEND_LINE_INCHES = 0.22
 # Methods at one ratio stand this far apart on a log axis, so that their error bars do not hide each other.
 _DODGE = 0.1
+# Values that span this factor are easier to read on a log axis.
+_WIDE_RANGE = 4
 
 
 def draw_figures(tables: Sequence[Table]) -> dict[str, Figure]:
@@ -100,10 +103,16 @@ def _error_by_macs(blocks: dict[str, list[Row]], styles: dict[str, dict[str, Any
             _plot_errors(axes, [cost], [row], styles[row.name])
         axes.set(title=plain_text(title), xlabel="GMACs for a 640×480 pair", ylabel="GAME(0)", xscale="log")
         axes.set_xlim(min(costs) / 2.5, max(costs) * 2.5)
-        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if max(costs) < 30 * min(costs) else (1,)))
-        axes.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
-        axes.xaxis.set_minor_formatter(NullFormatter())
+        _plain_log_ticks(axes.xaxis, max(costs) / min(costs))
     return figure
+
+
+def _plain_log_ticks(axis: Axis, largest_over_smallest: float) -> None:
+    """0.5, 1, 2 and so on, in place of powers of ten."""
+    steps_in_decade = (1, 2, 5) if largest_over_smallest < _WIDE_RANGE**3 else (1,)
+    axis.set_major_locator(LogLocator(subs=steps_in_decade))
+    axis.set_major_formatter(StrMethodFormatter("{x:g}"))
+    axis.set_minor_formatter(NullFormatter())
 
 
 def _plot_errors(axes: Axes, positions: Sequence[float], rows: Sequence[Row], style: dict[str, Any]) -> None:
@@ -126,8 +135,10 @@ def _learning_curves(blocks: dict[str, list[Row]], styles: dict[str, dict[str, A
                 column[0].plot(*_axes_of(seed.loss_curve), linewidth=0.8, markersize=marker_size, **styles[row.name])
                 column[-1].plot(*_axes_of(seed.validation_curve), linewidth=0.8, markersize=4, **styles[row.name])
         column[0].set(title=plain_text(title), ylabel="Loss on labelled crops")
-        if all(loss > 0 for row in rows for seed in row.seeds for _, loss in seed.loss_curve):
+        losses = [loss for row in rows for seed in row.seeds for _, loss in seed.loss_curve]
+        if 0 < _WIDE_RANGE * min(losses) < max(losses):
             column[0].set_yscale("log")
+            _plain_log_ticks(column[0].yaxis, max(losses) / min(losses))
         if is_validated:
             column[1].set(ylabel="Validation GAME(0)")
             column[1].sharex(column[0])

@@ -24,6 +24,8 @@ _LATEX_ESCAPES = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "†": r"$^\dagger$",
 }
 _MISSING = "–"
+# A longer table is split by ratio, for a float cannot break across pages.
+_MOST_ROWS_ON_A_PAGE = 56
 
 
 @dataclass(frozen=True)
@@ -50,22 +52,30 @@ def latex(tables: Sequence[Table]) -> str:
     """A `table*` for each data set, to `\\input` into a document that loads booktabs."""
     lines = [r"% Needs \usepackage{booktabs}."]
     for table in tables:
-        headings = _headings(table)
-        label = re.sub(r"[^a-z0-9]+", "-", table.dataset.lower()).strip("-")
-        lines += [
-            r"\begin{table*}",
-            r"\centering\scriptsize\setlength{\tabcolsep}{3pt}",
-            rf"\caption{{{_escape_latex(_caption(table))}}}",
-            rf"\label{{tab:{label}}}",
-            rf"\begin{{tabular}}{{ll{'c' * (len(headings) - 2)}}}",
-            r"\toprule",
-            " & ".join(headings) + r" \\",
-        ]
-        for block in table.blocks().values():
-            lines.append(r"\midrule")
-            lines += [" & ".join(cells[: len(headings)]) + r" \\" for cells in _cells(block, _LATEX)]
-        lines += [r"\bottomrule", r"\end{tabular}", r"\end{table*}", ""]
+        if len(table.rows) <= _MOST_ROWS_ON_A_PAGE:
+            lines += _latex_table(table, table.dataset)
+            continue
+        for labeled, block in table.blocks().items():
+            lines += _latex_table(Table(table.dataset, block), f"{table.dataset} {labeled}")
     return "\n".join(lines)
+
+
+def _latex_table(table: Table, name: str) -> list[str]:
+    headings = _headings(table)
+    label = re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-")
+    lines = [
+        r"\begin{table*}",
+        r"\centering\scriptsize\setlength{\tabcolsep}{3pt}",
+        rf"\caption{{{_escape_latex(_caption(table))}}}",
+        rf"\label{{tab:{label}}}",
+        rf"\begin{{tabular}}{{ll{'c' * (len(headings) - 2)}}}",
+        r"\toprule",
+        " & ".join(headings) + r" \\",
+    ]
+    for block in table.blocks().values():
+        lines.append(r"\midrule")
+        lines += [" & ".join(cells[: len(headings)]) + r" \\" for cells in _cells(block, _LATEX)]
+    return [*lines, r"\bottomrule", r"\end{tabular}", r"\end{table*}", ""]
 
 
 def markdown(tables: Sequence[Table], results: Results, with_tests: bool = True) -> str:

@@ -135,6 +135,8 @@ def test_the_papers_tables_come_by_the_grids_name():
     assert [(table.dataset, len(table.rows)) for table in tables] == [("RGBT-CC", 48), ("DroneRGBT", 48)]
     row = r"5\% & MC3Net+MT$^\dagger$ (published) & -- & \textbf{15.96} & \textbf{20.09} & \textbf{24.75}"
     assert row in typesetting.latex(tables)
+    tables[0].rows *= 2
+    assert typesetting.latex(tables).count(r"\label{tab:rgbt-cc-") == 3, "too long for one page"
 
 
 def test_our_shipped_results_are_of_the_shipped_grid():
