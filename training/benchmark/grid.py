@@ -25,6 +25,8 @@ Figures = tuple[float | None, float | None, float | None, float | None, float | 
 
 
 class AdaptOptions(BaseModel):
+    """Of a row that runs `heatcount adapt`."""
+
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     frames: Literal["even", "suggest"] = "even"
@@ -47,6 +49,8 @@ class Row(BaseModel):
 
 
 class Grid(BaseModel):
+    """As its YAML file has it."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
 
     format_version: int = GRID_FORMAT_VERSION
@@ -81,12 +85,15 @@ class Grid(BaseModel):
         return self
 
     def published_figures(self, dataset: str, row: str, labeled: str) -> Figures | None:
+        """None unless the grid lists them."""
         by_ratio = self.published.get(dataset, {}).get(row, {})
         return next((figures for ratio, figures in by_ratio.items() if percent(ratio) == labeled), None)
 
 
 @dataclass(frozen=True)
 class Cell:
+    """One row on one data set, at one ratio and with one seed."""
+
     dataset: str
     labeled: str
     row: str
@@ -102,6 +109,7 @@ class Cell:
 
 
 def percent(ratio: str) -> str:
+    """`0.05` and `5%` both become `5%`."""
     return f"{float(100 * parse_ratio(ratio)):g}%"
 
 

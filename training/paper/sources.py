@@ -16,6 +16,7 @@ from heatcount.training.benchmark.manifest import MANIFEST_NAME, read_manifest
 from heatcount.training.benchmark.results import RESULT_FORMAT_VERSION, read_examples
 from heatcount.training.benchmark.scoring import example_maps, score_model
 from heatcount.training.benchmark.shipped import shipped_grids
+from heatcount.training.checkpoint import read_metadata
 from heatcount.training.config.settings import Settings, validate_settings
 from heatcount.training.engine.run_folder import RunFolder, identity
 from heatcount.training.paper.records import Published, Result, Results
@@ -145,7 +146,7 @@ def _read_cell(grid_folder: Path, name: str, split: str) -> Result | None:
 
 def _score_run(run: RunFolder, row: str | None, scoring: Scoring) -> Results:
     settings = validate_settings(run.saved_settings(), str(run.settings))
-    if not run.model.exists() or _read_json(run.metrics)["step"] < (settings.steps or 0):
+    if not run.model.exists() or _read_json(run.metrics).get("step") != read_metadata(run.model).training.get("steps"):
         raise HeatcountError(f"{run.path} has not finished. Continue it: heatcount train --out {run.path} --resume")
     counter = exact_counter(run.model, resolve_device(scoring.device), backbone_weights=settings.backbone_weights)
     results = Results()

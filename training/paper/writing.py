@@ -16,6 +16,7 @@ from heatcount.commands.outputs import check_derived_outputs
 from heatcount.console import notify
 from heatcount.errors import HeatcountError
 from heatcount.files import read_text, write_bytes, write_text
+from heatcount.inference.runtimes import RUN_MODEL_NAME
 from heatcount.reporting.notebooks import html_picture
 from heatcount.scoring.metrics import Protocol
 from heatcount.training.paper import sheets, typesetting
@@ -98,7 +99,7 @@ def _as_text(source: Source, out: Path) -> str:
     if path.resolve() in (out.resolve(), (out / RESULTS_NAME).resolve()):
         raise HeatcountError(f"--out {out} is also a source. Choose another folder, such as {out / 'report'}.")
     # What `train` returned stands for its checkpoint.
-    if path.suffix == ".safetensors" and (path.parent / "settings.yaml").exists():
+    if path.name == RUN_MODEL_NAME and (path.parent / "settings.yaml").exists():
         return str(path.parent)
     return os.fspath(source)
 
