@@ -20,11 +20,13 @@ from heatcount.training.plugins import PLUGINS_VARIABLE, load_plugins
 
 
 def save_checkpoint(model: CountingModel, path: Path, metadata: ModelMetadata | None = None) -> None:
+    """With `metadata` in place of the model's own."""
     tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in model.network.state_dict().items()}
     write_bytes(path, save(tensors, (metadata or model.metadata).as_properties()))
 
 
 def find_checkpoint(source: ModelSource | None) -> Path:
+    """Its file. An exported model or a PyTorch state dict is refused, with the fix."""
     path = find_model(source, bundled=BUNDLED_CHECKPOINT)
     refuse_state_dict(path)
     if path.suffix.lower() in (".onnx", *PLAN_SUFFIXES):
@@ -33,6 +35,7 @@ def find_checkpoint(source: ModelSource | None) -> Path:
 
 
 def read_metadata(source: ModelSource | None) -> ModelMetadata:
+    """Without loading any weights."""
     path = find_checkpoint(source)
     try:
         with safe_open(path, "pt") as file:

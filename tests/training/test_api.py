@@ -94,3 +94,11 @@ def test_the_data_set_follows_the_protocol_and_torchs_seed(cli, synthetic):
     assert torch.equal(crops[0], crops[1]) and not torch.equal(crops[0], crops[2])
     with pytest.raises(HeatcountError, match="has no unlabelled images"):
         CountingDataset(synthetic, unlabeled=True)
+
+
+def test_a_recipe_with_stages_runs_from_python_and_the_command_line(cli, synthetic, tmp_path):
+    recipe = write(tmp_path / "stages.yaml", "stages:\n  first: {steps: 1}\n")
+    run = heatcount.training.train(synthetic, out=tmp_path / "run", config=recipe, **QUICK)
+    assert run.model == tmp_path / "run/first/model.safetensors"
+    said = cli.ok("train", synthetic, "--config", recipe, "--out", run.folder, "--resume").out
+    assert said == f"The last stage made {run.model}\n"

@@ -63,7 +63,10 @@ def benchmark(
     finished = {folder.cell.name: folder.is_finished(split) for folder in folders}
     if list_cells:
         states = {folder.cell.name: "finished" if finished[folder.cell.name] else "to run" for folder in chosen}
-        print_json({"cells": states}) if as_json else print_table(("Cell", "State"), states.items())
+        if as_json:
+            print_json({"cells": states})
+        else:
+            print_table(("Cell", "State"), states.items())
         return
     running.warn_of_edited_plugins(folders, split)
     to_run = [] if report_only else chosen

@@ -15,8 +15,11 @@ _PANEL_INCHES = 2.6
 
 
 def plot_errors(lines: Sequence[Line], split: str, path: Path) -> None:
-    datasets, rows = (list(dict.fromkeys(names)) for names in zip(*((x.dataset, x.row) for x in lines), strict=True))
-    figure, legend = Figure((2.5 + 4.5 * len(datasets), max(4.5, 0.25 * len(rows))), layout="constrained"), {}
+    """GAME(0) against the label ratio, in a panel for each data set."""
+    datasets = list(dict.fromkeys(line.dataset for line in lines))
+    rows = list(dict.fromkeys(line.row for line in lines))
+    figure = Figure((2.5 + 4.5 * len(datasets), max(4.5, 0.25 * len(rows))), layout="constrained")
+    legend = {}
     colours = colormaps["tab10" if len(rows) <= 10 else "tab20"]
     for dataset, axes in zip(datasets, figure.subplots(1, len(datasets), squeeze=False)[0], strict=True):
         own = sorted((line for line in lines if line.dataset == dataset), key=_percent)
@@ -46,12 +49,14 @@ def draw_sheet(examples: Mapping[str, Mapping[str, np.ndarray]], title: str, pat
 def sheet_figure(examples: Mapping[str, Mapping[str, np.ndarray]], title: str) -> Figure:
     """A column for each image: its labels on top, then every row's map on one colour scale."""
     first = next(iter(examples.values()))
-    columns, (height, width) = len(first["ids"]), first["image0"].shape[:2]
+    columns = len(first["ids"])
+    height, width = first["image0"].shape[:2]
     row_inches = _PANEL_INCHES * min(height / width, 2) + 0.3
     figure = Figure((_PANEL_INCHES * columns, row_inches * (len(examples) + 1) + 0.4), layout="constrained")
     figure.suptitle(plain_text(title))
     for index, column in enumerate(figure.subplots(len(examples) + 1, columns, squeeze=False).T):
-        image, points = first[f"image{index}"], first[f"points{index}"]
+        image = first[f"image{index}"]
+        points = first[f"points{index}"]
         frame = (0, image.shape[1], image.shape[0], 0)
         column[0].imshow(image, extent=frame)
         column[0].scatter(*(points.clip(0, 1) * image.shape[1::-1]).T, s=3, c="lime", linewidths=0)

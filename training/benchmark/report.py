@@ -13,6 +13,7 @@ from heatcount.training.benchmark.summary import Line, summarize
 
 
 def write_report(grid: Grid, folders: Sequence[CellFolder], split: str, out: Path) -> list[Line]:
+    """Into the folder `out`. Returns the lines of its table."""
     out.mkdir(parents=True, exist_ok=True)
     # Shards that end together must not replace a whole report with an older one.
     with FileLock(out / ".lock"):

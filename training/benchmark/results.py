@@ -19,11 +19,14 @@ RESULT_FORMAT_VERSION = 1
 
 @dataclass(frozen=True)
 class CellFolder:
+    """`root` is the benchmark's folder."""
+
     cell: Cell
     root: Path
 
     @property
     def path(self) -> Path:
+        """Also that of the cell's training run."""
         return self.root / self.cell.name
 
     def read(self) -> dict[str, Any] | None:
@@ -34,7 +37,8 @@ class CellFolder:
         try:
             result = json.loads(read_text(path))
             check_format_version(result["format_version"], RESULT_FORMAT_VERSION, path)
-            before, now = result["settings"], self._settings()
+            before = result["settings"]
+            now = self._settings()
         except (ValueError, KeyError, TypeError) as error:
             raise HeatcountError(f"{path} is damaged. Remove its folder to run the cell again.") from error
         if "teacher" not in before:
@@ -47,22 +51,27 @@ class CellFolder:
         return result
 
     def scores(self, split: str) -> dict[str, Any] | None:
+        """What `score_model` gave, or None if the split has not been scored."""
         result = self.read()
         return result and result["scores"].get(split)
 
     def write(self, training: dict[str, Any] | None, scores: dict[str, Any]) -> None:
+        """`training` is the run's summary, and `scores` are by split."""
         result = {"settings": self._settings(), "training": training, "scores": scores}
         write_json(self.path / "result.json", {"format_version": RESULT_FORMAT_VERSION} | result)
 
     def write_examples(self, split: str, arrays: dict[str, Any]) -> None:
+        """The arrays of `example_maps`."""
         content = io.BytesIO()
         np.savez_compressed(content, **arrays)
         write_bytes(self.path / f"examples-{split}.npz", content.getvalue())
 
     def read_examples(self, split: str) -> dict[str, np.ndarray]:
+        """What `write_examples` wrote."""
         return read_examples(self.path / f"examples-{split}.npz")
 
     def is_finished(self, split: str) -> bool:
+        """Whether it has both its scores and its example maps."""
         return self.scores(split) is not None and (self.path / f"examples-{split}.npz").exists()
 
     def _settings(self) -> dict[str, Any]:

@@ -82,7 +82,8 @@ def _check_before_starting(folders: Sequence[CellFolder], split: str) -> dict[st
 
 
 def _finish(folder: CellFolder, samples: list[Sample], split: str) -> None:
-    cell, run = folder.cell, RunFolder(folder.path)
+    cell = folder.cell
+    run = RunFolder(folder.path)
     result: dict[str, Any] = folder.read() or {"training": None, "scores": {}}
     if not cell.model and result["training"] is None:
         result["training"] = _train(cell, run)

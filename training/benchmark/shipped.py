@@ -6,10 +6,12 @@ from heatcount.errors import HeatcountError
 
 
 def shipped_grids() -> dict[str, Path]:
+    """Their files, by name."""
     return {path.stem: path for path in sorted((Path(__file__).parent / "grids").glob("*.yaml"))}
 
 
 def find_grid(name: str) -> Path:
+    """A file of that name goes before a shipped grid."""
     if Path(name).is_file():
         return Path(name)
     if name in shipped_grids():

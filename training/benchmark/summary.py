@@ -13,6 +13,8 @@ METRICS = ("game0", "game1", "game2", "game3", "rmse")
 
 @dataclass(frozen=True)
 class Line:
+    """One row on one data set at one ratio."""
+
     dataset: str
     labeled: str
     row: str
@@ -23,6 +25,7 @@ class Line:
 
     @property
     def means(self) -> list[float]:
+        """Of `METRICS` over the seeds; empty before any has finished."""
         return [fmean(values) for values in zip(*self.by_seed.values(), strict=True)]
 
     @property
@@ -32,6 +35,7 @@ class Line:
 
 
 def summarize(grid: Grid, folders: Sequence[CellFolder], split: str) -> list[Line]:
+    """A line for each row, finished or not, in the grid's order."""
     found: dict[tuple[str, str, str], dict[int, list[float]]] = defaultdict(dict)
     for folder in folders:
         by_seed = found[folder.cell.dataset, folder.cell.labeled, folder.cell.row]
@@ -52,9 +56,11 @@ def summarize(grid: Grid, folders: Sequence[CellFolder], split: str) -> list[Lin
 
 def average_gain(baseline: Mapping[int, Sequence[float]], method: Mapping[int, Sequence[float]]) -> float | None:
     """The mean of the percentages by which GAME(0) and RMSE fall, over the seeds that both have finished."""
-    seeds, falls = baseline.keys() & method.keys(), []
+    seeds = baseline.keys() & method.keys()
+    falls = []
     for metric in (0, -1):
-        old, new = (sum(side[seed][metric] for seed in seeds) for side in (baseline, method))
+        old = sum(baseline[seed][metric] for seed in seeds)
+        new = sum(method[seed][metric] for seed in seeds)
         if not old:
             return None
         falls.append(100 * (old - new) / old)

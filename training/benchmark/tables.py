@@ -15,6 +15,7 @@ _MISSING = "–"
 
 
 def markdown(lines: Sequence[Line], split: str, notes: Sequence[str]) -> str:
+    """A table for each data set, and then the notes."""
     parts = [
         f"Errors on the {split} split, as the mean ± standard deviation over seeds. The gain is the mean of the "
         "percentages by which GAME(0) and RMSE fall against the row's labels-only baseline."
@@ -25,6 +26,7 @@ def markdown(lines: Sequence[Line], split: str, notes: Sequence[str]) -> str:
 
 
 def latex(lines: Sequence[Line], split: str) -> str:
+    """A booktabs `tabular` for each data set."""
     tables = (
         f"% {dataset}, {split} split. Needs the booktabs package.\n{_table(own, 'latex_booktabs')}\n"
         for dataset, own in _by_dataset(lines).items()
@@ -33,6 +35,7 @@ def latex(lines: Sequence[Line], split: str) -> str:
 
 
 def records(lines: Sequence[Line]) -> list[dict[str, Any]]:
+    """The `results` of `heatcount benchmark --json`."""
     return [
         {"dataset": line.dataset, "labeled": line.labeled, "method": line.row, "seeds": len(line.by_seed)}
         | dict(zip_longest(METRICS, line.means))
@@ -44,11 +47,13 @@ def records(lines: Sequence[Line]) -> list[dict[str, Any]]:
 
 
 def summary_csv(lines: Sequence[Line]) -> str:
+    """The `records`."""
     rows = records(lines)
     return _csv([list(rows[0]), *(row.values() for row in rows)])
 
 
 def seeds_csv(lines: Sequence[Line]) -> str:
+    """Each finished cell's errors."""
     rows = [
         (line.dataset, line.labeled, line.row, seed, *errors) for line in lines for seed, errors in line.by_seed.items()
     ]

@@ -12,7 +12,7 @@ from heatcount.training import convert
 from heatcount.training.checkpoint import read_metadata
 from heatcount.training.conversion.matching import match_state_dict
 from heatcount.training.conversion.state_dicts import read_state_dict
-from tests.support import noise, write, write_image
+from tests.support import COMMAND, noise, serving, write, write_image
 
 MEANS = ((0.407, 0.389, 0.396), (0.492, 0.168, 0.430))
 DEVIATIONS = ((0.241, 0.246, 0.242), (0.317, 0.174, 0.191))
@@ -106,6 +106,19 @@ def test_a_converted_model_exports_with_its_preprocessing(cli, authors, tmp_path
     for runtime in ("onnxruntime", "openvino"):
         density = Counter(tmp_path / "model.onnx", device="cpu", runtime=runtime).count(*pair).density
         assert np.abs(density - expected).max() < 2e-4 * expected.max()
+
+
+@pytest.mark.slow
+def test_a_converted_model_serves(their_bl, bl_file, tmp_path):
+    model = convert(bl_file, tmp_path / "model.safetensors", channel_order="bgr")["model"]
+    pair = (noise(seed=1), noise(seed=2))
+    files = {
+        "rgb": write_image(tmp_path / "rgb.png", pair[0]).read_bytes(),
+        "thermal": write_image(tmp_path / "thermal.png", pair[1]).read_bytes(),
+    }
+    with serving([*COMMAND, "serve", "--model", model], tmp_path / "log") as client:
+        count = client.post("/v1/count", files=files).json()["count"]
+    assert count == pytest.approx(their_bl(*exchanged(pair)).sum(), rel=1e-4)
 
 
 @pytest.mark.slow
