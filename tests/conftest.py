@@ -123,7 +123,7 @@ def page(browser):
     with browser.new_context(viewport={"width": 1280, "height": 900}) as context:
         elsewhere = re.compile(r"^https?://(?!127\.0\.0\.1[:/])")
         context.route(elsewhere, lambda route: (outside.append(route.request.url), route.abort()))
-        context.set_default_timeout(int(os.environ.get("T", 120_000)))
+        context.set_default_timeout(120_000)
         yield context.new_page()
     assert outside == []
 

@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 
 from tests.support import COMMAND, TINY_MODEL
 
-expect.set_options(timeout=int(__import__("os").environ.get("T", 120_000)))
+expect.set_options(timeout=120_000)
 
 DEMO = [*COMMAND, "serve", "--demo", "--model", "bundled", "--model", f"tiny={TINY_MODEL}"]
 
