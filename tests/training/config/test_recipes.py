@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 import yaml
 
@@ -6,6 +8,7 @@ from heatcount.training.config.resolve import resolve_settings
 from heatcount.training.config.settings import merge, read_recipe, validate_settings
 from heatcount.training.engine.optimization import learning_rate_at
 from heatcount.training.recipes import shipped_recipes
+from heatcount.training.stages.runner import read_stages
 from tests.support import QUICK, write
 
 BENCHMARKED = ["bl", "iadm", "defnet", "mc3net", "cagnet", "bm", "midd", "cgfnet", "misfnet"]
@@ -42,9 +45,37 @@ def test_a_faulty_recipe_says_where(tmp_path, text, message):
         read_recipe(write(tmp_path / "mine.yaml", text))
 
 
-@pytest.mark.parametrize("name", shipped_recipes())
-def test_every_shipped_recipe_resolves(name):
-    assert resolved(name).learning_rate > 0
+def stated_runs(path):
+    """The settings that a recipe's file states: for its one run, or for each of its training stages."""
+    recipe = yaml.safe_load(path.read_text(encoding="utf-8"))
+    runs = recipe["stages"].values() if "stages" in recipe else [recipe]
+    return [run for run in runs if run.pop("kind", "train") == "train"]
+
+
+@pytest.mark.parametrize("name", [name for name, path in shipped_recipes().items() if stated_runs(path)])
+def test_every_value_that_a_shipped_recipe_states_survives_resolving(name):
+    path = shipped_recipes()[name]
+    for stated in stated_runs(path):
+        parent = stated.pop("extends", None)
+        if stated.get("init", "").startswith("${"):
+            # An earlier stage's model exists only once that stage has run.
+            del stated["init"]
+        inherited = read_recipe(parent) if parent else {}
+        values = merge(inherited, stated) if read_stages(path) else read_recipe(name)
+        settings = resolve_settings(validate_settings(values)).model_dump(mode="json")
+        for setting, wanted in stated.items():
+            found = settings[setting]
+            if setting in ("data", "unlabeled", "val"):
+                for source, given in zip(found, wanted, strict=True):
+                    options = dict(given) if isinstance(given, dict) else {"path": given}
+                    assert Path(source["path"]).name == Path(options.pop("path")).name
+                    assert source.items() >= options.items()
+            elif isinstance(wanted, dict):
+                assert found.items() >= wanted.items(), setting
+            elif setting == "precision":
+                assert found == str(wanted)
+            else:
+                assert found == wanted, setting
 
 
 @pytest.mark.parametrize("arch", BENCHMARKED)

@@ -5,12 +5,14 @@ import copy
 import numpy as np
 import pytest
 import torch
+from PIL import Image
+from torch.nn.utils import parameters_to_vector
 
 from heatcount import Counter
 from heatcount.export import onnx_export, tracing
 from heatcount.testing import networks
 from heatcount.testing.inputs import random_images
-from heatcount.training.checkpoint import read_metadata, save_checkpoint
+from heatcount.training.checkpoint import load_checkpoint, read_metadata, save_checkpoint
 from heatcount.training.models.model import build_model
 from heatcount.training.models.registry import ARCHITECTURES, network_class
 from tests.support import QUICK, noise, write_image
@@ -175,7 +177,21 @@ def test_the_command_line_trains_it_from_the_start(cli, synthetic, pair_files, t
         recipe += ["--set", "pretrain_options.epochs=null"]
     options = [*recipe, "--method", method, "--labeled", "25%", "--steps", "3"]
     cli.ok("train", synthetic, *QUICK, *options, "--out", tmp_path)
-    assert read_metadata(tmp_path).architecture == arch
-    count = cli.json("count", "--rgb", pair_files[0], "--thermal", pair_files[1], "--model", tmp_path)["count"]
+    trained = load_checkpoint(tmp_path)
+    assert trained.metadata.architecture == arch
+
+    torch.manual_seed(0)
+    start = build_model(arch, trained.metadata.options)
+    before = parameters_to_vector(start.parameters())
+    after = parameters_to_vector(trained.parameters())
+    assert torch.allclose(after, before, atol=0.02), "the run's seed gives its first weights, and three steps stay near"
+    assert not torch.allclose(after, before, rtol=1e-3), "they moved by more than a decoupled weight decay"
+
+    rgb, thermal = pair_files
+    count = cli.json("count", "--rgb", rgb, "--thermal", thermal, "--model", tmp_path, "--device", "cpu")["count"]
+    images = [torch.tensor(np.array(Image.open(path).convert("RGB")))[None] for path in pair_files]
+    with torch.no_grad():
+        assert count == pytest.approx(trained(*images).sum().item(), rel=1e-3, abs=1e-3)
     # These end in a ReLU, which three steps from random weights may leave shut.
-    assert count >= 0 if arch in ("gpnet", "dacount") else count != 0
+    if arch not in ("gpnet", "dacount"):
+        assert count != 0

@@ -2,28 +2,35 @@ import torch
 from torch import nn
 
 from heatcount.training.models.dual_decoder import ChannelAttention, DecoderBlock, DensityHead, encoder
+from tests.training.models.hand_set import LN3, blank, row, weigh
 
 
 def test_channel_attention_scores_the_average_and_the_peak_with_one_perceptron():
-    attention = ChannelAttention(2)
-    (hidden, _), output = attention.score
-    with torch.no_grad():
-        hidden.weight.copy_(torch.tensor([1.0, 0.0]).view(1, 2, 1, 1))
-        output.weight.copy_(torch.tensor([0.5, -0.25]).view(2, 1, 1, 1))
-        hidden.bias.zero_()
-        output.bias.fill_(0.1)
-    features = torch.tensor([[-1.0, 3.0], [5.0, 7.0]]).view(1, 2, 1, 2)
-    gates = torch.tensor([0.5 * (1 + 3) + 0.2, -0.25 * (1 + 3) + 0.2]).sigmoid()
-    torch.testing.assert_close(attention(features), features * gates.view(1, 2, 1, 1))
+    attention = blank(ChannelAttention(2))
+    hidden, output = attention.score
+    weigh(hidden, 1, 0)
+    output.weight.data = torch.tensor([LN3 / 4, -LN3 / 4]).view(2, 1, 1, 1)
+    # The first channel's mean and peak add up to 1 + 3 in one sample, and after the ReLU to 0 + 4 in the other.
+    features = torch.tensor([[[-1.0, 3], [4, 8]], [[-8, 4], [12, 16]]]).view(2, 2, 1, 2)
+    # So in both, the channels' gates are 3/4 and 1/4.
+    expected = torch.tensor([[[-0.75, 2.25], [1, 2]], [[-6, 3], [3, 4]]]).view(2, 2, 1, 2)
+    torch.testing.assert_close(attention(features), expected)
 
 
-def test_decoder_block_attends_before_it_enlarges_and_adds_three_branches():
-    block = DecoderBlock(nn.Tanh(), skip_channels=6, coarser_channels=4, outputs=5)
-    own, other = torch.randn(2, 2, 4, 2, 3)
-    context, encoded = torch.randn(2, 512, 4, 6), torch.randn(2, 6, 4, 6)
-    enlarged = nn.UpsamplingBilinear2d(scale_factor=2)(block.attention(torch.cat([own, other], 1)))
-    total = block.from_coarser(enlarged) + block.from_skip(encoded.tanh()) + block.from_context(context)
-    torch.testing.assert_close(block((own, other), context, encoded), block.merge(total))
+def test_decoder_block_attends_before_it_upsamples_and_adds_three_branches():
+    block = blank(DecoderBlock(nn.Hardtanh(0, 2), skip_channels=1, coarser_channels=1, outputs=1))
+    own = row(0, 3, 0)
+    other = row(4, 0, 8)
+    # The mean and peak of `own` add up to 4, and would to 4.2 after upsampling. The gates are 3/4 and 1/2.
+    weigh(block.attention.score[0], 1, 0)
+    weigh(block.attention.score[1], LN3 / 4)
+    weigh(block.from_coarser, 8, 10)  # 20, 18, 40, and with aligned corners 20, 19, 18, 29, 40
+    encoded = row(0, 1, 2, 3, 4)
+    weigh(block.from_skip, 100)  # 0, 100, 200, 200, 200
+    context = row(1, 1, 1, -1, 0).expand(1, 512, 1, 5)
+    weigh(block.from_context, 1000)  # 1000, 1000, 1000, 0, 0
+    weigh(block.merge, 2)
+    torch.testing.assert_close(block((own, other), context, encoded), row(2040, 2238, 2436, 458, 480))
 
 
 def test_density_is_the_magnitude_of_each_cells_mean_logit():
