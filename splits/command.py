@@ -45,4 +45,7 @@ def split(
     if division.missing_labels:
         print_text(f"{len(division.missing_labels)} of the chosen images have no label file, so they are unlabelled.")
     print_text(published.message)
-    print_text(f"Wrote the labelled list to {out}." if out else "--out FILE or --json gives the list.")
+    if out:
+        print_text(f"Wrote the labelled list to {out}.")
+    else:
+        print_text("--out FILE or --json gives the list.")

@@ -13,6 +13,8 @@ from heatcount.files import read_text
 
 @dataclass(frozen=True)
 class Split:
+    """One data set's training images, divided by whether a run may read their labels."""
+
     labeled: list[Sample]
     unlabeled: list[Sample]
     """Stripped of their labels, so that nothing downstream can read them."""
@@ -24,7 +26,9 @@ def parse_ratio(text: str | float) -> Fraction:
     """`5%`, `0.05` or `1/20`, exactly: in floating point, 29% of 100 images would be 28."""
     written = str(text).strip()
     try:
-        ratio = Fraction(written.removesuffix("%").strip()) / (100 if written.endswith("%") else 1)
+        ratio = Fraction(written.removesuffix("%").strip())
+        if written.endswith("%"):
+            ratio /= 100
     except (ValueError, ZeroDivisionError):
         ratio = Fraction(0)
     if not 0 < ratio <= 1:
@@ -40,6 +44,7 @@ def choose_labeled(ids: Iterable[str], ratio: Fraction) -> list[str]:
 
 
 def split_by_ratio(dataset: Dataset, ratio: Fraction) -> Split:
+    """Label the images that `choose_labeled` picks. Held-out images count in the choice, but are in neither list."""
     ids = [sample.id for sample in dataset.training_with_holdout()]
     chosen = choose_labeled(ids, ratio)
     if not chosen:
@@ -52,12 +57,13 @@ def split_by_ratio(dataset: Dataset, ratio: Fraction) -> Split:
 
 def split_by_list(datasets: Collection[Dataset], path: Path) -> list[Split]:
     """Label the images that a text file names, one on a line: bare ids, or file names as in the published lists."""
-    known = {
-        name: sample.id
-        for dataset in datasets
-        for sample in dataset.training_with_holdout()
-        for name in (benchmark_order(sample.id), *(image.name for image in (sample.rgb, sample.thermal) if image))
-    }
+    known = {}
+    for dataset in datasets:
+        for sample in dataset.training_with_holdout():
+            known[benchmark_order(sample.id)] = sample.id
+            for image in (sample.rgb, sample.thermal):
+                if image:
+                    known[image.name] = sample.id
     known |= {sample_id: sample_id for sample_id in known.values()}
     chosen = set()
     for number, line in enumerate(read_text(path).splitlines(), 1):

@@ -29,6 +29,8 @@ _NEARLY_COMPLETE = 0.9
 
 @dataclass(frozen=True)
 class PublishedCheck:
+    """How a labelled list compares with the published one, and a sentence that says so."""
+
     dataset: str | None
     """The benchmark data set that this seems to be a copy of."""
     matches: bool | None
@@ -42,14 +44,15 @@ def fingerprint(ids: Iterable[str]) -> str:
 
 
 def check_published(dataset: Dataset, ratio: Fraction, split: Split) -> PublishedCheck:
+    """Compare the fingerprints of the training set and of its labelled list with the benchmark's at `ratio`."""
     ids = [sample.id for sample in dataset.training_with_holdout()]
     name = _recognise(dataset, ids)
     if name is None:
         return PublishedCheck(None, None, "This is not RGBT-CC or DroneRGBT, so there is no published list to match.")
-    published, percent = _PUBLISHED[name], ratio * 100
-    expected = next(
-        (digest for at, digest in (published.by_percent | {100: published.whole}).items() if at == percent), None
-    )
+    published = _PUBLISHED[name]
+    percent = ratio * 100
+    digests = published.by_percent | {100: published.whole}
+    expected = next((digest for listed_percent, digest in digests.items() if listed_percent == percent), None)
     if expected == fingerprint(sample.id for sample in split.labeled) and fingerprint(ids) == published.whole:
         return PublishedCheck(name, True, f"This matches the published {name} {percent}% list.")
     if fingerprint(ids) != published.whole:

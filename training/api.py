@@ -83,7 +83,9 @@ def train_with(
 ) -> TrainedRun:
     """The run of the recipe `config`, with each of the `layers` of settings laid over it in turn."""
     stages = read_stages(config) if config else {}
-    values = read_recipe(config) if config and not stages else {}
+    values: dict[str, Any] = {}
+    if config and not stages:
+        values = read_recipe(config)
     for layer in layers:
         values = merge(values, layer)
     if stages:

@@ -67,10 +67,11 @@ def train(
         from heatcount.training.engine import replicas
 
     load_plugins(plugins or ())
+    arch_options = {"backbone": backbone} if backbone else None
     flags: dict[str, Any] = {
         "data": [with_person_class(each, person_class) for each in data or ()] or None,
         "arch": arch,
-        "arch_options": {"backbone": backbone} if backbone else None,
+        "arch_options": arch_options,
         "pretrained": pretrained,
         "backbone_weights": backbone_weights,
         "init": init,
@@ -123,7 +124,9 @@ def slim(
     if out.suffix.lower() != ".safetensors" or out.resolve() == find_checkpoint(model).resolve():
         raise HeatcountError(f"--out {out} must end in .safetensors, and be another file than the model.")
     check_outputs({"--out": out}, [find_checkpoint(model)], writes_model=True)
-    save_checkpoint(slimmed(load_checkpoint(model), [open_dataset(each).training() for each in data], steps), out)
+    original = load_checkpoint(model)
+    training_sets = [open_dataset(source).training() for source in data]
+    save_checkpoint(slimmed(original, training_sets, steps), out)
     print_text(f"Wrote {out}. It counts badly until it has trained again: heatcount train DATA --init {out} --out DIR")
 
 

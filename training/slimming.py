@@ -22,7 +22,7 @@ from heatcount.training.models.slim import keep_channels, residual_blocks, slim_
 
 _CROP = 128
 _BATCH = 8
-_STEM_RATE = 2e-2
+_STEM_LEARNING_RATE = 2e-2
 _RIDGE = 1e-3
 
 Batches = Sequence[tuple[Tensor, Tensor]]
@@ -35,7 +35,8 @@ def slimmed(model: CountingModel, sets: Sequence[Sequence[Sample]], steps: int) 
     torch.manual_seed(0)
     model = model.eval().to(memory_format=torch.channels_last)
     result = copy.deepcopy(model)
-    old, new = (cast(EarlyFusion, each.network.encoder) for each in (model, result))
+    old = cast(EarlyFusion, model.network.encoder)
+    new = cast(EarlyFusion, result.network.encoder)
     slim_down(new)
     batches = _crops(model, sets, max(1, steps // 20))
     _imitate_stems(old, new, batches, steps)
@@ -53,19 +54,22 @@ def slimmed(model: CountingModel, sets: Sequence[Sequence[Sample]], steps: int) 
 
 def _crops(model: CountingModel, sets: Sequence[Sequence[Sample]], count: int) -> Batches:
     """The sets take turns, whatever their sizes."""
-    rng, augment = np.random.default_rng(0), RobustAugmentation()
+    rng = np.random.default_rng(0)
+    augment = RobustAugmentation()
     reader = SampleCache(model.metadata.preprocessing.max_side, capacity_bytes=0)
     crops = []
     for number in range(count * _BATCH):
         samples = sets[number % len(sets)]
-        crops.append(augment(*reader.load(samples[int(rng.integers(len(samples)))].without_label()), _CROP, rng))
+        sample = samples[int(rng.integers(len(samples)))]
+        pair, points = reader.load(sample.without_label())
+        crops.append(augment(pair, points, _CROP, rng))
     return [model.prepare(*stack_images(crops[start : start + _BATCH])) for start in range(0, len(crops), _BATCH)]
 
 
 def _imitate_stems(old: EarlyFusion, new: EarlyFusion, batches: Batches, steps: int) -> None:
     stems = nn.ModuleList([new.rgb_stem, new.thermal_stem]).train()
     optimizer = torch.optim.Adam(stems.parameters())
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, _STEM_RATE, total_steps=steps)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, _STEM_LEARNING_RATE, total_steps=steps)
     with torch.no_grad():
         wanted = [(old.rgb_stem(rgb), old.thermal_stem(thermal)) for rgb, thermal in batches]
     for step in tracked(range(steps), "Fitting the stems"):
@@ -81,40 +85,49 @@ def _imitate_stems(old: EarlyFusion, new: EarlyFusion, batches: Batches, steps: 
 @torch.no_grad()
 def _refit_blocks(old: EarlyFusion, new: EarlyFusion, batches: Batches) -> None:
     """In order, so that each block also makes up for the errors of those before it."""
-    theirs, ours = (
-        [encoder.fusion(encoder.rgb_stem(rgb), encoder.thermal_stem(thermal)) for rgb, thermal in batches]
-        for encoder in (old, new)
-    )
+    old_features = _fused_features(old, batches)
+    new_features = _fused_features(new, batches)
     for whole, slim in zip(residual_blocks(old), residual_blocks(new), strict=True):
-        slim.conv1, slim.bn1, slim.conv2 = copy.deepcopy((whole.conv1, whole.bn1, whole.conv2))
+        slim.conv1 = copy.deepcopy(whole.conv1)
+        slim.bn1 = copy.deepcopy(whole.bn1)
+        slim.conv2 = copy.deepcopy(whole.conv2)
         gains = _gains(cast(nn.BatchNorm2d, whole.bn2))
-        variances = torch.stack([_inner(whole, each).var((0, 2, 3)) for each in theirs]).mean(0)
+        variances = torch.stack([_inner(whole, batch).var((0, 2, 3)) for batch in old_features]).mean(0)
         weights = whole.conv2.weight * gains[:, None, None, None]
         keep_channels(slim, strongest_half(variances * weights.square().sum((0, 2, 3))))
         wanted = [
             whole.bn2(whole.conv2(_inner(whole, before))) + _shortcut(whole, before) - _shortcut(slim, now)
-            for before, now in zip(theirs, ours, strict=True)
+            for before, now in zip(old_features, new_features, strict=True)
         ]
-        _fit(slim.conv2, cast(nn.BatchNorm2d, slim.bn2), [_inner(slim, each) for each in ours], wanted)
-        theirs, ours = [whole(each) for each in theirs], [slim(each) for each in ours]
+        inputs = [_inner(slim, batch) for batch in new_features]
+        _fit(slim.conv2, cast(nn.BatchNorm2d, slim.bn2), inputs, wanted)
+        old_features = [whole(batch) for batch in old_features]
+        new_features = [slim(batch) for batch in new_features]
+
+
+def _fused_features(encoder: EarlyFusion, batches: Batches) -> list[Tensor]:
+    return [encoder.fusion(encoder.rgb_stem(rgb), encoder.thermal_stem(thermal)) for rgb, thermal in batches]
 
 
 def _fit(conv: nn.Conv2d, norm: nn.BatchNorm2d, inputs: list[Tensor], outputs: list[Tensor]) -> None:
     """Ridge regression for the convolution; the norm then gets the statistics that make it add only the intercept."""
     size = conv.weight[0].numel() + 1
-    gram, cross = torch.zeros(size, size).double(), torch.zeros(size, conv.out_channels).double()
+    gram = torch.zeros(size, size).double()
+    cross = torch.zeros(size, conv.out_channels).double()
     for features, wanted in zip(inputs, outputs, strict=True):
         patches = nn.functional.unfold(features, 3, padding=1).transpose(1, 2).flatten(0, 1)
         patches = nn.functional.pad(patches, (0, 1), value=1.0)
         gram += patches.T @ patches
         cross += patches.T @ wanted.permute(0, 2, 3, 1).flatten(0, 2)
-    solution = torch.linalg.solve(gram + _RIDGE * gram.diagonal().mean() * torch.eye(size), cross).float()
+    ridge = _RIDGE * gram.diagonal().mean() * torch.eye(size)
+    solution = torch.linalg.solve(gram + ridge, cross).float()
     fitted = solution[:-1].T.reshape(conv.weight.shape)
     # The norm undoes any scale, but the weights' size sets how fast they go on learning.
     scale = conv.weight.square().mean().sqrt() / fitted.square().mean((1, 2, 3)).sqrt().clamp_min(1e-8)
     conv.weight.copy_(fitted * scale[:, None, None, None])
     variance, mean = torch.var_mean(torch.cat([conv(each) for each in inputs]), (0, 2, 3))
-    norm.running_mean, norm.running_var = mean, variance
+    norm.running_mean = mean
+    norm.running_var = variance
     norm.weight.copy_((variance + norm.eps).sqrt() / scale)
     norm.bias.copy_(mean / scale + solution[-1])
 
@@ -128,4 +141,6 @@ def _inner(block: BasicBlock, features: Tensor) -> Tensor:
 
 
 def _shortcut(block: BasicBlock, features: Tensor) -> Tensor:
-    return features if block.downsample is None else block.downsample(features)
+    if block.downsample is None:
+        return features
+    return block.downsample(features)

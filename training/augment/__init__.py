@@ -18,6 +18,7 @@ AUGMENTATIONS: dict[str, type[BaseModel]] = {"robust": RobustAugmentation, "benc
 
 
 def build_augmentation(name: str, options: Mapping[str, Any]) -> Any:
+    """The `Augmentation` called `name`, with its defaults for the options that are not given."""
     if name not in AUGMENTATIONS:
         raise unknown_choice("augmentation", name, AUGMENTATIONS)
     try:

@@ -13,10 +13,12 @@ def scaled_from(corner: np.ndarray | tuple[float, float], scale: float | np.ndar
 
 
 def mirrored(width: float) -> np.ndarray:
+    """The left-right flip of a frame that is `width` pixels wide."""
     return np.array([[-1, 0, width], [0, 1, 0], [0, 0, 1]], float)
 
 
 def move_points(points: np.ndarray, transform: np.ndarray) -> np.ndarray:
+    """`[people, 2]` x, y through `transform`. Points that leave the frame are kept."""
     return points @ transform[:2, :2].T + transform[:2, 2]
 
 

@@ -23,6 +23,8 @@ DAYLIGHT = 50
 
 
 class RobustAugmentation(BaseModel):
+    """Makes a square crop of `side` pixels from a pair and its `[people, 2]` points, x, y in the pair's pixels."""
+
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     scale: tuple[PositiveFloat, PositiveFloat] = (0.75, 1.33)
@@ -60,32 +62,40 @@ class RobustAugmentation(BaseModel):
         if self.tilt and rng.random() < self.tilt:
             transform = random_tilt(pair.size, rng)
             pair, points = warped(pair, points, transform)
-        scale = log_uniform(rng, *sorted(self.wide_scale if rng.random() < self.wide_scale_chance else self.scale))
+        scale_range = self.scale
+        if rng.random() < self.wide_scale_chance:
+            scale_range = self.wide_scale
+        scale = log_uniform(rng, *sorted(scale_range))
         window = max(1, round(side / scale))
         points = points.clip(0, np.array(pair.size) - 1e-3)
         corner = self.place_window(pair.size, points, window, rng)
         transform = scaled_from(corner, side / window) @ transform
         points = (points - corner) * side / window
         points = points[((points >= 0) & (points < side)).all(axis=1)]
-        shift = rng.integers(-self.misalignment, self.misalignment + 1, 2) * (pair.thermal is not None)
-        rgb, thermal = (
-            None if image is None else resize(cut_window(image, left, top, window, window), side, side)
-            for image, (left, top) in ((pair.rgb, corner + shift), (pair.thermal, corner))
-        )
+        shift = rng.integers(-self.misalignment, self.misalignment + 1, 2)
+        # The points belong to the thermal image if there is one, so a lone visible image must not move.
+        rgb_corner = corner if pair.thermal is None else corner + shift
+        rgb = _resized_window(pair.rgb, rgb_corner, window, side)
+        thermal = _resized_window(pair.thermal, corner, window, side)
         emptied = rng.random() < self.empty
         if emptied:
             like = Pair(rgb, thermal).frame
-            rgb, thermal = (useless_image(like, rng) * np.uint8(rng.random() < 0.7) for _ in range(2))
+            rgb = _useless_or_black(like, rng)
+            thermal = _useless_or_black(like, rng)
             points = points[:0]
         elif thermal is not None and (ground := self._ground(rgb is None, side, rng, draw_other)) is not None:
-            rgb, thermal = vary_visible(with_traces(ground, thermal, rng), rng), self._render_thermal(thermal, rng)
+            rgb = vary_visible(with_traces(ground, thermal, rng), rng)
+            thermal = self._render_thermal(thermal, rng)
         else:
             rgb, thermal = self._vary(Pair(rgb, thermal), rng).filled()
         if rng.random() < 0.5:
-            rgb, thermal, points = mirror(rgb), mirror(thermal), points * (-1, 1) + (side, 0)
+            rgb = mirror(rgb)
+            thermal = mirror(thermal)
+            points = points * (-1, 1) + (side, 0)
             transform = mirrored(side) @ transform
         short_side = min(pair.size) * side / window
-        return Crop(rgb, thermal, points, np.ones(len(points)), short_side, None if emptied else transform)
+        from_frame = None if emptied else transform
+        return Crop(rgb, thermal, points, np.ones(len(points)), short_side, from_frame)
 
     def whole_view(self, pair: Pair, number: int, rng: np.random.Generator) -> tuple[Pair, np.ndarray]:
         """A whole frame for a frozen backbone, and the transform to it.
@@ -95,12 +105,10 @@ class RobustAugmentation(BaseModel):
         view = pair
         if number >= self.plain_views:
             scale = log_uniform(rng, *sorted(self.scale))
-            width, height = (max(1, round(side * scale)) for side in pair.size)
+            width = max(1, round(pair.size[0] * scale))
+            height = max(1, round(pair.size[1] * scale))
             resized = pair.mapped(lambda image: resize(image, width, height))
-            view = Pair(
-                None if resized.rgb is None else vary_visible(resized.rgb, rng),
-                None if resized.thermal is None else self._render_thermal(resized.thermal, rng),
-            )
+            view = self._vary_appearance(resized.rgb, resized.thermal, rng)
         transform = scaled_from((0, 0), np.divide(view.size, pair.size))
         if number % 2:
             return view.mapped(mirror), mirrored(view.size[0]) @ transform
@@ -120,15 +128,21 @@ class RobustAugmentation(BaseModel):
 
     def _ground(self, lone: bool, side: int, rng: np.random.Generator, draw_other: DrawSample | None) -> Image | None:
         """A real pair is worth more than an invented one, so it gives up its visible image less often."""
-        if not self.scenery or draw_other is None or rng.random() >= self.scenery * (1 if lone else 0.25):
+        chance = self.scenery if lone else self.scenery * 0.25
+        if not self.scenery or draw_other is None or rng.random() >= chance:
             return None
         return empty_ground(draw_other, side, rng)
 
     def _vary(self, pair: Pair, rng: np.random.Generator) -> Pair:
-        rgb, thermal, draw = pair.rgb, pair.thermal, rng.random()
+        rgb = pair.rgb
+        thermal = pair.thermal
+        draw = rng.random()
         if rgb is not None and thermal is not None:
             if draw < self.lose_rgb:
-                lost = darken(rgb, rng, (0.02, 0.3)) if rng.random() < 0.3 else _absent_or_useless(rgb, rng)
+                if rng.random() < 0.3:
+                    lost: Image | None = darken(rgb, rng, (0.02, 0.3))
+                else:
+                    lost = _absent_or_useless(rgb, rng)
                 return Pair(lost, self._render_thermal(thermal, rng))
             if draw < self.lose_rgb + self.lose_thermal and rgb.mean() > DAYLIGHT:
                 return Pair(vary_visible(rgb, rng), _absent_or_useless(thermal, rng))
@@ -136,21 +150,30 @@ class RobustAugmentation(BaseModel):
             return self._with_partner(pair, rng)
         elif rgb is not None and rng.random() < 0.08:
             rgb = darken(rgb, rng, (0.2, 0.6))
-        return Pair(
-            None if rgb is None else vary_visible(rgb, rng),
-            None if thermal is None else self._render_thermal(thermal, rng),
-        )
+        return self._vary_appearance(rgb, thermal, rng)
+
+    def _vary_appearance(self, rgb: Image | None, thermal: Image | None, rng: np.random.Generator) -> Pair:
+        if rgb is not None:
+            rgb = vary_visible(rgb, rng)
+        if thermal is not None:
+            thermal = self._render_thermal(thermal, rng)
+        return Pair(rgb, thermal)
 
     def _with_partner(self, pair: Pair, rng: np.random.Generator) -> Pair:
-        lone, useless = pair.frame, rng.random() < 0.35
+        lone = pair.frame
+        useless = rng.random() < 0.35
         if pair.thermal is not None:
-            partner = useless_image(lone, rng) if useless else vary_visible(_imitate(lone, rng), rng)
-            if not useless and rng.random() < 0.4:
-                partner = darken(partner, rng, (0.05, 0.5))
+            if useless:
+                partner = useless_image(lone, rng)
+            else:
+                partner = vary_visible(_imitate(lone, rng), rng)
+                if rng.random() < 0.4:
+                    partner = darken(partner, rng, (0.05, 0.5))
             return Pair(partner, self._render_thermal(lone, rng))
         if useless:
             return Pair(vary_visible(lone, rng), useless_image(lone, rng))
-        rgb = darken(lone, rng, (0.02, 0.3)) if rng.random() < 0.25 else vary_visible(lone, rng)
+        is_dark = rng.random() < 0.25
+        rgb = darken(lone, rng, (0.02, 0.3)) if is_dark else vary_visible(lone, rng)
         return Pair(rgb, self._render_thermal(_imitate(lone, rng), rng))
 
     def _render_thermal(self, image: Image, rng: np.random.Generator) -> Image:
@@ -159,11 +182,30 @@ class RobustAugmentation(BaseModel):
         return vary_thermal(image, rng, self.black_hot, self.false_colour)
 
 
+def _resized_window(image: Image | None, corner: np.ndarray, window: int, side: int) -> Image | None:
+    """The square of `window` pixels whose left and top are `corner`, resized to `side`."""
+    if image is None:
+        return None
+    left, top = corner
+    return resize(cut_window(image, left, top, window, window), side, side)
+
+
+def _useless_or_black(like: Image, rng: np.random.Generator) -> Image:
+    image = useless_image(like, rng)
+    if rng.random() < 0.7:
+        return image
+    return np.zeros_like(image)
+
+
 def _absent_or_useless(like: Image, rng: np.random.Generator) -> Image | None:
-    return None if rng.random() < 0.6 else useless_image(like, rng)
+    if rng.random() < 0.6:
+        return None
+    return useless_image(like, rng)
 
 
 def _imitate(image: Image, rng: np.random.Generator) -> Image:
-    """A rough stand-in for the other camera. People are mostly dark in visible light and bright in heat."""
+    """A rough stand-in for the other camera. People are mostly dark in visible light and bright in thermal."""
     grey = np.asarray(cv2.GaussianBlur(luma(image), (0, 0), rng.uniform(0.3, 1.3)), np.uint8)
-    return three_channels(255 - grey if rng.random() < 0.8 else grey)
+    if rng.random() < 0.8:
+        grey = 255 - grey
+    return three_channels(grey)

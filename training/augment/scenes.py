@@ -36,6 +36,7 @@ def random_tilt(size: tuple[int, int], rng: np.random.Generator) -> np.ndarray:
 
 
 def warped(pair: Pair, points: np.ndarray, transform: np.ndarray) -> tuple[Pair, np.ndarray]:
+    """The pair and its `[people, 2]` points through a `[3, 3]` transform. Points that leave the frame are dropped."""
     size = pair.size
     moved = pair.fitted(max(size)).mapped(lambda image: warp(image, transform, size, cv2.INTER_LINEAR))
     points = move_points(points, transform)
@@ -61,7 +62,9 @@ def with_traces(ground: Image, thermal: Image, rng: np.random.Generator) -> Imag
     """Half of the time, the thermal image's small details show in it: mostly dark, in any tint, and a little off."""
     if rng.random() < 0.5:
         return ground
-    heat = luma(thermal).astype(np.float32)
-    details = np.roll(heat - cv2.GaussianBlur(heat, (0, 0), rng.uniform(2, 8)), rng.integers(-6, 7, 2), (0, 1))
+    grey = luma(thermal).astype(np.float32)
+    details = grey - cv2.GaussianBlur(grey, (0, 0), rng.uniform(2, 8))
+    shift = rng.integers(-6, 7, 2)
+    details = np.roll(details, shift, (0, 1))
     tint = (rng.uniform(-1.2, 0.5) + rng.uniform(-0.2, 0.2, 3)).astype(np.float32)
     return np.asarray((ground + details[..., None] * tint).clip(0, 255), np.uint8)

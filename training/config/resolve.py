@@ -18,8 +18,8 @@ from heatcount.training.models.registry import network_class
 from heatcount.training.pretraining import build_pretraining
 from heatcount.training.runtimes.pytorch import fastest_precision, resolve_device
 
-# A trained model needs smaller steps than a new head does.
-_FINE_TUNING_RATE = 0.2
+# A trained model needs a lower learning rate than a new head does.
+_FINE_TUNING_FACTOR = 0.2
 
 
 def check_settings(settings: Settings) -> None:
@@ -38,9 +38,12 @@ def resolve_settings(
     """`resumed` are the saved settings of the run that these continue."""
     model = _resolve_model(settings, resumed)
     defaults = network_class(model["arch"]).training_defaults
-    default_method = defaults.get("method", "masked-teacher") if has_unlabeled else "supervised"
     if settings.teacher:
         default_method = "distill"
+    elif has_unlabeled:
+        default_method = defaults.get("method", "masked-teacher")
+    else:
+        default_method = "supervised"
     settings = settings.model_copy(update={"method": settings.method or default_method})
     if settings.teacher and settings.method != "distill":
         raise HeatcountError(f"Only distill has a --teacher. Leave that out, or --method {settings.method}.")
@@ -48,17 +51,21 @@ def resolve_settings(
         settings = _with_earlier_defaults(settings, resumed)
     values: dict[str, Any] = settings.model_dump() | model | {"loss": settings.loss or defaults["loss"]}
     _check_pairing(values["arch"], values["method"], values["loss"])
-    default_rate = defaults["learning_rate"] * (_FINE_TUNING_RATE if settings.init else 1)
+    default_learning_rate = defaults["learning_rate"]
+    if settings.init:
+        default_learning_rate *= _FINE_TUNING_FACTOR
     freeze_from = settings.freeze_norm_from
     if freeze_from is None:
         # A trained model relies on its statistics, and a few small crops of one camera would replace them.
         freeze_from = 0 if settings.init else defaults.get("freeze_norm_from", 1)
     stage = build_pretraining(values["arch"], settings.pretrain_options)
+    pretrain_options = stage.model_dump(mode="json") if stage else {}
+    default_steps = None if settings.epochs else DEFAULT_STEPS
     values |= {
-        "pretrain_options": stage.model_dump(mode="json") if stage else {},
-        "learning_rate": settings.learning_rate or default_rate,
+        "pretrain_options": pretrain_options,
+        "learning_rate": settings.learning_rate or default_learning_rate,
         "freeze_norm_from": freeze_from,
-        "steps": settings.steps or (None if settings.epochs else DEFAULT_STEPS),
+        "steps": settings.steps or default_steps,
         "precision": settings.precision or _default_precision(resolve_device(settings.device)),
         "method_options": resolve_method_options(settings).model_dump(mode="json"),
         "loss_options": build_loss(values["loss"], settings.loss_options).model_dump(mode="json"),
@@ -133,4 +140,6 @@ def _resolve_model(settings: Settings, resumed: Settings | None) -> dict[str, An
 
 
 def _default_precision(device: str) -> str:
-    return "32" if device == "cpu" else fastest_precision(device)
+    if device == "cpu":
+        return "32"
+    return fastest_precision(device)

@@ -103,7 +103,9 @@ class Settings(BaseModel):
     def _one_or_many(cls, value: Any) -> Any:
         if value is None:
             return []
-        return value if isinstance(value, list | tuple) else [value]
+        if isinstance(value, list | tuple):
+            return value
+        return [value]
 
     @field_validator("precision", mode="before")
     @classmethod
@@ -142,7 +144,10 @@ def merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]
             merged.pop(_ALTERNATIVES[name], None)
     for name, value in changes.items():
         both_mappings = isinstance(value, dict) and isinstance(merged.get(name), dict)
-        merged[name] = merge(merged[name], value) if both_mappings else value
+        if both_mappings:
+            merged[name] = merge(merged[name], value)
+        else:
+            merged[name] = value
     return merged
 
 
@@ -156,7 +161,8 @@ def validate_settings(values: Mapping[str, Any], origin: str = "Settings") -> Se
 
 def read_recipe(name: str | Path, _including: tuple[Path, ...] = ()) -> dict[str, Any]:
     """A YAML mapping of settings, laid over the recipe that its `extends` names."""
-    path = find_recipe(name, _including[-1].parent if _including else Path())
+    beside = _including[-1].parent if _including else Path()
+    path = find_recipe(name, beside)
     if path.resolve() in _including:
         raise HeatcountError(f"{path} extends itself. Remove the circle of `extends` lines.")
     values = parse_yaml(read_text(path), str(path)) or {}
@@ -175,10 +181,12 @@ def read_recipe(name: str | Path, _including: tuple[Path, ...] = ()) -> dict[str
 
 def _last_training_stage(stages: Any) -> dict[str, Any]:
     """Where one run's settings are wanted of a recipe in stages, they are those that make its model."""
-    trained = (
-        [each for each in stages.values() if each.get("kind", "train") == "train"] if isinstance(stages, dict) else []
-    )
-    return {name: value for name, value in trained[-1].items() if name != "kind"} if trained else {}
+    if not isinstance(stages, dict):
+        return {}
+    training_stages = [stage for stage in stages.values() if stage.get("kind", "train") == "train"]
+    if not training_stages:
+        return {}
+    return {name: value for name, value in training_stages[-1].items() if name != "kind"}
 
 
 def _keep_published_form(saved: dict[str, Any]) -> None:
@@ -201,7 +209,9 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
             raise HeatcountError(f"--set {assignment} has no value. Write it like --set learning_rate=1e-4.")
         group, dot, option = name.partition(".")
         value = parse_yaml(text, f"--set {assignment}")
-        values = merge(values, {group: {option: value} if dot else value})
+        if dot:
+            value = {option: value}
+        values = merge(values, {group: value})
     return values
 
 

@@ -14,6 +14,8 @@ Box = tuple[int, int, int, int]
 
 
 class Crop(NamedTuple):
+    """One square training example. Its images are `[side, side, 3]` uint8, and all zero where one is absent."""
+
     rgb: Image
     thermal: Image
     """Pixels, or a frozen backbone's cached features as `[rows, columns, channels]`."""
@@ -35,12 +37,16 @@ class Images(NamedTuple):
 
 
 class Target(NamedTuple):
+    """One crop's labels as tensors: `[people, 2]` x, y in its pixels, with `weights` and `short_side` as in `Crop`."""
+
     points: Tensor
     weights: Tensor
     short_side: float
 
 
 class LabeledBatch(NamedTuple):
+    """Stacked crops, and a `Target` for each of them."""
+
     images: Images
     targets: list[Target]
 
@@ -59,11 +65,14 @@ class Step(NamedTuple):
 
 
 def stack_images(crops: Sequence[Crop]) -> Images:
-    rgb, thermal = np.stack([crop.rgb for crop in crops]), np.stack([crop.thermal for crop in crops])
+    """One batch from crops of one size, without their labels."""
+    rgb = np.stack([crop.rgb for crop in crops])
+    thermal = np.stack([crop.thermal for crop in crops])
     return Images(torch.from_numpy(rgb), torch.from_numpy(thermal))
 
 
 def stack_labeled(crops: Sequence[Crop]) -> LabeledBatch:
+    """One batch from crops of one size, with their labels as float32."""
     targets = [
         Target(torch.tensor(crop.points).float(), torch.tensor(crop.weights).float(), crop.short_side) for crop in crops
     ]

@@ -20,6 +20,8 @@ _NAME_LENGTH = 32
 
 @dataclass(frozen=True)
 class FeatureCache:
+    """One file for each image, found by a hash of its pixels, the backbone's weights and the precision."""
+
     folder: Path
     bfloat16: bool = False
     """Compute in mixed precision."""

@@ -81,7 +81,8 @@ class FeatureSteps(Steps):
             if sample.labeled:
                 pair, points = self.cache.read(sample)
             elif readable := self.read_unlabeled(sample, keep=False):
-                pair, points = readable, sample.known_points()
+                pair = readable
+                points = sample.known_points()
             else:
                 continue
             numbers = range(wanted[sample])
@@ -104,7 +105,9 @@ class FeatureSteps(Steps):
         view = views[rng.integers(len(views))]
         side = self.crop // PATCH
         corner = self._place(view, side, box, rng)
-        rgb, thermal = (self._cut(path, corner, side) for path in self._shown(view, rng))
+        rgb_file, thermal_file = self._shown(view, rng)
+        rgb = self._cut(rgb_file, corner, side)
+        thermal = self._cut(thermal_file, corner, side)
         # Other methods make their own views of unlabelled crops, beside a clean one.
         if self.augment.lose_channels and (stream == 0 or self.teacher_maps):
             for window in (rgb, thermal):

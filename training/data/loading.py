@@ -98,7 +98,9 @@ class Steps(Dataset[Step | HeatcountError]):
         if sample in self.damaged:
             return None
         try:
-            return (self.cache.load if keep else self.cache.read)(sample)[0]
+            read = self.cache.load if keep else self.cache.read
+            pair, _ = read(sample)
+            return pair
         except ImageError as error:
             self.damaged.add(sample)
             notify(f"Warning: skipping the unlabelled image {sample.id}. {error}")
@@ -124,13 +126,12 @@ class Steps(Dataset[Step | HeatcountError]):
             if stream == 1:
                 indices.append(self._next_readable(index))
                 unlabeled.append(self._crop(number, stream, slot, indices[-1]))
-        return Step(
-            number,
-            draw.epoch,
-            stack_labeled(labeled) if labeled else None,
-            stack_images(unlabeled) if unlabeled else None,
-            taught=self._taught(indices, unlabeled) if self.teacher_maps and unlabeled else None,
-        )
+        labeled_batch = stack_labeled(labeled) if labeled else None
+        unlabeled_batch = stack_images(unlabeled) if unlabeled else None
+        taught = None
+        if self.teacher_maps and unlabeled:
+            taught = self._taught(indices, unlabeled)
+        return Step(number, draw.epoch, labeled_batch, unlabeled_batch, taught=taught)
 
     def _next_readable(self, first: int) -> int:
         """A damaged unlabelled image gives its turn to the next one."""
@@ -154,7 +155,9 @@ class Steps(Dataset[Step | HeatcountError]):
 
     def _crop(self, number: int, stream: int, slot: int, index: int) -> Crop:
         rng = np.random.default_rng([self.seed, stream, number, slot + 1])
-        box = self.hard_regions[index] if stream == 0 and self.hard_regions else None
+        box = None
+        if stream == 0 and self.hard_regions:
+            box = self.hard_regions[index]
         if box and rng.random() >= _HARD_SHARE:
             box = None
         return self._crop_of(stream, index, box, rng)
@@ -166,7 +169,8 @@ class Steps(Dataset[Step | HeatcountError]):
             # Only to place the crop: in sparse scenes most would otherwise show nobody.
             points = self.teacher_maps[index].peaks
         if box:
-            pair, points = _cut(pair, points, _widened(box, round(_HARD_SURROUNDINGS * self.crop), pair.size))
+            surroundings = _widened(box, round(_HARD_SURROUNDINGS * self.crop), pair.size)
+            pair, points = _cut(pair, points, surroundings)
         if isinstance(self.augment, RobustAugmentation):
             return self.augment(pair, points, self.crop, rng, lambda: self._any_labeled(rng))
         return self.augment(pair, points, self.crop, rng)
@@ -186,4 +190,5 @@ def _widened(box: Box, least: int, size: tuple[int, int]) -> Box:
 
 def _cut(pair: Pair, points: np.ndarray, box: Box) -> tuple[Pair, np.ndarray]:
     points = points - box[:2]
-    return pair.mapped(lambda image: cut_window(image, *box)), points[((points >= 0) & (points < box[2:])).all(axis=1)]
+    inside = ((points >= 0) & (points < box[2:])).all(axis=1)
+    return pair.mapped(lambda image: cut_window(image, *box)), points[inside]

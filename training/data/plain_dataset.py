@@ -47,7 +47,10 @@ class CountingDataset(TorchDataset[dict[str, Any]]):
     ) -> None:
         if crop is not None and size is not None:
             raise HeatcountError("Both crop and size set the images' size. Give one of them.")
-        if min(crop if crop is not None else 1, *(size or ()), stride) < 1 or sigma <= 0:
+        lengths = [stride, *(size or ())]
+        if crop is not None:
+            lengths.append(crop)
+        if min(lengths) < 1 or sigma <= 0:
             raise HeatcountError("crop, size, stride and sigma must be above zero.")
         dataset = data if isinstance(data, Dataset) else open_dataset(data)
         self.samples = _choose(dataset, split, labeled, unlabeled)

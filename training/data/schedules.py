@@ -41,6 +41,7 @@ class TwoStreams:
         self.seed = seed
 
     def draw(self, step: int) -> Draw:
+        """The images of `step`. Each stream is reshuffled whenever it runs out, even within a batch."""
         start = step * self.batch_size
         labeled = self._batch(start, self.labeled, stream=0)
         unlabeled = self._batch(start, self.unlabeled, stream=1)
@@ -56,6 +57,7 @@ class TwoStreams:
         return indices
 
     def steps_in(self, epochs: int) -> int:
+        """The steps that so many passes over the labelled images take, rounded up."""
         return ceil(epochs * self.labeled / self.batch_size)
 
 
@@ -86,6 +88,7 @@ class OneStream:
         self.long_epoch = ceil(self.everything / batch_size)
 
     def draw(self, step: int) -> Draw:
+        """The images of `step`. An epoch's last batch may be short."""
         opening = self.labeled_epochs * self.short_epoch
         if step < opening:
             epoch, batch = divmod(step, self.short_epoch)
@@ -99,5 +102,6 @@ class OneStream:
         return Draw(epoch, labeled, [index - self.labeled for index in chosen if index >= self.labeled])
 
     def steps_in(self, epochs: int) -> int:
+        """The steps that so many epochs take, counting the shorter labelled-only ones at the start."""
         opening = min(epochs, self.labeled_epochs)
         return opening * self.short_epoch + (epochs - opening) * self.long_epoch

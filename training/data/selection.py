@@ -66,7 +66,9 @@ def _describe(name: str, labeled: list[Sample], unlabeled: list[Sample]) -> dict
 def _validation_sets(settings: Settings, datasets: list[Dataset]) -> dict[str, list[Sample]]:
     sets: dict[str, list[Sample]] = {}
     for dataset in [open_dataset(source) for source in settings.val] or datasets:
-        found = dataset.splits.get("val") or (dataset.splits.get(UNSPLIT) if settings.val else None) or []
+        found = dataset.splits.get("val") or []
+        if not found and settings.val:
+            found = dataset.splits.get(UNSPLIT) or []
         samples = [sample for sample in found if sample.labeled]
         if settings.val and not samples:
             raise HeatcountError(
@@ -76,7 +78,10 @@ def _validation_sets(settings: Settings, datasets: list[Dataset]) -> dict[str, l
             )
         dataset.check_labels(samples)
         if samples:
-            sets[dataset.name if dataset.name not in sets else f"{dataset.name}-{len(sets) + 1}"] = samples
+            name = dataset.name
+            if name in sets:
+                name = f"{name}-{len(sets) + 1}"
+            sets[name] = samples
     return sets
 
 

@@ -69,7 +69,9 @@ def _resumed_model(settings: ResolvedSettings, saved: ModelMetadata | None) -> C
     """Its weights are in the saved state, so it needs neither the hub nor the `init` file. A frozen backbone is not."""
     weights: BackboneWeights = False
     if has_frozen_backbone(settings.arch, settings.arch_options):
-        is_pretrained = saved.backbone.pretrained if saved and saved.backbone else settings.pretrained
+        is_pretrained = settings.pretrained
+        if saved and saved.backbone:
+            is_pretrained = saved.backbone.pretrained
         weights = settings.backbone_weights or is_pretrained
     model = build_model(settings.arch, settings.arch_options, weights, settings.max_side)
     if saved:
@@ -80,7 +82,8 @@ def _resumed_model(settings: ResolvedSettings, saved: ModelMetadata | None) -> C
 
 def _for_this_run(model: CountingModel, settings: ResolvedSettings) -> CountingModel:
     ranges = {source.thermal_range for source in settings.data}
-    used = {"max_side": settings.max_side, "thermal_range": ranges.pop() if len(ranges) == 1 else None}
+    thermal_range = ranges.pop() if len(ranges) == 1 else None
+    used = {"max_side": settings.max_side, "thermal_range": thermal_range}
     preprocessing = model.metadata.preprocessing.model_copy(update=used)
     model.metadata = model.metadata.model_copy(update={"preprocessing": preprocessing, "interval": None})
     return model

@@ -78,7 +78,9 @@ def train_on(
     folder = RunFolder(out)
     resuming = resume and folder.state.exists()
     finished = folder.finished_record() if resume else None
-    earlier = validate_settings(folder.saved_settings()) if resuming or finished else None
+    earlier = None
+    if resuming or finished:
+        earlier = validate_settings(folder.saved_settings())
     resolved = resolve_settings(settings, bool(selection.unlabeled), earlier)
     folder.check_usable(resolved, selection.record, resume)
     if finished:

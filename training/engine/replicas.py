@@ -20,12 +20,16 @@ _LONGEST_WAIT = timedelta(days=7)
 
 def count() -> int:
     """How many processes there are."""
-    return int(os.environ["WORLD_SIZE"]) if distributed.is_torchelastic_launched() else 1
+    if not distributed.is_torchelastic_launched():
+        return 1
+    return int(os.environ["WORLD_SIZE"])
 
 
 def rank() -> int:
     """This one's number, from 0."""
-    return int(os.environ["RANK"]) if count() > 1 else 0
+    if count() > 1:
+        return int(os.environ["RANK"])
+    return 0
 
 
 def is_first() -> bool:
@@ -95,6 +99,7 @@ def share_statistics(module: nn.Module) -> None:
         return
     norms = [layer for layer in module.modules() if isinstance(layer, nn.BatchNorm2d)]
     if buffers := [buffer for norm in norms for buffer in norm.buffers()]:
-        means = gather_rows(torch.cat([buffer.double().flatten() for buffer in buffers])[None]).mean(0)
+        own_values = torch.cat([buffer.double().flatten() for buffer in buffers])
+        means = gather_rows(own_values[None]).mean(0)
         for buffer, mean in zip(buffers, means.split([buffer.numel() for buffer in buffers]), strict=True):
             buffer.copy_(mean.view_as(buffer))

@@ -114,5 +114,7 @@ def trained_metadata(
         "step": record.step,
         "validation": best.get("sets"),
     }
-    interval = IntervalRule(**best["interval"]) if best.get("interval") else None
+    interval = None
+    if best.get("interval"):
+        interval = IntervalRule(**best["interval"])
     return start.model_copy(update={"training": training, "interval": interval})

@@ -46,7 +46,9 @@ def no_improvement(start: Mapping[str, Any], end: Mapping[str, Any], selection: 
     warnings = []
     if end["score"] >= start["score"]:
         errors = ", ".join(f"{scores['game'][0]:.2f} on {name}" for name, scores in start["sets"].items())
-        outcome = "The saved model is the starting one." if selection.validation else "Keep using that one."
+        outcome = "Keep using that one."
+        if selection.validation:
+            outcome = "The saved model is the starting one."
         message = f"The run ended no better than the model it started from, whose GAME(0) is {errors}. {outcome}"
         warnings.append(InputWarning("no_better_than_start", message))
     for name, samples in scored_sets(selection).items():

@@ -99,7 +99,8 @@ class RunFolder:
         if self.state.exists() or not (self.model.exists() and self.metrics.exists() and self.settings.exists()):
             return None
         record = self._saved_record()
-        return record if record.step == read_metadata(self.model).training.get("steps") else None
+        total_steps = read_metadata(self.model).training.get("steps")
+        return record if record.step == total_steps else None
 
     def _saved_record(self) -> Record:
         try:

@@ -33,7 +33,8 @@ def validate(model: CountingModel, sets: Mapping[str, list[Sample]], protocol: P
 def _evaluate_together(counter: Counter, samples: list[Sample], protocol: Protocol) -> Evaluation:
     """The processes divide the images among them, with no padding, so each is counted once."""
     own = samples[replicas.rank() :: replicas.count()]
-    parts = [part for part in replicas.gather(evaluate(counter, own, protocol=protocol) if own else None) if part]
+    own_part = evaluate(counter, own, protocol=protocol) if own else None
+    parts = [part for part in replicas.gather(own_part) if part]
     return replace(
         parts[0],
         ids=[name for part in parts for name in part.ids],

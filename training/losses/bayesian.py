@@ -35,10 +35,12 @@ class BayesianLoss(BaseModel):
         rows, columns = squared_offsets(target.points, cells.shape, stride)
         distances = (rows[:, :, None] + columns[:, None, :]).flatten(1)
         if self.background != "none":
-            nearest, reach = distances.amin(0, keepdim=True), self.background_ratio * target.short_side
-            background = (
-                reach**2 / (nearest + 1e-5) if self.background == "reciprocal" else (reach - nearest.sqrt()) ** 2
-            )
+            nearest = distances.amin(0, keepdim=True)
+            reach = self.background_ratio * target.short_side
+            if self.background == "reciprocal":
+                background = reach**2 / (nearest + 1e-5)
+            else:
+                background = (reach - nearest.sqrt()) ** 2
             distances = torch.cat([distances, background])
         shares = (-distances / (2 * self.sigma**2)).softmax(0)
         # Not a matrix product, which mixed precision would round to 16 bits.

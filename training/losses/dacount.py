@@ -18,6 +18,8 @@ _TEMPERATURE = 0.1
 
 
 class DacountLoss(NetworkLoss):
+    """Returns the terms `supervised`, `mask` and `agents`, each summed over a crop and averaged over the batch."""
+
     architecture = "dacount"
 
     sigma: PositiveFloat = 8.0
@@ -54,17 +56,29 @@ class DacountLoss(NetworkLoss):
         return collected[-1] + (errors * (-errors.detach()).exp()).sum()
 
     def agent_loss(self, features: Tensor, agents: Tensor, levels: Tensor) -> Tensor:
-        cells, agents = _unit(features.flatten(2).transpose(1, 2)), _unit(agents)
+        """Pull each foreground cell's features to its level's agent, and push background cells from all agents.
+
+        `features` are `[batch, channels, rows, columns]`, `agents` `[level, channels]`, and `levels`
+        `[batch, 1, rows, columns]`, where 0 is background.
+        """
+        cells = _unit(features.flatten(2).transpose(1, 2))
+        agents = _unit(agents)
         with torch.autocast(cells.device.type, enabled=False):
-            similarity, to_fixed_agents = cells @ agents.T, cells @ agents.detach().T
-        foreground, own = levels.flatten(1) > 0, (levels.flatten(1)[..., None] - 1).clamp_min(0)
+            similarity = cells @ agents.T
+            to_fixed_agents = cells @ agents.detach().T
+        foreground = levels.flatten(1) > 0
+        own_agent = (levels.flatten(1)[..., None] - 1).clamp_min(0)
         pulled = similarity
         if self.pull == "released":
-            pulled = similarity.take_along_dim(foreground.int().argmax(1)[:, None, None], 1).expand_as(similarity)
-        levels_apart = (torch.arange(len(agents), device=own.device) - own).abs()
-        weights, scores = (2 * (-2 * levels_apart).exp() - 1).abs(), (to_fixed_agents / _TEMPERATURE).exp()
-        contrast = -(scores.gather(2, own)[..., 0] / (weights * scores).sum(2) + 1e-6).log()
-        pull, push = 1 - pulled.gather(2, own)[..., 0], 1 + similarity.mean(2)
+            first_foreground = foreground.int().argmax(1)[:, None, None]
+            pulled = similarity.take_along_dim(first_foreground, 1).expand_as(similarity)
+        levels_apart = (torch.arange(len(agents), device=own_agent.device) - own_agent).abs()
+        weights = (2 * (-2 * levels_apart).exp() - 1).abs()
+        scores = (to_fixed_agents / _TEMPERATURE).exp()
+        own_share = scores.gather(2, own_agent)[..., 0] / (weights * scores).sum(2)
+        contrast = -(own_share + 1e-6).log()
+        pull = 1 - pulled.gather(2, own_agent)[..., 0]
+        push = 1 + similarity.mean(2)
         return crop_sum(torch.where(foreground, pull + contrast, push))
 
 

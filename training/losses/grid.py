@@ -15,8 +15,10 @@ _SAMPLED_WINDOW = (8 * _SAMPLED_SIGMA + 1,) * 2
 
 def squared_offsets(points: Tensor, shape: torch.Size, stride: int) -> tuple[Tensor, Tensor]:
     """From `[people, 2]` points to the cell centres, along each axis: `[people, rows]` and `[people, columns]`."""
-    rows, columns = ((torch.arange(cells, device=points.device) + 0.5) * stride for cells in shape)
-    return (rows - points[:, 1:]) ** 2, (columns - points[:, :1]) ** 2
+    rows, columns = shape
+    centres_y = (torch.arange(rows, device=points.device) + 0.5) * stride
+    centres_x = (torch.arange(columns, device=points.device) + 0.5) * stride
+    return (centres_y - points[:, 1:]) ** 2, (centres_x - points[:, :1]) ** 2
 
 
 def spread_points(
@@ -25,10 +27,13 @@ def spread_points(
     """`[batch, 1, rows, columns]`. Each Gaussian is normalised within the map, so that none is lost over an edge."""
     maps = []
     for target in targets:
-        offsets = squared_offsets(target.points, shape, stride)
-        rows, columns = ((-squared / (2 * sigma**2)).softmax(1) for squared in offsets)
-        with torch.autocast(rows.device.type, enabled=False):
-            maps.append((rows if whole_people else rows * target.weights[:, None]).T @ columns)
+        squared_y, squared_x = squared_offsets(target.points, shape, stride)
+        row_shares = (-squared_y / (2 * sigma**2)).softmax(1)
+        column_shares = (-squared_x / (2 * sigma**2)).softmax(1)
+        if not whole_people:
+            row_shares = row_shares * target.weights[:, None]
+        with torch.autocast(row_shares.device.type, enabled=False):
+            maps.append(row_shares.T @ column_shares)
     return torch.stack(maps)[:, None]
 
 

@@ -12,6 +12,8 @@ from heatcount.training.models.model import CountingModel
 
 
 class IrastLoss(NetworkLoss):
+    """Squared error of the density, and cross-entropy for whether each cell passes `thresholds` (people per cell)."""
+
     architecture = "irast"
 
     thresholds: tuple[NonNegativeFloat, NonNegativeFloat, NonNegativeFloat] = (0, 0.048, 0.258)
@@ -35,4 +37,5 @@ class IrastLoss(NetworkLoss):
         """A sure yes counts if every lower threshold has one too, and a sure no if every higher one has."""
         yes = (above.sigmoid() > self.confidence).cumprod(1)
         no = ((-above).sigmoid() > self.confidence).flip(1).cumprod(1).flip(1)
-        return -self.task_weight * crop_sum((yes * logsigmoid(above) + no * logsigmoid(-above)).mean(1))
+        log_likelihood = yes * logsigmoid(above) + no * logsigmoid(-above)
+        return -self.task_weight * crop_sum(log_likelihood.mean(1))

@@ -10,6 +10,8 @@ from heatcount.training.losses.grid import spread_points
 
 
 class L2Loss(BaseModel):
+    """Each crop's Euclidean distance to Gaussians of `sigma` pixels, averaged over the batch."""
+
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     sigma: PositiveFloat = 4.0

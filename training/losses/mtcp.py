@@ -11,10 +11,14 @@ from heatcount.training.losses.network_loss import NetworkLoss
 from heatcount.training.models.model import CountingModel
 from heatcount.training.models.mtcp import MtcpOutputs
 
-_WHERE_RIGHT, _WHERE_WRONG = 100.0, 1000.0
+# Weights of the confidence head's error, by whether the mask is right in that cell.
+_WHERE_RIGHT = 100.0
+_WHERE_WRONG = 1000.0
 
 
 class MtcpLoss(NetworkLoss):
+    """Returns the terms `supervised` and `segmentation`, and later in each round `confidence`."""
+
     architecture = "mtcp"
 
     segmentation_weight: NonNegativeFloat = 0.01
@@ -48,10 +52,12 @@ class MtcpLoss(NetworkLoss):
 
 def credibility(pseudo: MtcpOutputs) -> Tensor:
     """Confidence stretched to 0…1 within each predicted class of a crop; zero for a crop with one class."""
-    foreground, confidence = pseudo.foreground > 0, pseudo.confidence
+    foreground = pseudo.foreground > 0
+    confidence = pseudo.confidence
     stretched = torch.zeros_like(confidence)
     for members in (foreground, ~foreground):
         low = confidence.masked_fill(~members, 1).amin((2, 3), keepdim=True)
         high = confidence.masked_fill(~members, 0).amax((2, 3), keepdim=True)
         stretched = torch.where(members & (high > low), (confidence - low) / (high - low), stretched)
-    return stretched * (foreground.any((2, 3), keepdim=True) & ~foreground.all((2, 3), keepdim=True))
+    has_both_classes = foreground.any((2, 3), keepdim=True) & ~foreground.all((2, 3), keepdim=True)
+    return stretched * has_both_classes

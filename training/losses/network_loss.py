@@ -10,6 +10,8 @@ from heatcount.training.models.model import CountingModel
 
 
 class NetworkLoss(BaseModel):
+    """A loss that runs the model itself, and so fits one `architecture` only. Its fields are its options."""
+
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     architecture: ClassVar[str]

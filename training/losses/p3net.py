@@ -15,6 +15,8 @@ from heatcount.training.models.p3net import expectations
 
 
 class P3netLoss(NetworkLoss):
+    """Targets are Gaussians of `sigma` pixels. Unlabelled cells count where both branches pass `confidence`."""
+
     architecture = "p3net"
 
     sigma: PositiveFloat = 8.0
@@ -28,16 +30,22 @@ class P3netLoss(NetworkLoss):
 
     def unlabeled(self, predicted: Tensor, values: Tensor) -> Tensor:
         both_sure = (predicted.amax(2) > self.confidence).all(1, keepdim=True)
-        return self.consistency_weight * crop_sum(both_sure * expectations(predicted, values).diff(dim=1) ** 2)
+        disagreement = expectations(predicted, values).diff(dim=1) ** 2
+        return self.consistency_weight * crop_sum(both_sure * disagreement)
 
 
 def probabilities(model: CountingModel, images: Images) -> Tensor:
+    """`[batch, branch, interval, rows, columns]`, without the cells of the padding."""
     return model.unpad(model.outputs(*images), images.rgb)
 
 
 def distribution_loss(
     predicted: Tensor, wanted: Tensor, borders: Sequence[tuple[float, ...]] = (FINE_BORDERS, COARSE_BORDERS)
 ) -> Tensor:
+    """The squared distance between each branch's cumulative distribution and a step at the true interval.
+
+    `predicted` is as `probabilities` gives it, and `wanted` is `[batch, 1, rows, columns]` in people per cell.
+    """
     levels = torch.stack([density_level(wanted, branch) for branch in borders], 1)
     reached = torch.arange(predicted.shape[2], device=levels.device)[:, None, None] >= levels
     return crop_sum((predicted.cumsum(2) - reached.float()) ** 2)

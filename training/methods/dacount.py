@@ -15,11 +15,15 @@ _WARMUP = 0.3
 
 
 class DacountMethodOptions(ScheduleOptions, FormOptions):
+    """The weights of the published terms are options of `DacountLoss`."""
+
     density_weight: NonNegativeFloat = 0.3
     """Of the adapted form's term that holds the density to the averaged model's."""
 
 
 class DacountMethod(Method):
+    """The published form takes the levels from the student itself, and the adapted form from its moving average."""
+
     Options = DacountMethodOptions
     uses_unlabeled = True
     unlabeled_loss = "unlabeled_agents"

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 
 class DistillOptions(MethodOptions):
+    """How the teacher's maps are made, and how much they weigh against the labels."""
+
     weight: NonNegativeFloat = 1.0
     taught_ratio: PositiveInt = 1
     """Crops with the teacher's map, for each crop with labels."""
@@ -40,6 +42,8 @@ class DistillOptions(MethodOptions):
 
 
 class Distill(Method):
+    """The teacher's maps are computed once, in `prepare`, and arrive with each step as `Step.taught`."""
+
     Options = DistillOptions
     uses_unlabeled = True
     unlabeled_loss = "distillation"

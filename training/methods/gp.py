@@ -22,6 +22,8 @@ _HAZE = 0.3
 
 
 class GpOptions(FormOptions):
+    """`weight` is that of the unlabelled loss. The published form regresses on the nearest `neighbours` crops."""
+
     weight: NonNegativeFloat = 0.6
     neighbours: PositiveInt = 16
     memory: PositiveInt = 128
@@ -33,6 +35,8 @@ class GpOptions(FormOptions):
 
 
 class Posterior(NamedTuple):
+    """For each query: a flattened `[queries, cells]` density map, and its `[queries]` variance."""
+
     mean: Tensor
     variance: Tensor
     weight_sum: Tensor
@@ -40,6 +44,8 @@ class Posterior(NamedTuple):
 
 
 class GpMethod(Method):
+    """The published form regresses whole crops' maps on their latents; the adapted form, single cells' errors."""
+
     Options = GpOptions
     uses_unlabeled = True
     unlabeled_loss = "gaussian_process"
@@ -49,7 +55,8 @@ class GpMethod(Method):
 
     def __init__(self, model: CountingModel, loss: L2Loss, options: GpOptions) -> None:
         super().__init__(model, loss, options)
-        self.latents, self.maps = torch.empty(0), torch.empty(0)
+        self.latents = torch.empty(0)
+        self.maps = torch.empty(0)
 
     def forward(self, step: Step) -> dict[str, Tensor]:
         assert step.labeled is not None and step.unlabeled is not None
@@ -108,13 +115,18 @@ class GpMethod(Method):
 def posterior(queries: Tensor, latents: Tensor, maps: Tensor, neighbours: int) -> Posterior:
     """Under a cosine kernel, over each query's nearest stored rows. The mean is a target; the variance has gradient."""
     with torch.autocast(queries.device.type, enabled=False):
-        queries, latents = (torch.nn.functional.normalize(rows, dim=1) for rows in (queries, latents))
+        queries = torch.nn.functional.normalize(queries, dim=1)
+        latents = torch.nn.functional.normalize(latents, dim=1)
         similarity, nearest = (queries @ latents.T).topk(min(neighbours, len(latents)))
         kernel = (latents @ latents.T)[nearest[:, :, None], nearest[:, None, :]]
-        weights = torch.linalg.solve(kernel + _NOISE * torch.eye(kernel.shape[1], device=kernel.device), similarity)
+        covariance = kernel + _NOISE * torch.eye(kernel.shape[1], device=kernel.device)
+        weights = torch.linalg.solve(covariance, similarity)
     mean = (weights.detach()[:, :, None] * maps[nearest]).sum(1)
-    return Posterior(mean, 1 - (similarity * weights).sum(1) + _NOISE, weights.detach().sum(1))
+    variance = 1 - (similarity * weights).sum(1) + _NOISE
+    return Posterior(mean, variance, weights.detach().sum(1))
 
 
 def pseudo_label_loss(density: Tensor, guess: Posterior) -> Tensor:
-    return ((density - guess.mean).norm(dim=1) / guess.variance + guess.variance.log()).mean()
+    """The distance of `[crops, cells]` maps to the posterior mean over its variance, plus the log of that variance."""
+    distance = (density - guess.mean).norm(dim=1)
+    return (distance / guess.variance + guess.variance.log()).mean()

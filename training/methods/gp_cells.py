@@ -14,6 +14,8 @@ _FOREGROUND = 0.01
 
 
 class CellPosterior(NamedTuple):
+    """The correction to each queried cell, and how unsure it is."""
+
     mean: Tensor
     """`[cells]`: the people to add."""
     variance: Tensor

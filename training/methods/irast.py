@@ -8,6 +8,8 @@ from heatcount.training.methods.method import Method
 
 
 class IrastMethod(Method):
+    """Adds the term `self_training`, whose weight and confidence are options of `IrastLoss`."""
+
     uses_unlabeled = True
     unlabeled_loss = "self_training"
     architecture = "irast"

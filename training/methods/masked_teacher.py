@@ -18,6 +18,8 @@ Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class MaskedTeacherOptions(MethodOptions):
+    """What the student is not shown, and how much its agreement with the teacher weighs."""
+
     weight: NonNegativeFloat = 1.0
     ramp: tuple[Share, Share] = (0.2, 0.4)
     """The weight rises from zero between these shares of the run."""
@@ -39,6 +41,8 @@ def without_haze(density: Tensor, floor: float) -> Tensor:
 
 
 class MaskedTeacher(Method):
+    """Adds the term `consistency`: the student's map of a masked view against its moving average's of the crop."""
+
     Options = MaskedTeacherOptions
     uses_unlabeled = True
     unlabeled_loss = "consistency"
@@ -46,14 +50,18 @@ class MaskedTeacher(Method):
 
     def forward(self, step: Step) -> dict[str, Tensor]:
         assert step.unlabeled is not None
-        losses, (start, end) = self.supervised_losses(step), self.options.ramp
+        losses = self.supervised_losses(step)
+        start, end = self.options.ramp
         if step.progress > start:
-            risen = 1 if step.progress >= end else (step.progress - start) / (end - start)
-            losses["consistency"] = self.options.weight * risen * self._consistency(step.unlabeled)
+            ramp = 1.0
+            if step.progress < end:
+                ramp = (step.progress - start) / (end - start)
+            losses["consistency"] = self.options.weight * ramp * self._consistency(step.unlabeled)
         return losses
 
     def _consistency(self, images: Images) -> Tensor:
-        view, stride = random_view(images), self.student.stride
+        view = random_view(images)
+        stride = self.student.stride
         hidden = self._hidden_pixels(images.rgb)
         with statistics_kept(self.student):
             density = view.unflip(self.student(*self.obscure(view.images, hidden)))
@@ -63,13 +71,15 @@ class MaskedTeacher(Method):
             wanted = without_haze(wanted, self.options.floor)
         if self.options.cells == "hidden":
             compared = view.unflip(interpolate(hidden[:, None].float(), density.shape[2:]))
-            density, wanted = density * compared, wanted * compared
+            density = density * compared
+            wanted = wanted * compared
         if isinstance(self.loss, PoissonLoss):
             return self.loss.compare(density, wanted, stride)
         return crop_sum((density - wanted).abs())
 
     def _hidden_pixels(self, like: Tensor) -> Tensor:
-        (batch, side), block = like.shape[:2], self.options.block
+        batch, side = like.shape[:2]
+        block = self.options.block
         if is_features(like):
             block = max(1, round(block / PATCH))
         blocks = torch.rand(batch, side // block + 1, side // block + 1) < self.options.hidden
@@ -79,16 +89,16 @@ class MaskedTeacher(Method):
     def obscure(self, images: Images, hidden: Tensor) -> Images:
         """Blocks take the colour that normalises to zero. An absent image stays black, and a lone one stays."""
         present = torch.stack([batch.flatten(1).any(1) for batch in images])
-        dropping = (torch.rand(len(hidden)) < self.options.drop_modality) & (
-            torch.randint(2, (len(hidden),)) == torch.arange(2)[:, None]
-        )
-        shown = present & ~(dropping.to(hidden.device) & present.all(0))
+        # `present`, `chosen` and `shown` are `[modality, batch]`.
+        loses_one = torch.rand(len(hidden)) < self.options.drop_modality
+        chosen = torch.randint(2, (len(hidden),)) == torch.arange(2)[:, None]
+        dropped = (loses_one & chosen).to(hidden.device) & present.all(0)
+        shown = present & ~dropped
         greys = (self.student.normalize_rgb.mean.flatten(), self.student.normalize_thermal.mean.flatten())
         if is_features(images.rgb):
             greys = (images.rgb.new_zeros(()), images.thermal.new_zeros(()))
-        return Images(
-            *(
-                torch.where(hidden[..., None], grey, batch) * kept[:, None, None, None]
-                for batch, grey, kept in zip(images, greys, shown, strict=True)
-            )
-        )
+        obscured = []
+        for batch, grey, kept in zip(images, greys, shown, strict=True):
+            masked = torch.where(hidden[..., None], grey, batch)
+            obscured.append(masked * kept[:, None, None, None])
+        return Images(*obscured)

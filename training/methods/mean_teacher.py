@@ -18,6 +18,8 @@ class MeanTeacherOptions(ScheduleOptions):
 
 
 class MeanTeacher(Method):
+    """Adds the term `consistency`: the mean squared error between the maps of the student and its moving average."""
+
     Options = MeanTeacherOptions
     uses_unlabeled = True
     unlabeled_loss = "consistency"
@@ -25,13 +27,16 @@ class MeanTeacher(Method):
 
     def forward(self, step: Step) -> dict[str, Tensor]:
         losses = self.supervised_losses(step)
-        released = self.options.schedule == "released"
-        consistency = self._released_consistency(step) if released else self._paper_consistency(step)
+        if self.options.schedule == "released":
+            consistency = self._released_consistency(step)
+        else:
+            consistency = self._paper_consistency(step)
         return losses | {"consistency": self.options.consistency_weight * consistency}
 
     def _paper_consistency(self, step: Step) -> Tensor:
         assert step.unlabeled is not None
-        student_view, teacher_view = random_view(step.unlabeled), random_view(step.unlabeled)
+        student_view = random_view(step.unlabeled)
+        teacher_view = random_view(step.unlabeled)
         with torch.no_grad():
             wanted = teacher_view.unflip(self.teacher(*teacher_view.images))
         return mse_loss(student_view.unflip(self.student(*student_view.images)), wanted)
@@ -41,4 +46,5 @@ class MeanTeacher(Method):
         images = Images(*(torch.cat(modality) for modality in zip(*batches, strict=True)))
         with torch.no_grad():
             wanted = self.teacher(*images)
-        return min(step.epoch / self.options.ramp_epochs, 1) * mse_loss(self.student(*images), wanted)
+        ramp = min(step.epoch / self.options.ramp_epochs, 1)
+        return ramp * mse_loss(self.student(*images), wanted)

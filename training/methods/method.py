@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 
 class MethodOptions(BaseModel):
+    """What every method has: the teacher is an exponential moving average of the student, with this `decay`."""
+
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     keep: Literal["teacher", "student"] = "teacher"
@@ -76,9 +78,12 @@ class Method(nn.Module):
         return unlabeled if cls.uses_unlabeled else []
 
     def schedule(self, labeled: int, unlabeled: int, batch_size: int, seed: int) -> Schedule:
+        """Which images each step draws, given how many there are of each kind."""
         if isinstance(self.options, ScheduleOptions) and self.options.schedule == "released":
             return OneStream(labeled, unlabeled, batch_size, seed, self.options.labeled_epochs)
-        return TwoStreams(labeled, unlabeled if self.uses_unlabeled else 0, batch_size, seed)
+        if not self.uses_unlabeled:
+            unlabeled = 0
+        return TwoStreams(labeled, unlabeled, batch_size, seed)
 
     def stages(self, steps: int) -> list[range]:
         """The run's steps in parts, each with a new optimiser and its own learning-rate curve."""
@@ -101,7 +106,10 @@ class Method(nn.Module):
 
     @property
     def kept(self) -> CountingModel:
-        return self.teacher if self.options.keep == "teacher" else self.student
+        """The model that is validated and saved."""
+        if self.options.keep == "teacher":
+            return self.teacher
+        return self.student
 
     def train(self, mode: bool = True) -> Self:
         """Only the student ever trains."""
@@ -110,6 +118,7 @@ class Method(nn.Module):
         return self
 
     def supervised_losses(self, step: Step) -> dict[str, Tensor]:
+        """The weighted terms of the step's labelled batch by name, or none if it has no such batch."""
         if step.labeled is None:
             return {}
         if isinstance(self.loss, NetworkLoss):
@@ -135,4 +144,5 @@ class Method(nn.Module):
 
 
 def frozen_copy(model: CountingModel) -> CountingModel:
+    """A deep copy in evaluation mode, whose parameters take no gradient."""
     return copy.deepcopy(model).requires_grad_(False).eval()

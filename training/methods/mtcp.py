@@ -26,11 +26,15 @@ _MOST_UNCERTAIN_LEVEL = 153
 
 
 class MtcpOptions(FormOptions):
+    """The weights of the terms are options of `MtcpLoss`."""
+
     rounds: PositiveInt = 3
     """The run's steps are divided among them. The first uses labels alone."""
 
 
 class MtcpMethod(Method):
+    """The published form restarts each round, labelled by the last one's best model. The adapted form trains on."""
+
     Options = MtcpOptions
     uses_unlabeled = True
     unlabeled_loss = "pseudo_labels"
@@ -40,8 +44,11 @@ class MtcpMethod(Method):
 
     def __init__(self, model: CountingModel, loss: MtcpLoss, options: MtcpOptions) -> None:
         super().__init__(model, loss, options)
-        self.start, self.best_of_round, self.labeller = (frozen_copy(model) for _ in range(3))
-        self.round, self.best_score = 0, math.inf
+        self.start = frozen_copy(model)
+        self.best_of_round = frozen_copy(model)
+        self.labeller = frozen_copy(model)
+        self.round = 0
+        self.best_score = math.inf
 
     def forward(self, step: Step) -> dict[str, Tensor]:
         assert step.unlabeled is not None
@@ -66,7 +73,8 @@ class MtcpMethod(Method):
         if self.options.form == "adapted":
             # A short run cannot afford to start anew, so it goes on, and its averaged model labels.
             return [range(steps)]
-        return [range(*ends) for ends in pairwise(steps * index // rounds for index in range(rounds + 1))]
+        boundaries = [steps * index // rounds for index in range(rounds + 1)]
+        return [range(start, stop) for start, stop in pairwise(boundaries)]
 
     def after_validation(self, score: float) -> None:
         if score < self.best_score:
@@ -74,10 +82,13 @@ class MtcpMethod(Method):
             self.best_of_round.load_state_dict(self.kept.state_dict())
 
     def next_stage(self, labeled: Iterable[Pair]) -> None:
-        self.labeller.load_state_dict((self.best_of_round if self.best_score < math.inf else self.kept).state_dict())
+        was_validated = self.best_score < math.inf
+        best = self.best_of_round if was_validated else self.kept
+        self.labeller.load_state_dict(best.state_dict())
         for model in (self.student, self.teacher):
             model.load_state_dict(self.start.state_dict())
-        self.round, self.best_score = self.round + 1, math.inf
+        self.round += 1
+        self.best_score = math.inf
         self.hard_regions = [least_certain_region(self._confidence(pair), self.student.stride) for pair in labeled]
 
     def _confidence(self, pair: Pair) -> np.ndarray:
@@ -89,7 +100,9 @@ class MtcpMethod(Method):
         return {"round": self.round, "best_score": self.best_score, "hard_regions": self.hard_regions}
 
     def set_extra_state(self, state: dict[str, Any]) -> None:
-        self.round, self.best_score, self.hard_regions = state["round"], state["best_score"], state["hard_regions"]
+        self.round = state["round"]
+        self.best_score = state["best_score"]
+        self.hard_regions = state["hard_regions"]
 
 
 def least_certain_region(confidence: np.ndarray, stride: int) -> Box | None:

@@ -8,6 +8,8 @@ from heatcount.training.methods.method import Method, ScheduleOptions
 
 
 class P3netMethod(Method):
+    """Adds the term `consistency`, whose weight and confidence are options of `P3netLoss`."""
+
     Options = ScheduleOptions
     uses_unlabeled = True
     unlabeled_loss = "consistency"

@@ -23,10 +23,14 @@ _ADAPTED_WEIGHT = 0.2
 
 
 class RankingOptions(FormOptions):
+    """`weight` is that of the ranking term against the supervised loss."""
+
     weight: NonNegativeFloat = 1.0
 
 
 class Ranking(Method):
+    """The published form ranks nested squares, each resized to a crop. The adapted form ranks across two views."""
+
     Options = RankingOptions
     uses_unlabeled = True
     unlabeled_loss = "ranking"
@@ -35,7 +39,7 @@ class Ranking(Method):
     def forward(self, step: Step) -> dict[str, Tensor]:
         assert step.unlabeled is not None
         if self.options.form == "published":
-            ranking = self._rank_enlarged_squares(step.unlabeled)
+            ranking = self._rank_resized_squares(step.unlabeled)
             return self.supervised_losses(step) | {"ranking": self.options.weight * ranking}
         losses = self.supervised_losses(step)
         if step.progress > _WARMUP:
@@ -49,7 +53,7 @@ class Ranking(Method):
         varied = varied * (varied != 0)
         return _ADAPTED_WEIGHT * (excess_of_squares(varied, clean) + excess_of_squares(clean, varied))
 
-    def _rank_enlarged_squares(self, unlabeled: Images) -> Tensor:
+    def _rank_resized_squares(self, unlabeled: Images) -> Tensor:
         # A fifth of the crops, five times each: a batch about as large as the labelled one.
         chosen = Images(*(images[::_SQUARES] for images in unlabeled))
         with statistics_kept(self.student):
@@ -78,16 +82,20 @@ def excess_over_enclosing(counts: Tensor) -> Tensor:
 
 
 def nested_sides(width: int, height: int, x: float, y: float) -> list[float]:
+    """Sides in pixels of squares centred on (x, y), from the largest that fits in the frame to the smallest."""
     largest = 2 * min(x, y, width - x, height - y)
     return [largest * _SHRINK**level for level in range(_SQUARES)]
 
 
 def nested_squares(images: Images) -> Images:
-    """Each is enlarged to the crop's size: read from one map, the counts would always be in order."""
-    side, squares = images.rgb.shape[1], []
+    """Each is resized to the crop's size: read from one map, the counts would always be in order."""
+    side = images.rgb.shape[1]
+    squares = []
     for pair in torch.stack(images, 1).permute(0, 1, 4, 2, 3).float():
-        x, y = (side * (0.5 + (torch.rand(2) - 0.5) * math.sqrt(_ANCHOR_AREA))).tolist()
+        centre_as_shares = 0.5 + (torch.rand(2) - 0.5) * math.sqrt(_ANCHOR_AREA)
+        x, y = (side * centre_as_shares).tolist()
         for length in nested_sides(side, side, x, y):
-            top, left = int(y - length / 2), int(x - length / 2)
+            top = int(y - length / 2)
+            left = int(x - length / 2)
             squares.append(resized_crop(pair, top, left, int(length), int(length), [side, side]))
     return Images(*torch.stack(squares, 1).permute(0, 1, 3, 4, 2).contiguous())

@@ -7,5 +7,7 @@ from heatcount.training.methods.method import Method
 
 
 class Supervised(Method):
+    """Only the supervised loss. Unlabelled images are never drawn."""
+
     def forward(self, step: Step) -> dict[str, Tensor]:
         return self.supervised_losses(step)

@@ -18,6 +18,8 @@ _BLUR = GaussianBlur(7, sigma=(0.1, 1.5))
 
 
 class View(NamedTuple):
+    """An augmented batch, and `[batch]` flags for the crops that it mirrors."""
+
     images: Images
     flipped: Tensor
 
@@ -35,11 +37,18 @@ def random_view(images: Images) -> View:
     views = []
     for batch, jitter in zip(images, _JITTERS, strict=True):
         with torch.autocast(batch.device.type, enabled=False):
-            crops = [jitter(crop) if torch.rand(()) < 0.8 else crop for crop in batch.permute(0, 3, 1, 2) / 255]
-            varied = torch.stack([_BLUR(crop) if torch.rand(()) < 0.5 else crop for crop in crops])
+            crops = batch.permute(0, 3, 1, 2) / 255
+            jittered = [_sometimes(jitter, crop, chance=0.8) for crop in crops]
+            varied = torch.stack([_sometimes(_BLUR, crop, chance=0.5) for crop in jittered])
         varied = torch.where(flipped.view(-1, 1, 1, 1), varied.flip(3), varied)
         views.append((255 * varied).permute(0, 2, 3, 1).contiguous())
     return View(Images(*views), flipped)
+
+
+def _sometimes(transform: nn.Module, crop: Tensor, chance: float) -> Tensor:
+    if torch.rand(()) < chance:
+        return transform(crop)
+    return crop
 
 
 def _without_some_channels(features: Tensor) -> Tensor:

@@ -16,7 +16,9 @@ def create_backbone(name: str, weights: BackboneWeights, **options: Any) -> nn.M
     """`timm.create_model`, except that weights which cannot be had are always an error."""
     if not timm.is_model(name):
         similar = timm.list_models(f"*{name[:5]}*")[:8]
-        hint = f"Similar names: {', '.join(similar)}." if similar else "timm.list_models() gives the names."
+        hint = "timm.list_models() gives the names."
+        if similar:
+            hint = f"Similar names: {', '.join(similar)}."
         raise HeatcountError(f"timm has no backbone called '{name}'. {hint}")
     if weights is False:
         return timm.create_model(name, pretrained=False, **options)

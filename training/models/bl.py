@@ -12,6 +12,8 @@ from heatcount.training.models.vgg import VggTrunk
 
 
 class BlOptions(NetworkOptions):
+    """The defaults are the RGB-T benchmark's network."""
+
     backbone: str = "vgg19"
     upsampling: Literal["nearest", "bilinear"] = "nearest"
     """`bilinear` is the 2019 network's, with aligned corners."""
@@ -20,6 +22,8 @@ class BlOptions(NetworkOptions):
 
 
 class Bl(Network):
+    """A regression head on the sum of both images' last VGG features, upsampled to stride 8."""
+
     Options = BlOptions
 
     def __init__(self, options: BlOptions, weights: BackboneWeights) -> None:

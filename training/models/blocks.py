@@ -6,16 +6,19 @@ _BIAS_BEFORE_NORM = 0.25
 
 
 def conv(inputs: int, outputs: int, kernel: int, *, dilation: int = 1, stride: int = 1, bias: bool = True) -> nn.Conv2d:
+    """A square convolution from `inputs` to `outputs` channels, padded to keep the size when `kernel` is odd."""
     return nn.Conv2d(inputs, outputs, kernel, stride, dilation * (kernel // 2), dilation, bias=bias)
 
 
 def conv_relu(inputs: int, outputs: int, kernel: int, *, dilation: int = 1, bias: bool = True) -> nn.Sequential:
+    """`conv`, then a ReLU."""
     return nn.Sequential(conv(inputs, outputs, kernel, dilation=dilation, bias=bias), nn.ReLU(inplace=True))
 
 
 def conv_norm_relu(
     inputs: int, outputs: int, kernel: int, *, dilation: int = 1, stride: int = 1, bias: bool = False
 ) -> nn.Sequential:
+    """`conv`, batch norm and ReLU. There is no bias by default, because the norm cancels it."""
     layer = conv(inputs, outputs, kernel, dilation=dilation, stride=stride, bias=bias)
     return nn.Sequential(layer, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
 
@@ -28,6 +31,7 @@ def one_channel_norm_relu(inputs: int, kernel: int, *, stride: int = 1) -> nn.Se
 
 
 def softplus_output(inputs: int, initial_logit: float) -> nn.Sequential:
+    """A 1×1 convolution to a positive density, which starts near softplus(`initial_logit`) people per cell."""
     layers = nn.Sequential(conv(inputs, 1, 1), nn.Softplus())
     nn.init.constant_(layers.get_parameter("0.bias"), initial_logit)
     return layers
@@ -44,9 +48,11 @@ def enlarge_aligned(features: Tensor, factor: int) -> Tensor:
 
 
 def resize_aligned(features: Tensor, like: Tensor) -> Tensor:
+    """Resize to the rows and columns of `like`, bilinearly with aligned corners."""
     return nn.functional.interpolate(features, like.shape[2:], mode="bilinear", align_corners=True)
 
 
 def ceil_div(length: int, divisor: int) -> int:
+    """⌈length / divisor⌉, also for the symbolic sizes of an export."""
     # No negative numbers: ONNX's integer division rounds towards zero.
     return (length + divisor - 1) // divisor

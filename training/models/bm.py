@@ -27,12 +27,16 @@ _VARIANTS = {"benchmark": _Variant(512, 4, "bicubic", 1.0), "original": _Variant
 
 
 class BmOptions(NetworkOptions):
+    """The defaults are the RGB-T benchmark's network."""
+
     backbone: str = "vgg19"
     variant: Literal["benchmark", "original"] = "benchmark"
-    """The original has a wider transformer, averages the three streams, and enlarges by nearest neighbour."""
+    """The original has a wider transformer, averages the three streams, and upsamples by nearest neighbour."""
 
 
 class Bm(Network):
+    """A regression head on the summed features of the visible, thermal and broker images, at stride 8."""
+
     Options = BmOptions
     pretraining = "heatcount.training.pretraining.bm_generator:GeneratorDistillation"
 
@@ -48,6 +52,8 @@ class Bm(Network):
 
     def forward(self, rgb: Tensor, thermal: Tensor) -> Tensor:
         images = torch.cat([rgb, thermal, self.generator(rgb, thermal)])
-        streams = self.transformer(self.trunk(images)[-1]).unflatten(0, (3, rgb.shape[0]))
-        # Enlarging is linear, so once after the sum equals once for each stream.
-        return self.head(self.enlarge(self.stream_weight * streams.sum(0))).abs()
+        features = self.transformer(self.trunk(images)[-1])
+        streams = features.unflatten(0, (3, rgb.shape[0]))
+        fused = self.stream_weight * streams.sum(0)
+        # Upsampling is linear, so once after the sum equals once for each stream.
+        return self.head(self.enlarge(fused)).abs()

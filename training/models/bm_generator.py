@@ -37,11 +37,13 @@ class BrokerGenerator(nn.Module):
                 kaiming_init(layer)
 
     def forward(self, rgb: Tensor, thermal: Tensor) -> Tensor:
-        features, skips = torch.cat([self.entry(rgb), self.entry(thermal)], 1), []
+        features = torch.cat([self.entry(rgb), self.entry(thermal)], 1)
+        skips = []
         for stage in self.encoder:
             features = stage(features)
             skips.append(features)
-        features = skips.pop() + self.cross_attention(self.attention_stem(rgb), self.attention_stem(thermal))
+        attended = self.cross_attention(self.attention_stem(rgb), self.attention_stem(thermal))
+        features = skips.pop() + attended
         for stage in self.decoder:
             features = stage(features, skips.pop())
         return self.output(features)

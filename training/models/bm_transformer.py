@@ -14,20 +14,32 @@ _layer_norm = partial(nn.LayerNorm, eps=1e-6)
 
 
 class Attention(nn.Module):
+    """Multi-head attention of `tokens` to `source`, both `[batch, positions, width]`."""
+
     def __init__(self, width: int, heads: int) -> None:
         super().__init__()
         self.heads = heads
-        self.query, self.key, self.value, self.output = (nn.Linear(width, width) for _ in range(4))
+        self.query = nn.Linear(width, width)
+        self.key = nn.Linear(width, width)
+        self.value = nn.Linear(width, width)
+        self.output = nn.Linear(width, width)
         self.dropout = nn.Dropout(_DROPOUT)
 
     def forward(self, tokens: Tensor, source: Tensor) -> Tensor:
-        query, key, value = (
-            projected.unflatten(2, (self.heads, -1)).transpose(1, 2)
-            for projected in (self.query(tokens), self.key(source), self.value(source))
-        )
+        query = self.query(tokens)
+        key = self.key(source)
+        value = self.value(source)
+        query = self._split_heads(query)
+        key = self._split_heads(key)
+        value = self._split_heads(value)
         dropout = self.dropout.p if self.training else 0.0
         attended = nn.functional.scaled_dot_product_attention(query, key, value, dropout_p=dropout)
-        return self.dropout(self.output(attended.transpose(1, 2).flatten(2)))
+        merged_heads = attended.transpose(1, 2).flatten(2)
+        return self.dropout(self.output(merged_heads))
+
+    def _split_heads(self, tokens: Tensor) -> Tensor:
+        """`[batch, positions, width]` to `[batch, heads, positions, width / heads]`."""
+        return tokens.unflatten(2, (self.heads, -1)).transpose(1, 2)
 
 
 class TransformerLayer(nn.Module):
@@ -35,13 +47,17 @@ class TransformerLayer(nn.Module):
 
     def __init__(self, width: int, heads: int, skip_chance: float = 0.0) -> None:
         super().__init__()
-        self.attention_norm, self.attention = _layer_norm(width), Attention(width, heads)
-        self.mlp_norm, self.mlp = _layer_norm(width), Mlp(width, 4 * width, drop=_DROPOUT)
+        self.attention_norm = _layer_norm(width)
+        self.attention = Attention(width, heads)
+        self.mlp_norm = _layer_norm(width)
+        self.mlp = Mlp(width, 4 * width, drop=_DROPOUT)
         self.stochastic_depth = DropPath(skip_chance)
 
     def forward(self, tokens: Tensor, source: Tensor | None = None) -> Tensor:
         queries = self.attention_norm(tokens)
-        tokens = tokens + self.stochastic_depth(self.attention(queries, queries if source is None else source))
+        if source is None:
+            source = queries
+        tokens = tokens + self.stochastic_depth(self.attention(queries, source))
         return tokens + self.stochastic_depth(self.mlp(self.mlp_norm(tokens)))
 
 
@@ -59,7 +75,9 @@ class SelfTransformer(nn.Module):
                 nn.init.zeros_(layer.bias)
 
     def forward(self, features: Tensor) -> Tensor:
-        return _as_map(self.norm(self.layers(_as_tokens(self.project(features)))), features)
+        tokens = _as_tokens(self.project(features))
+        tokens = self.norm(self.layers(tokens))
+        return _as_map(tokens, features)
 
 
 class CrossTransformer(nn.Module):
@@ -67,10 +85,15 @@ class CrossTransformer(nn.Module):
 
     def __init__(self, width: int, heads: int) -> None:
         super().__init__()
-        self.source_norm, self.layer, self.norm = _layer_norm(width), TransformerLayer(width, heads), _layer_norm(width)
+        self.source_norm = _layer_norm(width)
+        self.layer = TransformerLayer(width, heads)
+        self.norm = _layer_norm(width)
 
     def forward(self, features: Tensor, source: Tensor) -> Tensor:
-        return _as_map(self.norm(self.layer(_as_tokens(features), self.source_norm(_as_tokens(source)))), features)
+        tokens = _as_tokens(features)
+        source_tokens = self.source_norm(_as_tokens(source))
+        tokens = self.norm(self.layer(tokens, source_tokens))
+        return _as_map(tokens, features)
 
 
 def _as_tokens(features: Tensor) -> Tensor:

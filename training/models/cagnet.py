@@ -21,6 +21,8 @@ _INITIAL_LOGIT = -6.0
 
 
 class CagnetOptions(NetworkOptions):
+    """The defaults follow the released code."""
+
     backbone: str = "vgg16"
     shared_trunk: bool = False
     """One VGG for both images. The released code has two, but the benchmark's parameter count fits one."""
@@ -33,17 +35,17 @@ class Encoder(nn.Module):
 
     def __init__(self, options: CagnetOptions, weights: BackboneWeights) -> None:
         super().__init__()
-        trunks = [
-            VggTrunk(options.backbone, weights, partial(nn.AvgPool2d, 2))
-            for _ in range(1 if options.shared_trunk else 2)
-        ]
+        trunk_count = 1 if options.shared_trunk else 2
+        trunks = [VggTrunk(options.backbone, weights, partial(nn.AvgPool2d, 2)) for _ in range(trunk_count)]
         self.trunks = nn.ModuleList(trunks)
         self.enhancements = nn.ModuleList(map(Enhancement, trunks[0].channels))
         self.fusions = nn.ModuleList(map(Fusion, trunks[0].channels[1:]))
 
     def forward(self, rgb: Tensor, thermal: Tensor) -> list[Tensor]:
-        rgb_trunk, thermal_trunk = (cast(VggTrunk, self.trunks[index]) for index in (0, -1))
-        rgb, thermal = rgb_trunk.stages[0](rgb), thermal_trunk.stages[0](thermal)
+        rgb_trunk = cast(VggTrunk, self.trunks[0])
+        thermal_trunk = cast(VggTrunk, self.trunks[-1])
+        rgb = rgb_trunk.stages[0](rgb)
+        thermal = thermal_trunk.stages[0](thermal)
         fused = []
         for stage, fuse in enumerate(self.fusions, 1):
             enhance = self.enhancements[stage - 1]
@@ -52,8 +54,10 @@ class Encoder(nn.Module):
             thermal = thermal_trunk.stages[stage](thermal_trunk.pool(thermal + common))
             if stage == len(self.fusions):
                 # Unlike the others, the last stage is enhanced before its fusion, and thermal gets nothing from RGB.
-                from_rgb, from_thermal = self.enhancements[stage](rgb), self.enhancements[stage](thermal)
-                rgb, thermal = rgb + from_rgb + from_thermal, thermal + from_thermal
+                from_rgb = self.enhancements[stage](rgb)
+                from_thermal = self.enhancements[stage](thermal)
+                rgb = rgb + from_rgb + from_thermal
+                thermal = thermal + from_thermal
             fused.append(fuse(rgb, thermal))
         return fused
 
@@ -96,11 +100,14 @@ class Decoder(nn.Module):
 
 
 class Cagnet(Network):
+    """Decodes to full resolution, then pools or strides down to a density at stride 8."""
+
     Options = CagnetOptions
 
     def __init__(self, options: CagnetOptions, weights: BackboneWeights) -> None:
         super().__init__()
-        self.encoder, self.decoder = Encoder(options, weights), Decoder()
+        self.encoder = Encoder(options, weights)
+        self.decoder = Decoder()
         if options.output == "batch-norm":
             self.head = nn.Sequential(*(one_channel_norm_relu(1, 3, stride=2) for _ in range(3)))
         else:
@@ -123,5 +130,5 @@ def _projection(inputs: int, outputs: int) -> nn.Sequential:
 def _stack_at_finest(*pyramid: Tensor) -> Tensor:
     """Each map of the pyramid has twice the size of the one before."""
     *coarser, finest = pyramid
-    enlarged = (enlarge_aligned(features, 2 ** (len(coarser) - level)) for level, features in enumerate(coarser))
-    return torch.cat([*enlarged, finest], 1)
+    upsampled = [enlarge_aligned(features, 2 ** (len(coarser) - level)) for level, features in enumerate(coarser)]
+    return torch.cat([*upsampled, finest], 1)

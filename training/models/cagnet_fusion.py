@@ -20,7 +20,9 @@ class Enhancement(nn.Module):
     def forward(self, features: Tensor) -> Tensor:
         scales = self.norm.weight.detach().abs()
         weighted = self.norm(features) * (scales / scales.sum())[:, None, None]
-        return features * weighted.sigmoid() * self.spatial(weighted.amax(1, keepdim=True)).sigmoid()
+        gated = features * weighted.sigmoid()
+        spatial_gate = self.spatial(weighted.amax(1, keepdim=True)).sigmoid()
+        return gated * spatial_gate
 
 
 class Fusion(nn.Module):
@@ -46,7 +48,8 @@ class Fusion(nn.Module):
         context = self.contexts[0](stacked)
         for layer in self.contexts[1:]:
             context = context + layer(stacked)
-        merged = self.merge(torch.cat([(view(stacked) * context).relu() for view in self.views], 1))
+        views = [(view(stacked) * context).relu() for view in self.views]
+        merged = self.merge(torch.cat(views, 1))
         # One number for each sample. The released code lays them along the width, which only works for a batch of 1.
         gate = self.gate(stacked.amax((2, 3)))[:, :, None, None]
         fused = self.narrow((gate * merged).relu())
@@ -55,8 +58,9 @@ class Fusion(nn.Module):
 
 
 def _depthwise(channels: int, kernel: tuple[int, int], dilation: int = 1) -> nn.Conv2d:
-    rows, columns = (dilation * (side // 2) for side in kernel)
-    return nn.Conv2d(channels, channels, kernel, 1, (rows, columns), dilation, groups=channels, bias=False)
+    rows, columns = kernel
+    padding = (dilation * (rows // 2), dilation * (columns // 2))
+    return nn.Conv2d(channels, channels, kernel, 1, padding, dilation, groups=channels, bias=False)
 
 
 def _separable(channels: int, kernel: int, dilation: int = 1) -> nn.Sequential:

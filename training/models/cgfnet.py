@@ -23,6 +23,8 @@ from heatcount.training.models.network import Network, NetworkOptions
 
 
 class CgfnetOptions(NetworkOptions):
+    """The defaults follow the released code."""
+
     backbone: str = "vgg16"
     scrambled_attention: bool = True
     """The released code omits a transpose after cross-attention. False returns each result to its query's position."""
@@ -40,6 +42,8 @@ class PooledBatchNorm(nn.BatchNorm2d):
 
 
 class DilatedContext(nn.Module):
+    """The first context, from both trunks' deepest features: local, dilated and globally pooled branches."""
+
     def __init__(self, channels: int) -> None:
         super().__init__()
         self.reduce = biased_conv_norm_relu(2 * channels, CONTEXT_CHANNELS, 3)
@@ -83,12 +87,15 @@ class ContextRefresh(nn.Module):
 
 
 class Cgfnet(Network):
+    """A VGG trunk and a decoder for each image. The density, at stride 8, is read from the context that they share."""
+
     Options = CgfnetOptions
     min_side = 32  # Batch normalisation needs more than one cell at stride 16.
 
     def __init__(self, options: CgfnetOptions, weights: BackboneWeights) -> None:
         super().__init__()
-        self.rgb_trunk, self.thermal_trunk = encoder(options.backbone, weights), encoder(options.backbone, weights)
+        self.rgb_trunk = encoder(options.backbone, weights)
+        self.thermal_trunk = encoder(options.backbone, weights)
         channels = self.rgb_trunk.channels
         self.context = DilatedContext(channels[4])
         self.rgb_decoder = _decoder(channels, options.scrambled_attention)
@@ -98,18 +105,23 @@ class Cgfnet(Network):
         init_small_kernels(self.context, self.rgb_decoder, self.thermal_decoder, self.refreshes, self.head)
 
     def forward(self, rgb: Tensor, thermal: Tensor) -> Tensor:
-        rgbs, thermals = self.rgb_trunk(rgb)[1:], self.thermal_trunk(thermal)[1:]
-        rgb, thermal = rgbs.pop(), thermals.pop()
+        rgb_skips = self.rgb_trunk(rgb)[1:]
+        thermal_skips = self.thermal_trunk(thermal)[1:]
+        rgb = rgb_skips.pop()
+        thermal = thermal_skips.pop()
         context = self.context(rgb, thermal)
         # At the first level only, the other modality comes first.
-        for_rgb, for_thermal = (thermal, rgb), (rgb, thermal)
+        for_rgb = (thermal, rgb)
+        for_thermal = (rgb, thermal)
         levels = zip(self.rgb_decoder, self.thermal_decoder, self.refreshes, strict=True)
         for rgb_block, thermal_block, refresh in levels:
-            encoded_rgb, encoded_thermal = rgbs.pop(), thermals.pop()
+            encoded_rgb = rgb_skips.pop()
+            encoded_thermal = thermal_skips.pop()
             context = resize_aligned(context, encoded_rgb)
             rgb = rgb_block(for_rgb, context, encoded_rgb, encoded_thermal)
             thermal = thermal_block(for_thermal, context, encoded_thermal, encoded_rgb)
-            for_rgb, for_thermal = (rgb, thermal), (thermal, rgb)
+            for_rgb = (rgb, thermal)
+            for_thermal = (thermal, rgb)
             context = refresh(rgb, thermal)
         return self.head(context)
 

@@ -16,17 +16,26 @@ def attend(queries: Tensor, keys: Tensor, values: Tensor, slices: int = 1) -> Te
 
     ONNX has no fused kernel, so an exported graph bounds its memory by taking the queries in `slices`.
     """
-    queries, keys, values = (features.flatten(2) for features in (queries, keys, values))
+    queries = queries.flatten(2)
+    keys = keys.flatten(2)
+    values = values.flatten(2)
     if not torch.compiler.is_exporting():
         # The fused kernels, which never hold the whole matrix, need an axis of heads and adjacent channels.
         heads = [features.mT.contiguous()[:, None] for features in (queries, keys, values)]
         return nn.functional.scaled_dot_product_attention(heads[0], heads[1], heads[2], scale=1.0)[:, 0]
-    queries, values = queries.mT, values.mT
+    queries = queries.mT
+    values = values.mT
     bounds = [index * queries.shape[1] // slices for index in range(slices + 1)]
-    return torch.cat([(queries[:, start:stop] @ keys).softmax(2) @ values for start, stop in pairwise(bounds)], 1)
+    attended = []
+    for start, stop in pairwise(bounds):
+        scores = queries[:, start:stop] @ keys
+        attended.append(scores.softmax(2) @ values)
+    return torch.cat(attended, 1)
 
 
 class SelfAttention(nn.Module):
+    """Residual attention between the positions of one map. Its gain starts at zero, so it starts as the identity."""
+
     def __init__(self, channels: int) -> None:
         super().__init__()
         self.query = biased_conv_norm_relu(channels, channels // 4, 1)
@@ -54,7 +63,9 @@ class CrossAttention(nn.Module):
     def forward(self, primary: Tensor, secondary: Tensor) -> Tensor:
         queries = self.query(primary)
         attended = attend(queries, self.key(secondary), self.value(secondary), _EXPORTED_SLICES)
-        return primary + self.gain * self.expand((attended if self.scrambled else attended.mT).reshape(queries.shape))
+        if not self.scrambled:
+            attended = attended.mT
+        return primary + self.gain * self.expand(attended.reshape(queries.shape))
 
 
 class CrossGate(nn.Module):
@@ -62,8 +73,10 @@ class CrossGate(nn.Module):
 
     def __init__(self, channels: int) -> None:
         super().__init__()
-        self.attention, self.gate = ChannelAttention(channels), conv(channels, channels, 3)
+        self.attention = ChannelAttention(channels)
+        self.gate = conv(channels, channels, 3)
 
     def forward(self, primary: Tensor, secondary: Tensor) -> Tensor:
-        primary, secondary = self.attention(primary), self.attention(secondary)
+        primary = self.attention(primary)
+        secondary = self.attention(secondary)
         return torch.cat([primary * (1 + self.gate(secondary).sigmoid()), secondary], 1)

@@ -17,10 +17,14 @@ _IGNORED = -1e4
 
 
 class DacountOptions(GatedOptions):
+    """The gated encoder's options, on VGG-19 by default."""
+
     backbone: str = "vgg19"
 
 
 class DacountOutputs(NamedTuple):
+    """Maps are `[batch, channels, rows, columns]` at stride 16. `mask` is the probability of foreground."""
+
     density: Tensor
     mask: Tensor
     features: Tensor
@@ -30,6 +34,8 @@ class DacountOutputs(NamedTuple):
 
 
 class Dacount(Network):
+    """Its density, at stride 16, is zero wherever its mask says background."""
+
     Options = DacountOptions
     stride = 16
     normalization = IMAGENET_NORMALIZATION
@@ -40,9 +46,11 @@ class Dacount(Network):
         super().__init__()
         self.encoder = create_gated_encoder(options.backbone, weights, self.stride, options)
         width = self.encoder.channels
-        self.mask, self.density = regression_head(width, width // 2), regression_head(width, width // 2)
+        self.mask = regression_head(width, width // 2)
+        self.density = regression_head(width, width // 2)
         self.density.append(RevivingReLU())
-        self.transformer = nn.TransformerDecoder(nn.TransformerDecoderLayer(width, 2, 2 * width, batch_first=True), 2)
+        layer = nn.TransformerDecoderLayer(width, nhead=2, dim_feedforward=2 * width, batch_first=True)
+        self.transformer = nn.TransformerDecoder(layer, num_layers=2)
         self.agents = nn.Parameter(torch.randn(len(COARSE_BORDERS), width))
 
     def forward(self, rgb: Tensor, thermal: Tensor) -> Tensor:

@@ -25,7 +25,8 @@ class DenseFusion(nn.Module):
 
     def forward(self, rgb: Tensor, thermal: Tensor) -> Tensor:
         mixed = self.mix(rgb + thermal)
-        narrowed, grown = self.narrow(mixed), list[Tensor]()
+        narrowed = self.narrow(mixed)
+        grown: list[Tensor] = []
         for layer in self.dense:
             grown.append(layer(torch.cat([*grown, narrowed], 1)))
         return self.out(mixed + self.residual(torch.cat([mixed, grown[-1]], 1)))
@@ -44,12 +45,18 @@ class DilatedModulation(nn.Module):
         self.out = conv_norm_relu(width, width, 1)
 
     def forward(self, decoded: Tensor, fused: Tensor) -> Tensor:
-        views, link = [], None
-        for branch, (entry, dilated, leave) in enumerate(zip(self.entries, self.dilated, self.exits, strict=True)):
+        views = []
+        link = None
+        for branch, (entry, dilated, exit_layer) in enumerate(zip(self.entries, self.dilated, self.exits, strict=True)):
             entered = entry(fused)
-            hidden = entered + dilated(entered if link is None else entered + link)
+            linked = entered if link is None else entered + link
+            hidden = entered + dilated(linked)
             if branch < len(self.links):
                 link = hidden * self.links[branch](hidden).sigmoid()
-            views.append(leave(hidden) * decoded if branch < _MODULATED_BRANCHES else leave(hidden))
+            view = exit_layer(hidden)
+            if branch < _MODULATED_BRANCHES:
+                view = view * decoded
+            views.append(view)
         differences = [near - far for near, far in pairwise(views)]
-        return self.out((self.merge(torch.cat(views + differences, 1)) - decoded).abs())
+        merged = self.merge(torch.cat(views + differences, 1))
+        return self.out((merged - decoded).abs())

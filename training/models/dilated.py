@@ -13,6 +13,8 @@ FULL_WIDTH = 512
 
 
 class DilatedOptions(GatedOptions):
+    """Of IRAST and MTCP. The defaults are CSRNet's."""
+
     backbone: str = "vgg16"
     width: int = Field(FULL_WIDTH, ge=8, multiple_of=8)
     """Of the first dilated layers; the later ones scale with it."""
@@ -21,16 +23,19 @@ class DilatedOptions(GatedOptions):
 
 
 def dilated_layers(*widths: int, batch_norm: bool = False) -> nn.Sequential:
+    """3×3 convolutions of dilation 2, each with a ReLU. The first of `widths` is the input's channels."""
     layer = conv_norm_relu if batch_norm else conv_relu
     return nn.Sequential(*(layer(inputs, outputs, 3, dilation=2) for inputs, outputs in pairwise(widths)))
 
 
 def dilated_trunk(inputs: int, options: DilatedOptions) -> nn.Sequential:
+    """CSRNet's first four dilated layers, which end at half of `options.width` channels."""
     width = options.width
     return dilated_layers(inputs, width, width, width, width // 2, batch_norm=options.batch_norm)
 
 
 def dilated_head(options: DilatedOptions, outputs: int) -> nn.Sequential:
+    """CSRNet's last two dilated layers, then a 1×1 convolution to `outputs` channels with no activation."""
     widths = [options.width // part for part in (2, 4, 8)]
     return nn.Sequential(dilated_layers(*widths, batch_norm=options.batch_norm), conv(widths[-1], outputs, 1))
 

@@ -16,6 +16,7 @@ biased_conv_norm_relu = partial(conv_norm_relu, bias=True)
 
 
 def encoder(backbone: str, weights: BackboneWeights) -> VggTrunk:
+    """One modality's VGG trunk, with overlapping 3×3 max-pooling between its stages."""
     return VggTrunk(backbone, weights, pool=_overlapping_pool)
 
 
@@ -25,6 +26,7 @@ def _overlapping_pool() -> nn.Module:
 
 
 def init_small_kernels(*modules: nn.Module) -> None:
+    """Draw every convolution's weights from N(0, 0.01²). Biases stay as they are."""
     for module in modules:
         for layer in module.modules():
             if isinstance(layer, nn.Conv2d):
@@ -32,12 +34,15 @@ def init_small_kernels(*modules: nn.Module) -> None:
 
 
 class ChannelAttention(nn.Module):
+    """Gates each channel by the scores that one perceptron gives to the channels' means and to their maxima."""
+
     def __init__(self, channels: int) -> None:
         super().__init__()
         self.score = nn.Sequential(conv_relu(channels, channels // 2, 1), conv(channels // 2, channels, 1))
 
     def forward(self, features: Tensor) -> Tensor:
-        average, peak = features.mean((2, 3), keepdim=True), features.amax((2, 3), keepdim=True)
+        average = features.mean((2, 3), keepdim=True)
+        peak = features.amax((2, 3), keepdim=True)
         return features * (self.score(average) + self.score(peak)).sigmoid()
 
 
@@ -46,7 +51,8 @@ class DecoderBlock(nn.Module):
 
     def __init__(self, skip: nn.Module, skip_channels: int, coarser_channels: int, outputs: int) -> None:
         super().__init__()
-        self.skip, self.attention = skip, ChannelAttention(2 * coarser_channels)
+        self.skip = skip
+        self.attention = ChannelAttention(2 * coarser_channels)
         self.from_coarser = biased_conv_norm_relu(2 * coarser_channels, BRANCH_CHANNELS, 3)
         self.from_skip = biased_conv_norm_relu(skip_channels, BRANCH_CHANNELS, 3)
         self.from_context = biased_conv_norm_relu(CONTEXT_CHANNELS, BRANCH_CHANNELS, 3)
@@ -54,9 +60,9 @@ class DecoderBlock(nn.Module):
 
     def forward(self, coarser: tuple[Tensor, Tensor], context: Tensor, *encoded: Tensor) -> Tensor:
         """`context` has the size of `encoded` already, since both modalities' blocks take the same one."""
-        enlarged = resize_aligned(self.attention(torch.cat(coarser, 1)), context)
+        upsampled = resize_aligned(self.attention(torch.cat(coarser, 1)), context)
         skipped = self.skip(*encoded)
-        return self.merge(self.from_coarser(enlarged) + self.from_skip(skipped) + self.from_context(context))
+        return self.merge(self.from_coarser(upsampled) + self.from_skip(skipped) + self.from_context(context))
 
 
 class DensityHead(nn.Module):

@@ -50,7 +50,8 @@ class FeatureEncoder(nn.Module):
         return self._resample(fused)
 
     def _encode(self, images: Tensor, offset: Tensor) -> Tensor:
-        features = self.backbone(images) if images.shape[1] == 3 else images
+        is_pixels = images.shape[1] == 3
+        features = self.backbone(images) if is_pixels else images
 
         def narrow(present: Tensor) -> Tensor:
             projected = functional.gelu(self.project(present) + offset)

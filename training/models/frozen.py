@@ -19,7 +19,7 @@ from heatcount.training.models.frozen_weights import load_frozen, weights_hash
 
 DINOV2_SMALL = "vit_small_patch14_dinov2.lvd142m"
 PATCH = 12
-"""The side of one token, in the frame's pixels. Images are enlarged to match, which helps with small people."""
+"""The side of one token, in the frame's pixels. Images are upsampled to match, which helps with small people."""
 
 # The last blocks describe whole objects, and counted worse than these.
 _DEPTH_SHARES = (1 / 3, 1 / 2, 2 / 3)
@@ -31,6 +31,7 @@ _WINDOWS_AT_ONCE = 2
 
 
 def is_freezable(name: str) -> bool:
+    """Whether timm's model `name` is a plain vision transformer, the only kind that `FrozenBackbone` takes."""
     return timm.models.is_model_in_modules(name.partition(".")[0], ["vision_transformer"])
 
 
@@ -75,7 +76,8 @@ class FrozenBackbone(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         shape = (self.channels, ceil_div(images.shape[2], PATCH), ceil_div(images.shape[3], PATCH))
-        return apply_to_present(self._compute if self.cache is None else self._recall, images, shape)
+        features_of = self._compute if self.cache is None else self._recall
+        return apply_to_present(features_of, images, shape)
 
     def store(self, image: Tensor) -> Path:
         """The file in the cache with the features of one `[3, height, width]` image, computed if they are new."""
@@ -90,9 +92,10 @@ class FrozenBackbone(nn.Module):
         projection = transformer.patch_embed.proj
         self.native_patch: int = projection.kernel_size[0]
         self.patch_weight = projection.weight
-        self.patch_bias = (
-            nn.Parameter(torch.zeros(transformer.embed_dim)) if projection.bias is None else projection.bias
-        )
+        if projection.bias is None:
+            self.patch_bias = nn.Parameter(torch.zeros(transformer.embed_dim))
+        else:
+            self.patch_bias = projection.bias
         tokens = [token for token in (transformer.cls_token, transformer.reg_token) if token is not None]
         prefix = torch.cat([torch.empty(1, 0, transformer.embed_dim), *tokens], dim=1)
         positions = transformer.pos_embed
@@ -111,10 +114,10 @@ class FrozenBackbone(nn.Module):
         across, window_columns = _equal_windows(columns)
         padding = (0, across * window_columns * PATCH - width, 0, down * window_rows * PATCH - height)
         native_size = (down * window_rows * self.native_patch, across * window_columns * self.native_patch)
-        enlarged = functional.interpolate(functional.pad(images, padding), native_size, mode="bilinear")
+        resized = functional.interpolate(functional.pad(images, padding), native_size, mode="bilinear")
         # With stride, padding, dilation and groups in order, as the profiler expects of a convolution.
         stride = (self.native_patch, self.native_patch)
-        tokens = functional.conv2d(enlarged, self.patch_weight, self.patch_bias, stride, (0, 0), (1, 1), 1)
+        tokens = functional.conv2d(resized, self.patch_weight, self.patch_bias, stride, (0, 0), (1, 1), 1)
 
         windows = tokens.reshape(batch, -1, down, window_rows, across, window_columns).permute(0, 2, 4, 3, 5, 1)
         positions = functional.interpolate(self.positions, (window_rows, window_columns), mode="bicubic")

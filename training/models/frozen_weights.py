@@ -25,7 +25,8 @@ def load_frozen(name: str, weights: BackboneWeights) -> nn.Module:
     if weights is True and os.environ.get(FOLDER_VARIABLE):
         weights = Path(os.environ[FOLDER_VARIABLE])
     if isinstance(weights, Path):
-        return create_backbone(name, weights if weights.is_file() else _file_in(weights, name))
+        file = weights if weights.is_file() else _file_in(weights, name)
+        return create_backbone(name, file)
     return _from_hub(name)
 
 
@@ -49,7 +50,9 @@ def _file_in(folder: Path, name: str) -> Path:
 
 
 def _from_hub(name: str) -> nn.Module:
-    config = timm.get_pretrained_cfg(name, allow_unregistered=True) if _is_known_tag(name) else None
+    config = None
+    if _is_known_tag(name):
+        config = timm.get_pretrained_cfg(name, allow_unregistered=True)
     downloaded = config and config.hf_hub_id and try_to_load_from_cache(config.hf_hub_id, _HUB_FILE)
     if isinstance(downloaded, str):
         # timm would ask the hub for a newer copy each time.

@@ -15,11 +15,14 @@ from heatcount.training.models.fusion import GatedFusion, encode_batch
 from heatcount.training.models.network import NetworkOptions
 from heatcount.training.models.vgg import VggTrunk
 
-_MEAN, _STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+_MEAN = (0.485, 0.456, 0.406)
+_STD = (0.229, 0.224, 0.225)
 IMAGENET_NORMALIZATION = Normalization(rgb_mean=_MEAN, rgb_std=_STD, thermal_mean=_MEAN, thermal_std=_STD)
 
 
 class GatedOptions(NetworkOptions):
+    """Of every network that is an RGB counter behind a `GatedEncoder`."""
+
     shared_encoder: bool = False
     """The paper has an encoder for each image. Its released code has one for both."""
     visible_only: bool = False
@@ -31,8 +34,11 @@ class GatedEncoder(nn.Module):
 
     def __init__(self, backbone: str, weights: BackboneWeights, stride: int, options: GatedOptions) -> None:
         super().__init__()
-        self.rgb, self.channels = (_cut_vgg if backbone.startswith("vgg") else _cut_timm)(backbone, weights, stride)
-        self.thermal = None if options.shared_encoder or options.visible_only else copy.deepcopy(self.rgb)
+        cut_trunk = _cut_vgg if backbone.startswith("vgg") else _cut_timm
+        self.rgb, self.channels = cut_trunk(backbone, weights, stride)
+        self.thermal: nn.Module | None = None
+        if not (options.shared_encoder or options.visible_only):
+            self.thermal = copy.deepcopy(self.rgb)
         self.fusion = None if options.visible_only else GatedFusion(self.channels)
 
     def forward(self, rgb: Tensor, thermal: Tensor) -> Tensor:
@@ -61,7 +67,9 @@ def _last_map(trunk: nn.Module, images: Tensor) -> Tensor:
 
 
 def _cut_vgg(name: str, weights: BackboneWeights, stride: int) -> tuple[nn.Module, int]:
-    trunk, stages = VggTrunk(name, weights), stride.bit_length()
+    trunk = VggTrunk(name, weights)
+    # The stages have strides 1, 2, 4 and so on.
+    stages = stride.bit_length()
     del trunk.stages[stages:]
     return trunk, trunk.channels[stages - 1]
 
@@ -72,7 +80,8 @@ def _cut_timm(name: str, weights: BackboneWeights, stride: int) -> tuple[nn.Modu
         with torch.device("meta"):
             outline: Any = create_backbone(name, False, features_only=True)
         is_resnet = hasattr(outline, "layer3")
-        level = outline.feature_info.reduction().index(16 if is_resnet else stride)
+        native_stride = 16 if is_resnet else stride
+        level = outline.feature_info.reduction().index(native_stride)
         trunk: Any = create_backbone(name, weights, features_only=True, out_indices=[level])
         if is_resnet and stride == 8:
             for layer in trunk.layer3[0].modules():

@@ -17,11 +17,15 @@ _DILATED_ON = {"csrnet": "vgg16", "sfcn": "resnet101"}
 
 
 class GpnetOptions(GatedOptions):
+    """The gated encoder's options, on ResNet-50 by default."""
+
     backbone: str = "resnet50"
     """Any convolutional timm backbone, or `csrnet` or `sfcn`."""
 
 
 class GpnetOutputs(NamedTuple):
+    """The `[batch, 1, rows, columns]` density, and the `[batch, 64, rows, columns]` map that it is decoded from."""
+
     density: Tensor
     latent: Tensor
 
@@ -32,7 +36,8 @@ class SpatialSweep(nn.Module):
     def __init__(self, channels: int, axis: int) -> None:
         super().__init__()
         self.axis = axis
-        self.conv = nn.Conv2d(channels, channels, (1, 9) if axis == 2 else (9, 1), padding="same")
+        kernel = (1, 9) if axis == 2 else (9, 1)
+        self.conv = nn.Conv2d(channels, channels, kernel, padding="same")
 
     def forward(self, features: Tensor) -> Tensor:
         lines = list(features.split(1, self.axis))
@@ -44,6 +49,8 @@ class SpatialSweep(nn.Module):
 
 
 class Gpnet(Network):
+    """A counter at stride 8, whose latent map is what the method `gp` compares."""
+
     Options = GpnetOptions
     size_multiple = 8
     normalization = IMAGENET_NORMALIZATION
@@ -54,12 +61,17 @@ class Gpnet(Network):
         super().__init__()
         name = options.backbone
         self.encoder = create_gated_encoder(_DILATED_ON.get(name, name), weights, self.stride, options)
-        widths = [self.encoder.channels, *((512, 512, 512, 256, 128, 64) if name in _DILATED_ON else ())]
+        widths = [self.encoder.channels]
+        if name in _DILATED_ON:
+            widths += [512, 512, 512, 256, 128, 64]
         self.reduce = nn.Sequential(dilated_layers(*widths), conv(widths[-1], _LATENT, 1))
-        sweeps: list[nn.Module] = [SpatialSweep(_LATENT, axis) for axis in (2, 3) if name == "sfcn"]
+        sweeps: list[nn.Module] = []
+        if name == "sfcn":
+            sweeps = [SpatialSweep(_LATENT, axis) for axis in (2, 3)]
         self.unrolls = bool(sweeps)
         density = nn.Sequential(conv(_LATENT, 1, 1), RevivingReLU())
-        self.decoder = nn.Sequential(*(sweeps or [conv_relu(_LATENT, _LATENT, 3)]), density)
+        hidden = sweeps or [conv_relu(_LATENT, _LATENT, 3)]
+        self.decoder = nn.Sequential(*hidden, density)
         small_normal_init(self.reduce, self.decoder)
 
     def forward(self, rgb: Tensor, thermal: Tensor) -> Tensor:

@@ -18,6 +18,8 @@ _WIDTHS = {"benchmark": 1.0, "original": 0.6}
 
 
 class IadmOptions(NetworkOptions):
+    """The defaults are the RGB-T benchmark's network."""
+
     backbone: str = "vgg19"
     widths: Literal["benchmark", "original"] = "benchmark"
     """`original` is the 2021 network: 0.6 of VGG's channels, and so trained from scratch."""
@@ -31,8 +33,11 @@ class Context(nn.Module):
         self.mix = conv_relu(3 * channels, channels, 1)
 
     def forward(self, features: Tensor) -> Tensor:
-        maxima = (nn.functional.max_pool2d(features, window) for window in (2, 4))
-        return self.mix(torch.cat([features, *(resize_nearest(pooled, features) for pooled in maxima)], 1))
+        pyramid = [features]
+        for window in (2, 4):
+            maxima = nn.functional.max_pool2d(features, window)
+            pyramid.append(resize_nearest(maxima, features))
+        return self.mix(torch.cat(pyramid, 1))
 
 
 def resize_nearest(features: Tensor, like: Tensor) -> Tensor:
@@ -62,16 +67,20 @@ class Exchange(nn.Module):
 
     def __init__(self, channels: int, first: bool, last: bool) -> None:
         super().__init__()
-        self.rgb_context, self.thermal_context = Context(channels), Context(channels)
+        self.rgb_context = Context(channels)
+        self.thermal_context = Context(channels)
         self.shared_context = None if first else Context(channels)
-        self.from_rgb, self.from_thermal = Gate(channels), Gate(channels)
+        self.from_rgb = Gate(channels)
+        self.from_thermal = Gate(channels)
         self.last = last
         if not last:
             self.gathered_context = Context(channels)
-            self.to_rgb, self.to_thermal = Gate(channels), Gate(channels)
+            self.to_rgb = Gate(channels)
+            self.to_thermal = Gate(channels)
 
     def forward(self, rgb: Tensor, thermal: Tensor, shared: Tensor | None = None) -> tuple[Tensor, Tensor, Tensor]:
-        rgb_context, thermal_context = self.rgb_context(rgb), self.thermal_context(thermal)
+        rgb_context = self.rgb_context(rgb)
+        thermal_context = self.thermal_context(thermal)
         if self.shared_context is None:
             gathered = self.from_rgb(rgb_context) + self.from_thermal(thermal_context)
         else:
@@ -79,11 +88,14 @@ class Exchange(nn.Module):
             gathered = shared + self.from_rgb(rgb_context - known) + self.from_thermal(thermal_context - known)
         if not self.last:
             known = self.gathered_context(gathered)
-            rgb, thermal = rgb + self.to_rgb(known - rgb_context), thermal + self.to_thermal(known - thermal_context)
+            rgb = rgb + self.to_rgb(known - rgb_context)
+            thermal = thermal + self.to_thermal(known - thermal_context)
         return rgb, thermal, gathered
 
 
 class Iadm(Network):
+    """A regression head on the shared stream's last features, upsampled to stride 8."""
+
     Options = IadmOptions
     min_side = 64  # The deepest exchange pools 4×4 cells of 16 pixels.
 
@@ -96,10 +108,15 @@ class Iadm(Network):
             )
         width = _WIDTHS[options.widths]
         trunk = VggTrunk(options.backbone, weights, width=width)
-        thermal, shared = (
-            deepcopy(trunk) if weights else VggTrunk(options.backbone, False, width=width) for _ in range(2)
-        )
-        self.rgb_stages, self.thermal_stages, self.shared_stages = trunk.stages, thermal.stages, shared.stages[1:]
+        if weights:
+            thermal = deepcopy(trunk)
+            shared = deepcopy(trunk)
+        else:
+            thermal = VggTrunk(options.backbone, False, width=width)
+            shared = VggTrunk(options.backbone, False, width=width)
+        self.rgb_stages = trunk.stages
+        self.thermal_stages = thermal.stages
+        self.shared_stages = shared.stages[1:]
         self.exchanges = nn.ModuleList(
             Exchange(channels, first=stage == 0, last=stage == 4) for stage, channels in enumerate(trunk.channels)
         )

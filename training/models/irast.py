@@ -15,12 +15,16 @@ _TASKS = 3
 
 
 class IrastOutputs(NamedTuple):
+    """The `[batch, 1, rows, columns]` density, and the answers of the surrogate tasks."""
+
     density: Tensor
     above: Tensor
     """`[batch, task, rows, columns]`: the log-odds that the density is above each task's threshold."""
 
 
 class Irast(Network):
+    """A counter at stride 8. Its surrogate heads run only in `outputs`, so counting does not pay for them."""
+
     Options = DilatedOptions
     size_multiple = 8
     normalization = IMAGENET_NORMALIZATION

@@ -19,6 +19,8 @@ _INITIAL_LOGIT = -6.0
 
 
 class LargeOptions(NetworkOptions):
+    """Which frozen transformer, and the size of the head that trains on it."""
+
     backbone: str = DINOV2_SMALL
     width: PositiveInt = Field(WIDTH, multiple_of=2)
     """Channels of the head."""
@@ -27,6 +29,8 @@ class LargeOptions(NetworkOptions):
 
 
 class Large(Network):
+    """A `FeatureEncoder` and two convolutions, which give a positive density at stride 8."""
+
     Options = LargeOptions
     normalization = IMAGENET_NORMALIZATION
     freezes_transformers = True
@@ -41,6 +45,7 @@ class Large(Network):
 
     def forward(self, rgb: Tensor, thermal: Tensor) -> Tensor:
         hidden = functional.gelu(self.refine(self.encoder(rgb, thermal)))
+        device_type = "cuda" if hidden.is_cuda else "cpu"
         # In bfloat16 a logit near −6 moves in steps of 3%, and so would the count.
-        with torch.autocast("cuda" if hidden.is_cuda else "cpu", enabled=False):
+        with torch.autocast(device_type, enabled=False):
             return functional.softplus(self.logit(hidden.float()))

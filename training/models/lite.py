@@ -15,12 +15,15 @@ from heatcount.training.models.pyramid import Pyramid
 from heatcount.training.models.slim import slim_down
 
 # One whole grey level and one deviation for every channel: an INT8 graph then holds the input without rounding.
-_MEAN, _STD = (114 / 255,) * 3, (0.226,) * 3
+_MEAN = (114 / 255,) * 3
+_STD = (0.226,) * 3
 # About a dozen people in a 640×480 frame, so that the first steps are not spent on emptying the background.
 _INITIAL_LOGIT = -6.0
 
 
 class LiteOptions(NetworkOptions):
+    """Which timm backbone, how much of it is used, and the size of the head."""
+
     backbone: str = "resnet18"
     width: PositiveInt = 64
     """Channels of the head."""
@@ -31,6 +34,8 @@ class LiteOptions(NetworkOptions):
 
 
 class Lite(Network):
+    """Merges fused features of strides 8 and 16, or those of a `Pyramid`, into a positive density at stride 8."""
+
     Options = LiteOptions
     normalization = Normalization(rgb_mean=_MEAN, rgb_std=_STD, thermal_mean=_MEAN, thermal_std=_STD)
     training_defaults: ClassVar[dict[str, Any]] = {"loss": "poisson", "learning_rate": 1e-3, "freeze_norm_from": 0.5}
@@ -40,7 +45,8 @@ class Lite(Network):
         self.pyramid: Pyramid | None = None
         if options.pyramid:
             self.pyramid = Pyramid(options.backbone, weights, options.width, black=-_MEAN[0] / _STD[0])
-            self.size_multiple = self.min_side = 1
+            self.size_multiple = 1
+            self.min_side = 1
         else:
             self._build_two_levels(options, weights)
         self.logit = nn.Conv2d(options.width, 1, 1)
@@ -50,7 +56,8 @@ class Lite(Network):
         self.encoder = create_encoder(options.backbone, weights)
         if options.slim:
             slim_down(self.encoder)
-        self.size_multiple = self.min_side = self.encoder.size_multiple
+        self.size_multiple = self.encoder.size_multiple
+        self.min_side = self.encoder.size_multiple
         fine, coarse = self.encoder.channels
         self.fine = conv_norm_relu(fine, options.width, 1)
         self.coarse = conv_norm_relu(coarse, options.width, 1)
@@ -60,10 +67,12 @@ class Lite(Network):
     def forward(self, rgb: Tensor, thermal: Tensor) -> Tensor:
         if self.pyramid is not None:
             features = self.pyramid(rgb, thermal)
+            device_type = "cuda" if features.is_cuda else "cpu"
             # In bfloat16 a logit near −6 moves in steps of 3%, and so would the count.
-            with torch.autocast("cuda" if features.is_cuda else "cpu", enabled=False):
+            with torch.autocast(device_type, enabled=False):
                 return nn.functional.softplus(self.logit(features.float()))
         fine, coarse = self.encoder(rgb, thermal)
         coarse = self.coarse(coarse)
         coarse = nn.functional.interpolate(coarse + self.context(coarse), scale_factor=2)
-        return nn.functional.softplus(self.logit(self.merge(self.fine(fine) + coarse)).float())
+        merged = self.merge(self.fine(fine) + coarse)
+        return nn.functional.softplus(self.logit(merged).float())

@@ -30,7 +30,9 @@ class EarlyFusion(nn.Module):
         self.channels = channels[8], channels[16]
 
     def forward(self, rgb: Tensor, thermal: Tensor) -> tuple[Tensor, Tensor]:
-        fine = self.to_fine(self.fusion(encode_batch(self.rgb_stem, rgb), encode_batch(self.thermal_stem, thermal)))
+        rgb_features = encode_batch(self.rgb_stem, rgb)
+        thermal_features = encode_batch(self.thermal_stem, thermal)
+        fine = self.to_fine(self.fusion(rgb_features, thermal_features))
         return fine, self.to_coarse(fine)
 
 
@@ -43,7 +45,7 @@ class LateFusion(nn.Module):
         super().__init__()
         self.backbone = backbone
         strides = backbone.feature_info.reduction()
-        self.levels = [min(reversed(range(len(strides))), key=lambda i: abs(strides[i] - want)) for want in (8, 16)]
+        self.levels = [_nearest_level(strides, wanted) for wanted in (8, 16)]
         self.channels = tuple(backbone.feature_info.channels()[level] for level in self.levels)
         self.channels_last = getattr(backbone, "output_fmt", None) == "NHWC"
         self.fusions = nn.ModuleList(GatedFusion(channels) for channels in self.channels)
@@ -52,13 +54,22 @@ class LateFusion(nn.Module):
         features = self.backbone(torch.cat([rgb, thermal]))
         fused = []
         for level, fusion, stride in zip(self.levels, self.fusions, (8, 16), strict=True):
-            both = features[level].permute(0, 3, 1, 2) if self.channels_last else features[level]
+            both = features[level]
+            if self.channels_last:
+                both = both.permute(0, 3, 1, 2)
             both = nn.functional.interpolate(both, (rgb.shape[2] // stride, rgb.shape[3] // stride), mode="bilinear")
             fused.append(fusion(both[: rgb.shape[0]], both[rgb.shape[0] :]))
         return fused[0], fused[1]
 
 
+def _nearest_level(strides: list[int], wanted: int) -> int:
+    """The index of the stride nearest to `wanted`. The deepest level wins a tie."""
+    deepest_first = reversed(range(len(strides)))
+    return min(deepest_first, key=lambda level: abs(strides[level] - wanted))
+
+
 def create_encoder(name: str, weights: BackboneWeights) -> EarlyFusion | LateFusion:
+    """Early fusion if timm's backbone `name` is a plain chain of layers, and late fusion otherwise."""
     try:
         backbone = create_backbone(name, weights, features_only=True, **_any_size_options(name))
         encoder = _cut_chain(backbone) or LateFusion(backbone)
@@ -95,7 +106,10 @@ def _cut_chain(backbone: Any) -> EarlyFusion | None:
     """Run the layers one after another; if that gives the backbone's own features, it can be cut between them."""
     probe = torch.linspace(-2, 2, 3 * _PROBE_SIDE**2).reshape(1, 3, _PROBE_SIDE, _PROBE_SIDE).sin()
     expected = dict(zip(backbone.feature_info.reduction(), backbone.eval()(probe), strict=True))
-    layers, ends, outputs = list(chain_layers(backbone)), dict[int, int](), dict[int, Tensor]()
+    layers = list(chain_layers(backbone))
+    # By stride: how many layers come before its cut, and what they give.
+    ends: dict[int, int] = {}
+    outputs: dict[int, Tensor] = {}
     features = probe
     for end, layer in enumerate(layers, 1):
         try:
@@ -105,7 +119,8 @@ def _cut_chain(backbone: Any) -> EarlyFusion | None:
             break
         # Cut by shape, never by value, so that any weights give the same cuts: first at stride 4, last at the others.
         if stride != 4 or stride not in ends:
-            ends[stride], outputs[stride] = end, features
+            ends[stride] = end
+            outputs[stride] = features
     is_chain = {4, 8, 16} <= ends.keys() and 16 in expected and torch.equal(outputs[16], expected[16])
     if not is_chain or getattr(backbone, "output_fmt", "NCHW") != "NCHW":
         return None

@@ -20,6 +20,8 @@ _INITIAL_LOGIT = -6.0
 
 
 class Mc3netOptions(NetworkOptions):
+    """The defaults follow the released code."""
+
     backbone: str = "convnext_small.fb_in1k"
     joint_input: Literal["rgb-twice", "rgb-thermal"] = "rgb-twice"
     """The released code fills the joint stream's six channels with the visible image twice."""
@@ -28,6 +30,8 @@ class Mc3netOptions(NetworkOptions):
 
 
 class Mc3net(Network):
+    """Sums its three streams at stride 32, and upsamples that for a head at stride 8."""
+
     Options = Mc3netOptions
     size_multiple = 32
     # Batch normalisation cannot train on one position, which is all that a single 32-pixel crop leaves.
@@ -46,7 +50,8 @@ class Mc3net(Network):
         self.head = _head(widths[::-1], options.output)
 
     def forward(self, rgb: Tensor, thermal: Tensor) -> Tensor:
-        joint = self.joint_stage(torch.cat([rgb, rgb if self.joint_input == "rgb-twice" else thermal], 1))
+        second_image = rgb if self.joint_input == "rgb-twice" else thermal
+        joint = self.joint_stage(torch.cat([rgb, second_image], 1))
         visible = self.visible_stages[0](rgb)
         for stage, (fusion, gate) in enumerate(zip(self.fusions, self.gates, strict=True)):
             if stage > 0:
@@ -75,11 +80,13 @@ def _with_six_channels(first_stage: nn.Module) -> nn.Module:
     stage = copy.deepcopy(first_stage)
     stem = next(layer for layer in stage.modules() if isinstance(layer, nn.Conv2d))
     stem.in_channels = 6
-    stem.weight = nn.Parameter(nn.init.trunc_normal_(torch.empty(stem.out_channels, 6, *stem.kernel_size), std=0.02))
+    kernel = torch.empty(stem.out_channels, 6, *stem.kernel_size)
+    stem.weight = nn.Parameter(nn.init.trunc_normal_(kernel, std=0.02))
     return stage
 
 
 def _head(widths: list[int], output: str) -> nn.Sequential:
     hidden = [conv_norm_relu(inputs, outputs, 1, bias=True) for inputs, outputs in pairwise(widths)]
-    last = softplus_output(widths[-1], _INITIAL_LOGIT) if output == "softplus" else one_channel_norm_relu(widths[-1], 1)
-    return nn.Sequential(*hidden, *last)
+    if output == "softplus":
+        return nn.Sequential(*hidden, *softplus_output(widths[-1], _INITIAL_LOGIT))
+    return nn.Sequential(*hidden, *one_channel_norm_relu(widths[-1], 1))

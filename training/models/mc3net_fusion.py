@@ -25,7 +25,8 @@ class DilationLadder(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         rising = self.rungs[0](features)
-        total = falling = self.rungs[-1](rising)
+        falling = self.rungs[-1](rising)
+        total = falling
         for step in range(1, len(self.rungs)):
             rising = self.rungs[step](features + rising)
             falling = self.rungs[-1 - step](rising + falling)
@@ -48,7 +49,8 @@ class ProductFusion(nn.Module):
 
     def forward(self, visible: Tensor, thermal: Tensor) -> Tensor:
         product = self.smooth(2 * self.project(visible) * self.project(thermal))
-        mean, peak = product.mean((2, 3), keepdim=True), product.amax((2, 3), keepdim=True)
+        mean = product.mean((2, 3), keepdim=True)
+        peak = product.amax((2, 3), keepdim=True)
         gated = product * (self.channel_gate(mean) + self.channel_gate(peak)).sigmoid()
         merged = self.merge(torch.cat([self.ladder(product), gated], 1))
         return merged * self.spatial_gate(merged.amax(1, keepdim=True)).sigmoid()
@@ -75,7 +77,8 @@ class DifferenceGate(nn.Module):
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.joint_pyramid, self.fused_pyramid = MaxPyramid(width), MaxPyramid(width)
+        self.joint_pyramid = MaxPyramid(width)
+        self.fused_pyramid = MaxPyramid(width)
         self.mix = conv(width, width, 1)
 
     def forward(self, joint: Tensor, fused: Tensor) -> tuple[Tensor, Tensor]:

@@ -26,10 +26,14 @@ _PYRAMID_CHANNELS = 256
 
 
 class MiddOptions(NetworkOptions):
+    """`backbone` is one of the VGGs."""
+
     backbone: str = "vgg16"
 
 
 class PyramidContext(nn.Module):
+    """The global context: both trunks' deepest features, max-pooled over four grids and resized back."""
+
     def __init__(self, channels: int) -> None:
         super().__init__()
         self.attention = ChannelAttention(2 * channels)
@@ -50,28 +54,36 @@ class PyramidContext(nn.Module):
 
 
 class Midd(Network):
+    """A VGG trunk and a decoder for each image. The density, at stride 8, is read from both decoders' last features."""
+
     Options = MiddOptions
     min_side = 32  # Batch normalisation needs more than one cell at stride 16.
 
     def __init__(self, options: MiddOptions, weights: BackboneWeights) -> None:
         super().__init__()
-        self.rgb_trunk, self.thermal_trunk = encoder(options.backbone, weights), encoder(options.backbone, weights)
+        self.rgb_trunk = encoder(options.backbone, weights)
+        self.thermal_trunk = encoder(options.backbone, weights)
         channels = self.rgb_trunk.channels
         self.context = PyramidContext(channels[4])
-        self.rgb_decoder, self.thermal_decoder = _decoder(channels), _decoder(channels)
+        self.rgb_decoder = _decoder(channels)
+        self.thermal_decoder = _decoder(channels)
         self.head = nn.Sequential(ChannelAttention(2 * channels[1]), DensityHead(2 * channels[1]))
         init_small_kernels(self.context, self.rgb_decoder, self.thermal_decoder, self.head)
 
     def forward(self, rgb: Tensor, thermal: Tensor) -> Tensor:
-        rgbs, thermals = self.rgb_trunk(rgb)[1:], self.thermal_trunk(thermal)[1:]
-        rgb, thermal = rgbs.pop(), thermals.pop()
+        rgb_skips = self.rgb_trunk(rgb)[1:]
+        thermal_skips = self.thermal_trunk(thermal)[1:]
+        rgb = rgb_skips.pop()
+        thermal = thermal_skips.pop()
         context = self.context(rgb, thermal)
-        for_rgb, for_thermal = (context, thermal), (context, rgb)
+        for_rgb = (context, thermal)
+        for_thermal = (context, rgb)
         for rgb_block, thermal_block in zip(self.rgb_decoder, self.thermal_decoder, strict=True):
-            enlarged = resize_aligned(context, rgbs[-1])
-            rgb = rgb_block(for_rgb, enlarged, rgbs.pop())
-            thermal = thermal_block(for_thermal, enlarged, thermals.pop())
-            for_rgb, for_thermal = (rgb, thermal), (thermal, rgb)
+            resized = resize_aligned(context, rgb_skips[-1])
+            rgb = rgb_block(for_rgb, resized, rgb_skips.pop())
+            thermal = thermal_block(for_thermal, resized, thermal_skips.pop())
+            for_rgb = (rgb, thermal)
+            for_thermal = (thermal, rgb)
         return self.head(torch.cat([rgb, thermal], 1))
 
 

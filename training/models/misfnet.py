@@ -17,6 +17,8 @@ _LOG_GUARD = 1e-8
 
 
 class MisfnetOptions(NetworkOptions):
+    """The defaults follow the released code."""
+
     backbone: str = "vgg16_bn"
     decomposition_losses: bool = True
     """Add the network's own similarity, difference and reconstruction terms to the supervised loss."""
@@ -33,10 +35,13 @@ class Parts(NamedTuple):
 
 
 class Decomposition(nn.Module):
+    """Splits one scale's features into the `Parts` of each modality. Both share the layer for the invariant part."""
+
     def __init__(self, channels: int) -> None:
         super().__init__()
         self.invariant = conv_relu(channels, channels, 3)
-        self.rgb_specific, self.thermal_specific = conv_relu(channels, channels, 3), conv_relu(channels, channels, 3)
+        self.rgb_specific = conv_relu(channels, channels, 3)
+        self.thermal_specific = conv_relu(channels, channels, 3)
 
     def forward(self, rgb: Tensor, thermal: Tensor) -> tuple[Parts, Parts]:
         return (
@@ -53,16 +58,21 @@ class InvariantFusion(nn.Module):
         self.dilated = nn.ModuleList(
             conv_relu(channels, channels, 3, dilation=dilation, bias=False) for dilation in (1, 2, 4)
         )
-        self.pointwise, self.refine = conv(channels, channels, 1), conv(channels, channels, 3)
+        self.pointwise = conv(channels, channels, 1)
+        self.refine = conv(channels, channels, 3)
 
     def forward(self, rgb: Tensor, thermal: Tensor) -> Tensor:
-        rgb_views, thermal_views = self._views(rgb), self._views(thermal)
-        rgb, thermal = rgb_views[0], thermal_views[0]
+        rgb_views = self._views(rgb)
+        thermal_views = self._views(thermal)
+        rgb = rgb_views[0]
+        thermal = thermal_views[0]
         # The released code's third round goes back to dilation 2, and never calls the layer it builds for 8.
         for view in (1, 2, 1):
             product = rgb * thermal
-            rgb, thermal = product + rgb + rgb_views[view], product + thermal + thermal_views[view]
-            rgb, thermal = rgb + self.refine(rgb), thermal + self.refine(thermal)
+            rgb = product + rgb + rgb_views[view]
+            thermal = product + thermal + thermal_views[view]
+            rgb = rgb + self.refine(rgb)
+            thermal = thermal + self.refine(thermal)
         return rgb + thermal + rgb_views[0] + thermal_views[0]
 
     def _views(self, features: Tensor) -> list[Tensor]:
@@ -83,7 +93,8 @@ class FineToCoarseDecoder(nn.Module):
         self.deepest = conv_relu(2 * channels[-1], channels[-1], 3)
 
     def forward(self, fused: Sequence[Tensor]) -> Tensor:
-        stacked, decoded = fused[0], []
+        stacked = fused[0]
+        decoded = []
         for step, coarser in zip(self.steps, fused[1:], strict=True):
             decoded.append(step(stacked))
             stacked = torch.cat([decoded[-1], coarser], 1)
@@ -91,26 +102,33 @@ class FineToCoarseDecoder(nn.Module):
 
 
 class Misfnet(Network):
+    """Decomposes and fuses two VGG trunks' features at five scales, and decodes them to a density at stride 8."""
+
     Options = MisfnetOptions
     min_side = 32  # Batch normalisation needs more than one cell at stride 16.
 
     def __init__(self, options: MisfnetOptions, weights: BackboneWeights) -> None:
         super().__init__()
         self.options = options
-        self.rgb_trunk, self.thermal_trunk = VggTrunk(options.backbone, weights), VggTrunk(options.backbone, weights)
+        self.rgb_trunk = VggTrunk(options.backbone, weights)
+        self.thermal_trunk = VggTrunk(options.backbone, weights)
         channels = self.rgb_trunk.channels
         # The thermal trunk's first layer does not start from ImageNet.
         self.thermal_trunk.set_submodule("stages.0.0", conv(3, channels[0], 3))
         self.decompositions = nn.ModuleList(Decomposition(width) for width in channels)
         self.fusions = nn.ModuleList(InvariantFusion(width) for width in channels)
-        self.decoder, self.head = FineToCoarseDecoder(channels), regression_head(channels[-1])
+        self.decoder = FineToCoarseDecoder(channels)
+        self.head = regression_head(channels[-1])
 
     def forward(self, rgb: Tensor, thermal: Tensor) -> Tensor:
         return self._density(self._decompose(rgb, thermal))
 
     def forward_with_losses(self, rgb: Tensor, thermal: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
         scales = self._decompose(rgb, thermal)
-        return self._density(scales), decomposition_losses(scales) if self.options.decomposition_losses else {}
+        density = self._density(scales)
+        if not self.options.decomposition_losses:
+            return density, {}
+        return density, decomposition_losses(scales)
 
     def _decompose(self, rgb: Tensor, thermal: Tensor) -> list[tuple[Parts, Parts]]:
         scales = zip(self.decompositions, self.rgb_trunk(rgb), self.thermal_trunk(thermal), strict=True)
@@ -124,7 +142,9 @@ class Misfnet(Network):
         _, deepest_thermal = scales[-1]
         fused[-1] = fused[-1] + deepest_thermal.whole
         density = self.head(self.decoder(fused))
-        return density.abs() if self.options.non_negative else density
+        if self.options.non_negative:
+            return density.abs()
+        return density
 
 
 def decomposition_losses(scales: Sequence[tuple[Parts, Parts]]) -> dict[str, Tensor]:

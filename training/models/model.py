@@ -26,10 +26,8 @@ class Normalize(nn.Module):
     def __init__(self, mean: Channels, std: Channels, channel_order: ChannelOrder = "rgb") -> None:
         super().__init__()
         self.channel_order = channel_order
-        for name, values in (("mean", mean), ("std", std)):
-            # One number where the channels agree: ONNX Runtime is twenty times slower at broadcasting three.
-            constant = torch.tensor(values[0]) if len(set(values)) == 1 else torch.tensor(values).view(1, 3, 1, 1)
-            self.register_buffer(name, 255 * constant, persistent=False)
+        self.register_buffer("mean", 255 * _per_channel(mean), persistent=False)
+        self.register_buffer("std", 255 * _per_channel(std), persistent=False)
 
     def forward(self, images: Tensor) -> Tensor:
         # The cast comes first: TensorRT does nothing else with uint8.
@@ -37,6 +35,13 @@ class Normalize(nn.Module):
         if self.channel_order == "bgr":
             return torch.cat([normalized[:, 2:], normalized[:, 1:2], normalized[:, :1]], dim=1)
         return normalized
+
+
+def _per_channel(values: Channels) -> Tensor:
+    """One number where the channels agree: ONNX Runtime is twenty times slower at broadcasting three."""
+    if len(set(values)) == 1:
+        return torch.tensor(values[0])
+    return torch.tensor(values).view(1, 3, 1, 1)
 
 
 class CountingModel(nn.Module):
@@ -47,7 +52,9 @@ class CountingModel(nn.Module):
 
     def __init__(self, network: Network, metadata: ModelMetadata) -> None:
         super().__init__()
-        self.network, self.metadata, self.stride = network, metadata, network.stride
+        self.network = network
+        self.metadata = metadata
+        self.stride = network.stride
         constants = metadata.preprocessing.normalization
         channel_order = metadata.preprocessing.channel_order
         self.normalize_rgb = Normalize(constants.rgb_mean, constants.rgb_std, channel_order)
@@ -57,10 +64,12 @@ class CountingModel(nn.Module):
         return self.unpad(self.network(*self.prepare(rgb, thermal)), rgb)
 
     def forward_with_losses(self, rgb: Tensor, thermal: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
+        """The density, and any weighted terms that the network adds to the supervised loss."""
         density, losses = self.network.forward_with_losses(*self.prepare(rgb, thermal))
         return self.unpad(density, rgb), losses
 
     def outputs(self, rgb: Tensor, thermal: Tensor) -> Any:
+        """The network's own `outputs`, whose maps still include the padding."""
         return self.network.outputs(*self.prepare(rgb, thermal))
 
     def prepare(self, rgb: Tensor, thermal: Tensor) -> tuple[Tensor, Tensor]:
@@ -77,8 +86,11 @@ class CountingModel(nn.Module):
         )
 
     def unpad(self, cells: Tensor, images: Tensor) -> Tensor:
+        """Cut a map down to the cells that cover `images`, as they were before `prepare`."""
         pixels_each = PATCH if is_features(images) else 1
-        rows, columns = (ceil_div(side * pixels_each, self.stride) for side in images.shape[1:3])
+        height, width = images.shape[1:3]
+        rows = ceil_div(height * pixels_each, self.stride)
+        columns = ceil_div(width * pixels_each, self.stride)
         return cells[..., :rows, :columns].float()
 
     def _padded(self, side: int) -> Any:
@@ -95,6 +107,7 @@ def _prepare_for_frozen(batch: Tensor, normalize: Normalize) -> Tensor:
 
 
 def resolve_options(architecture: str, options: Mapping[str, Any]) -> NetworkOptions:
+    """The architecture's `Options`, with its defaults for those that are not given."""
     try:
         return network_class(architecture).Options.model_validate(dict(options))
     except ValidationError as error:
@@ -102,6 +115,7 @@ def resolve_options(architecture: str, options: Mapping[str, Any]) -> NetworkOpt
 
 
 def has_frozen_backbone(architecture: str, options: Mapping[str, Any]) -> bool:
+    """Answers from resolved `options`, without building the network."""
     return network_class(architecture).freezes_transformers and is_freezable(options["backbone"])
 
 
@@ -111,15 +125,20 @@ def build_model(
     weights: BackboneWeights = False,
     max_side: int = DEFAULT_MAX_SIDE,
 ) -> CountingModel:
+    """A new model with its metadata, in training mode.
+
+    `weights` are the backbone's, and random by default. `max_side` is the longest side, in pixels, that it counts at.
+    """
     resolved = resolve_options(architecture, options or {})
     network = network_class(architecture)(resolved, weights)
     frozen = network.frozen_backbone
+    frozen_weights = frozen.identity if frozen else None
     metadata = ModelMetadata(
         architecture=architecture,
         options=resolved.model_dump(mode="json"),
         preprocessing=Preprocessing(normalization=network.normalization, max_side=max_side),
         stride=network.stride,
-        backbone=frozen.identity if frozen else None,
+        backbone=frozen_weights,
         plugin=plugin_record("architecture", architecture),
     )
     return CountingModel(network, metadata)

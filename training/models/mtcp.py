@@ -31,6 +31,8 @@ class MtcpOutputs(NamedTuple):
 
 
 class Mtcp(Network):
+    """A counter at stride 8. Its mask and confidence heads run only in `outputs`, so counting does not pay for them."""
+
     Options = DilatedOptions
     size_multiple = 8
     normalization = IMAGENET_NORMALIZATION

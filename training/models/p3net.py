@@ -12,12 +12,16 @@ from heatcount.training.models.network import Network
 
 
 class P3netOptions(GatedOptions):
+    """The defaults are the RGB-T benchmark's network."""
+
     backbone: str = "vgg19"
     upsampling: Literal["nearest", "bilinear"] = "nearest"
     """`nearest` is the RGB-T port's; `bilinear`, with aligned corners, is the original's."""
 
 
 class P3net(Network):
+    """Classifies cells at stride 8 into density intervals, and counts with the expected value."""
+
     Options = P3netOptions
     freezes_transformers = True
     training_defaults: ClassVar[dict[str, Any]] = {"loss": "p3net", "learning_rate": 1e-5, "method": "p3net"}
@@ -42,17 +46,23 @@ class P3net(Network):
     def outputs(self, rgb: Tensor, thermal: Tensor) -> Tensor:
         """Probabilities, `[batch, branch, interval, rows, columns]`."""
         features = self.encoder(rgb, thermal)
-        cells, branches = features.flatten(2), []
+        cells = features.flatten(2)
+        device_type = "cuda" if cells.is_cuda else "cpu"
+        branches = []
         for tokens, decoder in zip(self.tokens, self.decoders, strict=True):
             decoded = decoder(tokens.expand(cells.shape[0], -1, -1), cells.transpose(1, 2))
-            # The logits are unscaled, so they stay in 32 bits. Enlarging is linear, and cheaper after the product.
-            with torch.autocast("cuda" if cells.is_cuda else "cpu", enabled=False):
+            # The logits are unscaled, so they stay in 32 bits. Upsampling is linear, and cheaper after the product.
+            with torch.autocast(device_type, enabled=False):
                 logits = (decoded.float() @ cells.float()).unflatten(2, features.shape[2:])
                 branches.append(self.enlarge(logits).softmax(1))
         return torch.stack(branches, 1)
 
 
 def expectations(probabilities: Tensor, values: Tensor) -> Tensor:
+    """Each branch's expected people per cell, `[batch, branch, rows, columns]`.
+
+    `probabilities` are `[batch, branch, interval, rows, columns]`, and `values` are `[branch, interval]`.
+    """
     return (probabilities * values[:, :, None, None]).sum(2)
 
 

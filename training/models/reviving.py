@@ -13,6 +13,7 @@ class RevivingReLU(nn.Module):
     def forward(self, logits: Tensor) -> Tensor:
         if not (self.training and logits.requires_grad):
             return logits.relu()
-        stuck, passed = logits <= 0, logits.clone()
+        stuck = logits <= 0
+        passed = logits.clone()
         passed.register_hook(lambda gradient: torch.where(stuck, gradient.clamp_max(0), gradient))
         return logits.detach().relu() + (passed - passed.detach())

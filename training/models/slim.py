@@ -14,13 +14,19 @@ def slim_down(encoder: nn.Module) -> None:
     """The new stems start at random, and each block keeps the channels that its second convolution weighs most."""
     blocks = residual_blocks(encoder)
     assert isinstance(encoder, EarlyFusion)
-    encoder.rgb_stem, encoder.thermal_stem = (_light_stem(encoder.fusion.rgb_gate.in_channels) for _ in range(2))
+    stem_channels = encoder.fusion.rgb_gate.in_channels
+    encoder.rgb_stem = _light_stem(stem_channels)
+    encoder.thermal_stem = _light_stem(stem_channels)
     for block in blocks:
-        keep_channels(block, strongest_half(block.conv2.weight.square().sum((0, 2, 3))))
+        strengths = block.conv2.weight.square().sum((0, 2, 3))
+        keep_channels(block, strongest_half(strengths))
 
 
 def residual_blocks(encoder: nn.Module) -> list[BasicBlock]:
-    layers = [*encoder.to_fine, *encoder.to_coarse] if isinstance(encoder, EarlyFusion) else []
+    """The blocks after the fusion, in order. Any encoder but a plain ResNet's is refused."""
+    layers: list[nn.Module] = []
+    if isinstance(encoder, EarlyFusion):
+        layers = [*encoder.to_fine, *encoder.to_coarse]
     blocks = [layer for layer in layers if type(layer) is BasicBlock and type(layer.aa) is nn.Identity]
     if not blocks or blocks != layers:
         raise HeatcountError("Only a plain ResNet of basic blocks has a slim form. Use resnet18 or resnet34.")
@@ -28,17 +34,22 @@ def residual_blocks(encoder: nn.Module) -> list[BasicBlock]:
 
 
 def strongest_half(strengths: Tensor) -> Tensor:
+    """The indices of the larger half of `[channels]` strengths, in rising order of index."""
     return strengths.topk(len(strengths) // 2).indices.sort().values
 
 
 def keep_channels(block: BasicBlock, kept: Tensor) -> None:
     """Drop the other channels between the block's two convolutions."""
     norm = nn.BatchNorm2d(len(kept))
-    norm.load_state_dict({name: each[kept] if each.ndim else each for name, each in block.bn1.state_dict().items()})
+    state = block.bn1.state_dict()
+    # Everything but the count of batches has a value for each channel.
+    per_channel = {name: values[kept] for name, values in state.items() if values.ndim}
+    norm.load_state_dict(state | per_channel)
     block.bn1 = norm.train(block.training)
     block.conv1.weight = nn.Parameter(block.conv1.weight.detach()[kept])
     block.conv2.weight = nn.Parameter(block.conv2.weight.detach()[:, kept])
-    block.conv1.out_channels = block.conv2.in_channels = len(kept)
+    block.conv1.out_channels = len(kept)
+    block.conv2.in_channels = len(kept)
 
 
 def _light_stem(outputs: int) -> nn.Sequential:

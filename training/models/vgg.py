@@ -27,9 +27,13 @@ class VggTrunk(nn.Module):
         if not (parts := _NAME.fullmatch(name)):
             raise unknown_choice("VGG backbone", name, [f"{depth}{norm}" for depth in cfgs for norm in ("", "_bn")])
         # Built here because timm's model also allocates a classifier of 120 million weights.
-        self.pool, self.stages, self.channels = pool(), nn.ModuleList(), list[int]()
-        layers, inputs = list[nn.Module](), 3
-        for entry in cfgs[parts[1]]:
+        self.pool = pool()
+        self.stages = nn.ModuleList()
+        self.channels: list[int] = []
+        depth, batch_norm, _ = parts.groups()
+        layers: list[nn.Module] = []
+        inputs = 3
+        for entry in cfgs[depth]:
             if entry == "M":
                 self.stages.append(nn.Sequential(*layers))
                 self.channels.append(inputs)
@@ -37,7 +41,10 @@ class VggTrunk(nn.Module):
                 continue
             conv = kaiming_init(nn.Conv2d(inputs, int(int(entry) * width), 3, padding=1))
             inputs = conv.out_channels
-            layers += [conv, *([nn.BatchNorm2d(inputs)] if parts[2] else []), nn.ReLU(inplace=True)]
+            layers.append(conv)
+            if batch_norm:
+                layers.append(nn.BatchNorm2d(inputs))
+            layers.append(nn.ReLU(inplace=True))
         if weights:
             pretrained = create_backbone(name, weights).get_submodule("features").state_dict()
             self.load_state_dict(dict(zip(self.state_dict(), pretrained.values(), strict=True)))

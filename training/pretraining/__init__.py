@@ -17,6 +17,8 @@ from heatcount.training.models.registry import network_class
 
 @dataclass(frozen=True)
 class StageContext:
+    """What a `Pretraining` stage gets of its run. `counting_steps` is the length of the training that follows."""
+
     samples: list[Sample]
     """Every training image once, without its label."""
     state_path: Path
@@ -39,6 +41,7 @@ class Pretraining(BaseModel):
 
 
 def build_pretraining(architecture: str, options: Mapping[str, Any]) -> Pretraining | None:
+    """The architecture's stage with these `pretrain_options`, or None if it has no such stage."""
     stage = network_class(architecture).pretraining
     if stage is None:
         if options:

@@ -76,7 +76,10 @@ class GeneratorDistillation(Pretraining):
                 rng = np.random.default_rng([context.seed, _RANDOM_STREAM, step])
                 torch.manual_seed(int(rng.integers(2**63)))
                 crops = [_random_crop(examples[index], context.crop, rng) for index in schedule.draw(step).labeled]
-                rgb, thermal, target = (_unit_range(images, context.device) for images in zip(*crops, strict=True))
+                rgb_crops, thermal_crops, target_crops = zip(*crops, strict=True)
+                rgb = _unit_range(rgb_crops, context.device)
+                thermal = _unit_range(thermal_crops, context.device)
+                target = _unit_range(target_crops, context.device)
                 error = nn.functional.mse_loss(generator(rgb, thermal), target)
                 if not error.isfinite():
                     raise HeatcountError(
@@ -93,7 +96,9 @@ class GeneratorDistillation(Pretraining):
     def _length(self, schedule: TwoStreams, context: StageContext) -> int:
         if self.epochs is not None:
             return schedule.steps_in(self.epochs)
-        return context.counting_steps if self.steps is None else self.steps
+        if self.steps is not None:
+            return self.steps
+        return context.counting_steps
 
     def _identity(self, examples: FusionExamples, context: StageContext, total: int, max_side: int) -> str:
         """A digest of what decides the result. Images go by name and length, so that a data set may move."""
@@ -146,9 +151,13 @@ class _Progress:
 
 def _random_crop(images: Sequence[Image], side: int, rng: np.random.Generator) -> list[Image]:
     """The same window of each image, mirrored half of the time."""
-    top, left = (int(rng.integers(max(length - side, 0) + 1)) for length in images[0].shape[:2])
+    height, width = images[0].shape[:2]
+    top = int(rng.integers(max(height - side, 0) + 1))
+    left = int(rng.integers(max(width - side, 0) + 1))
     windows = [cut_window(image, left, top, side, side) for image in images]
-    return [mirror(window) for window in windows] if rng.random() < 0.5 else windows
+    if rng.random() < 0.5:
+        return [mirror(window) for window in windows]
+    return windows
 
 
 def _unit_range(images: Sequence[Image], device: torch.device) -> Tensor:

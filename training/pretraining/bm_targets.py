@@ -31,7 +31,8 @@ class FusionExamples:
     """For each sample, its RGB image, thermal image and grey target, all of one size. Checks `folder` at once."""
 
     def __init__(self, samples: Sequence[Sample], folder: Path | None, cache: SampleCache) -> None:
-        self.samples, self.cache = [sample.without_label() for sample in samples], cache
+        self.samples = [sample.without_label() for sample in samples]
+        self.cache = cache
         self.fused = list[_FusedImage]()
         if folder is not None:
             matches = list(zip(samples, _find_fused(samples, folder), strict=True))
@@ -42,11 +43,14 @@ class FusionExamples:
         if not self.fused:
             return [*pair.filled(), simple_fusion(pair)]
         source, coverage = self.fused[index]
-        width, height = (max(1, round(side * share)) for side, share in zip(pair.size, coverage, strict=True))
-        target = three_channels(luma(resize(self.cache.load(source)[0].frame, width, height)))
+        width = max(1, round(pair.size[0] * coverage[0]))
+        height = max(1, round(pair.size[1] * coverage[1]))
+        fused, _ = self.cache.load(source)
+        target = three_channels(luma(resize(fused.frame, width, height)))
         return [image[:height, :width] for image in (*pair.filled(), target)]
 
     def files(self) -> list[Path]:
+        """Every image that the examples are read from, fused ones included."""
         samples = [*self.samples, *(fused.source for fused in self.fused)]
         return [path for sample in samples for path in (sample.rgb, sample.thermal) if path]
 
@@ -71,7 +75,8 @@ def _find_fused(samples: Sequence[Sample], folder: Path) -> list[Path]:
             )
     found = defaultdict(list)
     for stem, path in files_by_stem(folder).items():
-        found[stem if stem in owners else _without_ending(stem)].append(path)
+        sample_id = stem if stem in owners else _without_ending(stem)
+        found[sample_id].append(path)
     if missing := [name for name in owners if name not in found]:
         others = f" or for {len(missing) - 1} more" if missing[1:] else ""
         raise HeatcountError(
@@ -88,13 +93,16 @@ def _find_fused(samples: Sequence[Sample], folder: Path) -> list[Path]:
 
 
 def _without_ending(stem: str) -> str:
-    return stem.rpartition("_")[0] if stem.lower().endswith(_NAME_ENDINGS) else stem
+    if stem.lower().endswith(_NAME_ENDINGS):
+        return stem.rpartition("_")[0]
+    return stem
 
 
 def _measured(sample: Sample, path: Path) -> _FusedImage:
     """Decodes both, since a header shows neither damage nor the size after EXIF rotation."""
     source = Sample(sample.id, path, None)
-    (width, height), (full_width, full_height) = source.read().size, sample.read().size
+    width, height = source.read().size
+    full_width, full_height = sample.read().size
     if not (0 <= full_width - width < _DDFM_MULTIPLE and 0 <= full_height - height < _DDFM_MULTIPLE):
         raise HeatcountError(
             f"{path} is {width}×{height} pixels, and {sample.frame_path} is {full_width}×{full_height}. A fused image "

@@ -39,6 +39,7 @@ class CudaRuntime:
 
     @torch.no_grad()
     def predict(self, rgb: Image, thermal: Image) -> Density:
+        """`[batch, height, width, 3]` uint8 images to `[batch, 1, rows, columns]` people per cell. Thread-safe."""
         with self._lock:
             density = self._run(rgb, thermal)
             if self._half and not np.isfinite(density).all():

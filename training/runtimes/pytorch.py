@@ -26,7 +26,10 @@ class TorchRuntime:
 
     @torch.no_grad()
     def predict(self, rgb: Image, thermal: Image) -> Density:
-        return self.model(*(torch.tensor(images, device=self.device) for images in (rgb, thermal))).cpu().numpy()
+        """`[batch, height, width, 3]` uint8 images to `[batch, 1, rows, columns]` people per cell."""
+        rgb_tensor = torch.tensor(rgb, device=self.device)
+        thermal_tensor = torch.tensor(thermal, device=self.device)
+        return self.model(rgb_tensor, thermal_tensor).cpu().numpy()
 
 
 def resolve_device(name: str) -> str:
@@ -45,9 +48,12 @@ def resolve_device(name: str) -> str:
 def fastest_precision(device: str) -> str:
     """Of training. Only some CPUs have bfloat16 instructions; the others would emulate them slowly."""
     if device == "cuda":
-        return "bf16-mixed" if torch.cuda.is_bf16_supported(including_emulation=False) else "16-mixed"
+        has_bfloat16 = torch.cuda.is_bf16_supported(including_emulation=False)
+        return "bf16-mixed" if has_bfloat16 else "16-mixed"
     capabilities = torch.cpu.get_capabilities()
-    return "bf16-mixed" if capabilities.get("avx512_bf16") or capabilities.get("amx_bf16") else "32"
+    if capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"):
+        return "bf16-mixed"
+    return "32"
 
 
 def exact_counter(
@@ -71,4 +77,6 @@ def open_checkpoint(path: Path, device: str = "cpu", threads: int | None = None)
         torch.set_num_threads(threads)
     on_gpu = resolve_device(device) == "cuda"
     model = load_checkpoint(path)
-    return CudaRuntime(model) if on_gpu else TorchRuntime(model)
+    if on_gpu:
+        return CudaRuntime(model)
+    return TorchRuntime(model)

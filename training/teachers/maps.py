@@ -29,6 +29,8 @@ _ROUNDED_UP_FROM = 0.35
 
 @dataclass(frozen=True)
 class TeacherMap:
+    """What the teachers make of one whole frame."""
+
     cells: np.ndarray
     """`[rows, columns, 2]`: the people in each cell, and the confidence in that from 0 to 1."""
     size: tuple[int, int]
@@ -63,7 +65,9 @@ def combine(opinions: Sequence[Density], size: tuple[int, int], whole_people: bo
     nearby = np.stack([_people_nearby(each) for each in maps])
     disagreement = nearby.std(0) / (nearby.mean(0) + _NEGLIGIBLE)
     confidence = (1 - disagreement).clip(0, 1)
-    density = rounded_to_people(maps.mean(0)) if whole_people else maps.mean(0)
+    density = maps.mean(0)
+    if whole_people:
+        density = rounded_to_people(density)
     return TeacherMap(np.stack([density, confidence], axis=2).astype(np.float32), size)
 
 
@@ -87,12 +91,14 @@ def _people_nearby(density: Density) -> np.ndarray:
 
 
 def save_maps(maps: Sequence[TeacherMap], path: Path) -> None:
+    """Write one `.npz` file, atomically."""
     content = io.BytesIO()
     np.savez(content, *(each.cells for each in maps), sizes=[each.size for each in maps])
     write_bytes(path, content.getvalue())
 
 
 def load_maps(path: Path) -> list[TeacherMap]:
+    """The maps that `save_maps` wrote, in the same order."""
     try:
         with np.load(path) as arrays:
             sizes = arrays["sizes"].tolist()

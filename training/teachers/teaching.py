@@ -81,7 +81,9 @@ class Teaching:
 
     def _backbone_weights(self, name: str) -> Path | None:
         """The run's own, if the student has this backbone too."""
-        return self.settings.backbone_weights if self.settings.arch_options["backbone"] == name else None
+        if self.settings.arch_options["backbone"] != name:
+            return None
+        return self.settings.backbone_weights
 
     def _open(self, models: list[str]) -> list[Counter]:
         device = resolve_device(self.settings.device)
@@ -103,5 +105,7 @@ class Teaching:
 
 def _density(teacher: Counter, pair: Pair) -> Density:
     """On one grid, whatever the teacher's stride and working size."""
-    columns, rows = (even_edges(side, ceil_div(side, _CELL)) for side in pair.size)
+    width, height = pair.size
+    columns = even_edges(width, ceil_div(width, _CELL))
+    rows = even_edges(height, ceil_div(height, _CELL))
     return sum_cells(teacher.count_pair(pair).density, rows, columns).astype(np.float32)
