@@ -14,7 +14,7 @@ from heatcount.export.tensorrt_export import EngineOptions, export_tensorrt
 from heatcount.export.triton import export_triton
 from heatcount.files import read_bytes
 from heatcount.inference.runtimes import ModelSource
-from heatcount.inference.runtimes.plan import record_path
+from heatcount.inference.runtimes.plan import Library, record_path
 from heatcount.reporting.notebooks import html_table
 from heatcount.training.checkpoint import find_checkpoint
 
@@ -31,10 +31,13 @@ class ExportReport(dict[str, Any]):
         return self["path"]
 
     def _repr_html_(self) -> str:
+        verified = "yes"
+        if not self["verified"]:
+            verified = f"no: {self['unverified_because']}"
         rows = [
             ("Precision", self["precision"]),
             ("Size (MB)", self["bytes"] / 1e6),
-            ("Run and compared with PyTorch", "yes" if self["verified"] else f"no: {self['unverified_because']}"),
+            ("Run and compared with PyTorch", verified),
             ("Checked with", f"{self['checked_with']}, on {self['checked_on']}"),
             ("Mean count difference", f"{self['mean_count_difference']:.3g}"),
             ("Allowed", f"{self['allowed_count_difference']:.3g}"),
@@ -82,9 +85,8 @@ def export(
 
     share = None if tolerance is None else tolerance / 100
     options = ExportOptions(precision, calibration, calibration_images, share, int8_form or "cpu", size, fixed_size)
-    engine = EngineOptions(
-        "tensorrt-rtx" if format == "tensorrt-rtx" else "tensorrt", min_size, max_size, max_batch, cache
-    )
+    library: Library = "tensorrt-rtx" if format == "tensorrt-rtx" else "tensorrt"
+    engine = EngineOptions(library, min_size, max_size, max_batch, cache)
     if format == "triton":
         return ExportReport(export_triton(model, out, name, options, engine, as_plan))
     if as_plan:

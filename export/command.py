@@ -84,8 +84,9 @@ def _describe(report: dict[str, Any]) -> Iterator[str]:
         yield from (f"  TensorRT warns: {warning}" for warning in build["warnings"])
     if not report["verified"]:
         yield f"The engine is UNVERIFIED, for it could not be run: {report['unverified_because']}"
+    subject = "It" if report["verified"] else "Its ONNX graph"
     yield (
-        f"{'It' if report['verified'] else 'Its ONNX graph'} ({report['checked_with']}) against PyTorch on "
+        f"{subject} ({report['checked_with']}) against PyTorch on "
         f"{report['checked_on']} ({report['images']} images, {len(report['shapes'])} shapes, "
         f"mean count {report['mean_count']:.1f}):\n"
         f"  count difference    mean {report['mean_count_difference']:.3g} "

@@ -4,7 +4,7 @@ import copy
 import warnings
 from collections import Counter
 from collections.abc import Callable, Mapping
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -23,6 +23,8 @@ with warnings.catch_warnings(action="ignore"):
 
 @dataclass(frozen=True)
 class Cost:
+    """Of a network or one of its modules, for one pair of images."""
+
     parameters: int
     macs: int
     """Multiply-accumulates of convolutions, linear layers and matrix products, attention's included."""
@@ -32,6 +34,8 @@ class Cost:
 
 @dataclass(frozen=True)
 class Complexity:
+    """A network's cost, in all and by the names of its modules."""
+
     total: Cost
     modules: dict[str, Cost]
     uncounted: dict[str, int]
@@ -54,19 +58,25 @@ def measure(model: CountingModel, size: tuple[int, int] = (640, 480), depth: int
     """For one pair of `size` (width, height), with a breakdown into modules `depth` levels down."""
     # On the meta device only shapes are computed, so the largest network takes seconds and no memory.
     model = copy.deepcopy(model).eval().to("meta")
-    images = torch.empty(2, 1, size[1], size[0], 3, device="meta")
-    analysis = FlopCountAnalysis(model.network, model.prepare(*images)).set_op_handle(**FORMULAS)
+    width, height = size
+    rgb, thermal = torch.empty(2, 1, height, width, 3, device="meta")
+    analysis = FlopCountAnalysis(model.network, model.prepare(rgb, thermal)).set_op_handle(**FORMULAS)
     analysis.unsupported_ops_warnings(False).uncalled_modules_warnings(False).tracer_warnings("none")
     with warnings.catch_warnings(action="ignore"), torch.no_grad(), _TraceableConvolution():
         counts = analysis.by_module_and_operator()
-    modules = {
-        name: _cost(module, counts[name])
-        for name, module in model.network.named_modules()
-        if name and (name.count(".") == depth - 1 or (name.count(".") < depth and not list(module.children())))
-    }
+    modules = {}
+    for name, module in model.network.named_modules():
+        level = name.count(".") + 1
+        is_leaf = not list(module.children())
+        if name and (level == depth or (level < depth and is_leaf)):
+            modules[name] = _cost(module, counts[name])
     shown = {name: cost for name, cost in modules.items() if cost.parameters or cost.macs}
     total = _cost(model.network, counts[""])
-    rest = Cost(*(whole - sum(parts) for whole, *parts in zip(*map(astuple, [total, *shown.values()]), strict=True)))
+    rest = Cost(
+        parameters=total.parameters - sum(cost.parameters for cost in shown.values()),
+        macs=total.macs - sum(cost.macs for cost in shown.values()),
+        flops=total.flops - sum(cost.flops for cost in shown.values()),
+    )
     if rest.parameters or rest.macs:
         shown["(between them)"] = rest
     return Complexity(total, shown, dict(analysis.unsupported_ops()))

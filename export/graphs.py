@@ -15,6 +15,8 @@ Batch = tuple[Image, Image]
 
 
 class Feed(CalibrationDataReader):
+    """Gives ONNX Runtime's calibrators (rgb, thermal) batches, each `[batch, height, width, 3]` uint8."""
+
     def __init__(self, batches: Iterable[Batch]) -> None:
         self._inputs = ({"rgb": rgb, "thermal": thermal} for rgb, thermal in batches)
 
@@ -50,7 +52,8 @@ def exact_nodes(graph: onnx.ModelProto) -> set[str]:
 
 def _size_arithmetic(graph: onnx.ModelProto) -> set[str]:
     """What no pixel's value reaches. A rounded size would give another shape."""
-    from_pixels, found = {each.name for each in graph.graph.input}, set()
+    from_pixels = {each.name for each in graph.graph.input}
+    found = set()
     for node in graph.graph.node:
         if node.op_type in ("Shape", "Size") or from_pixels.isdisjoint(node.input):
             found.add(node.name)
@@ -62,10 +65,12 @@ def _size_arithmetic(graph: onnx.ModelProto) -> set[str]:
 def _output_layers(graph: onnx.ModelProto) -> set[str]:
     """The last convolution and what follows it. Rounded, thousands of near-empty cells would bias the sum."""
     producers = {output: node for node in graph.graph.node for output in node.output}
-    found, pending = set(), ["density", "count"]
+    found = set()
+    pending = ["density", "count"]
     while pending:
         node = producers.get(pending.pop())
         if node is not None and node.name not in found and node.op_type != "Shape":
             found.add(node.name)
-            pending.extend(() if node.op_type in ("Conv", "MatMul", "Gemm") else node.input)
+            if node.op_type not in ("Conv", "MatMul", "Gemm"):
+                pending.extend(node.input)
     return found

@@ -21,7 +21,8 @@ _SAFE_OPERATORS = {
     *("Relu", "LeakyRelu", "PRelu", "Sigmoid", "Tanh", "MaxPool", "AveragePool", "ReduceMax", "Resize"),
     *("Concat", "Split", "Slice", "Gather", "Transpose", "Reshape", "Squeeze", "Unsqueeze", "Expand"),
 }
-_FULL, _HALF = TensorProto.FLOAT, TensorProto.FLOAT16
+_FULL = TensorProto.FLOAT
+_HALF = TensorProto.FLOAT16
 
 
 def to_half(graph: onnx.ModelProto, batches: Iterable[Batch]) -> tuple[onnx.ModelProto, list[str]]:
@@ -56,14 +57,17 @@ def _retype(graph: onnx.GraphProto, halved: set[str]) -> None:
     described = {value.name: value.type.tensor_type for value in (*graph.value_info, *graph.output)}
     types = {name: _FULL for name, tensor in weights.items() if tensor.data_type == _FULL}
     types |= {name: _FULL for name, tensor in described.items() if tensor.elem_type == _FULL}
-    nodes, converted = [], set()
+    nodes = []
+    converted = set()
     for node in graph.node:
         wanted = _HALF if node.name in halved else _FULL
         for position, name in enumerate(node.input):
             is_scale = node.op_type == "Resize" and position > 0
             if types.get(name, wanted) == wanted or is_scale or node.op_type == "Shape":
                 continue
-            node.input[position] = renamed = f"{name}_as_{'fp16' if wanted == _HALF else 'fp32'}"
+            suffix = "fp16" if wanted == _HALF else "fp32"
+            renamed = f"{name}_as_{suffix}"
+            node.input[position] = renamed
             if renamed in converted:
                 continue
             converted.add(renamed)
@@ -73,7 +77,8 @@ def _retype(graph: onnx.GraphProto, halved: set[str]) -> None:
             else:
                 nodes.append(helper.make_node("Cast", [name], [renamed], renamed, to=wanted))
         for name in types.keys() & node.output:
-            types[name] = described[name].elem_type = wanted
+            types[name] = wanted
+            described[name].elem_type = wanted
         nodes.append(node)
     used = {name for node in nodes for name in node.input}
     kept = [tensor for tensor in graph.initializer if tensor.name in used]

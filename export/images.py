@@ -20,6 +20,8 @@ _CHECKED_IMAGES = 8
 
 @dataclass(frozen=True)
 class ExportImages:
+    """The samples that give a quantized model its ranges, that compare it with PyTorch, and that score it."""
+
     calibrating: list[Sample]
     checking: list[Sample]
     """Other training images, where there are enough."""
@@ -35,7 +37,8 @@ class ExportImages:
             samples = dataset.training()
             calibrating = spread(samples, wanted)
             others = [sample for sample in samples if sample not in calibrating]
-            checking = spread(others if len(others) >= _CHECKED_IMAGES else samples, _CHECKED_IMAGES)
+            candidates = others if len(others) >= _CHECKED_IMAGES else samples
+            checking = spread(candidates, _CHECKED_IMAGES)
             held_out = [sample for sample in dataset.splits.get("val", ()) if sample.labeled]
             scoring = spread(held_out, wanted) or [sample for sample in checking if sample.labeled]
             try:
@@ -51,8 +54,11 @@ class ExportImages:
 
 def calibration_batches(pairs: Iterable[Pair], metadata: ModelMetadata) -> Iterator[Batch]:
     """Each pair, and each of its images alone: the ranges must hold when a camera is absent."""
-    for pair in (shrunk(pair, metadata) for pair in pairs):
-        complete = pair.rgb is not None and pair.thermal is not None
-        for variant in (pair, Pair(pair.rgb, None), Pair(None, pair.thermal)) if complete else (pair,):
+    for pair in pairs:
+        resized = shrunk(pair, metadata)
+        variants = [resized]
+        if resized.rgb is not None and resized.thermal is not None:
+            variants += [Pair(resized.rgb, None), Pair(None, resized.thermal)]
+        for variant in variants:
             rgb, thermal = padded(variant, metadata)
             yield rgb[None], thermal[None]

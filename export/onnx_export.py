@@ -39,6 +39,8 @@ class ParityError(HeatcountError):
 
 @dataclass(frozen=True)
 class ExportOptions:
+    """What every format shares. `calibration` lists data sets, which need no labels."""
+
     precision: str = "fp32"
     calibration: Sources = ()
     calibration_images: int = CALIBRATION_IMAGES
@@ -68,14 +70,17 @@ class Export:
         self.options = options
         self.images = images or ExportImages.choose(options.calibration, options.calibration_images)
         self.model = load_checkpoint(checkpoint)
-        fixed = options.fixed_size or self.model.network.unrolls
-        sizes = Sizes(smallest=options.size, largest=options.size) if fixed else None
+        sizes = None
+        if options.fixed_size or self.model.network.unrolls:
+            sizes = Sizes(smallest=options.size, largest=options.size)
         self.metadata = self.model.metadata.model_copy(update={"precision": options.precision, "sizes": sizes})
 
     def write_onnx(self, path: Path, destination: Path) -> dict[str, Any]:
         """Write and check the graph, and return the report. `path` is temporary; messages name `destination`."""
         notify(f"Tracing {self.metadata.architecture}…")
-        graph, precision = trace(self.model, self.options.size if self.metadata.sizes else None), self.options.precision
+        fixed_size = self.options.size if self.metadata.sizes else None
+        graph = trace(self.model, fixed_size)
+        precision = self.options.precision
         report: dict[str, Any] = {"precision": precision, "fixed_size": self.metadata.sizes and list(self.options.size)}
         if precision == "int8":
             graph = quantize(graph, self._calibration_batches(), self.options.int8_form)
@@ -84,7 +89,8 @@ class Export:
             graph, report["kept_from_overflow"] = to_half(graph, self._calibration_batches())
         onnx.save(with_metadata(graph, self.metadata), path)
         try:
-            return report | self.check(_as_on_a_gpu(graph) if precision == "fp16" else OnnxRuntime(path), destination)
+            exported = _as_on_a_gpu(graph) if precision == "fp16" else OnnxRuntime(path)
+            return report | self.check(exported, destination)
         except (Fail, InvalidArgument, RuntimeException) as error:
             raise HeatcountError(
                 f"{destination} was not written: the graph of {self.metadata.options} does not run at other sizes "
@@ -93,7 +99,8 @@ class Export:
 
     def check(self, exported: Runtime, destination: Path) -> dict[str, Any]:
         """Compare with PyTorch in FP32 on the CPU, and raise past the tolerance."""
-        precision, reference = self.options.precision, TorchRuntime(self.model)
+        precision = self.options.precision
+        reference = TorchRuntime(self.model)
         allowed = TOLERANCES[precision]
         if self.options.tolerance is not None:
             allowed = allowed.scaled_to(self.options.tolerance)
@@ -105,18 +112,24 @@ class Export:
             )
         if parity.mean_count == 0:
             notify("Warning: the model counts nobody in the checked images, so the check shows little.")
+        checked_on = "calibration data" if self.images.checking else "synthetic images"
+        game = None
+        if self.images.scoring:
+            game = game_change(reference, exported, self.images.scoring)
         return {
             "verified": True,
             "passed": True,
             "checked_with": exported.description,
-            "checked_on": "calibration data" if self.images.checking else "synthetic images",
+            "checked_on": checked_on,
             **asdict(parity),
-            "game": game_change(reference, exported, self.images.scoring) if self.images.scoring else None,
+            "game": game,
         }
 
     def _calibration_batches(self) -> Iterator[Batch]:
         samples = self.images.calibrating
-        pairs = (sample.read() for sample in tracked(samples, "Calibrating")) if samples else synthetic_pairs()
+        if not samples:
+            return calibration_batches(synthetic_pairs(), self.metadata)
+        pairs = (sample.read() for sample in tracked(samples, "Calibrating"))
         return calibration_batches(pairs, self.metadata)
 
 

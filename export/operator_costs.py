@@ -27,7 +27,7 @@ def _size(value: Any) -> int:
 
 
 def _attention(inputs: list[Any], outputs: list[Any]) -> Counter[str]:
-    query, key, value = (get_shape(tensor) for tensor in inputs[:3])
+    query, key, value = map(get_shape, inputs[:3])
     pairs = prod(query[:-1]) * key[-2]
     return Counter(attention=pairs * (query[-1] + value[-1]), softmax=_SOFTMAX_STEPS * pairs)
 

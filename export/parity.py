@@ -40,6 +40,8 @@ _DENSITY_ALLOWANCE = 10
 
 @dataclass(frozen=True)
 class Parity:
+    """How an exported model's output differs from PyTorch's. Counts and differences are in people."""
+
     images: int
     shapes: list[list[int]]
     """Batch, height and width."""
@@ -53,11 +55,13 @@ class Parity:
 
     @property
     def passed(self) -> bool:
+        """Whether both the counts and the density maps are within the tolerance."""
         allowed = self.allowed_count_difference
         return self.mean_count_difference <= allowed and self.mean_misplaced <= _DENSITY_ALLOWANCE * allowed
 
     @property
     def fault(self) -> str:
+        """Why it did not pass, as the end of a sentence."""
         if not np.isfinite(self.mean_misplaced):
             return "its maps have another shape than PyTorch's, or values that overflow or are not numbers."
         return (
@@ -67,12 +71,19 @@ class Parity:
 
 
 def compare(reference: Runtime, exported: Runtime, batches: Iterable[Batch], tolerance: Tolerance) -> Parity:
-    shapes, counts, differences = set(), [], list[np.ndarray]()
+    """Run both on every batch. A density map of the wrong shape counts as infinitely wrong."""
+    shapes = set()
+    counts: list[float] = []
+    differences: list[np.ndarray] = []
     for rgb, thermal in batches:
-        wanted, found = reference.predict(rgb, thermal), exported.predict(rgb, thermal)
+        wanted = reference.predict(rgb, thermal)
+        found = exported.predict(rgb, thermal)
         shapes.add(rgb.shape[:3])
         counts.extend(wanted.sum(axis=(1, 2, 3), dtype=np.float64))
-        differences.extend(found - wanted if found.shape == wanted.shape else np.full_like(wanted, np.inf))
+        if found.shape == wanted.shape:
+            differences.extend(found - wanted)
+        else:
+            differences.extend(np.full_like(wanted, np.inf))
     count_differences = [abs(difference.sum(dtype=np.float64)) for difference in differences]
     return Parity(
         images=len(counts),
@@ -87,6 +98,7 @@ def compare(reference: Runtime, exported: Runtime, batches: Iterable[Batch], tol
 
 
 def synthetic_pairs() -> list[Pair]:
+    """The same few scenes of different sizes every time, for an export that is given no images."""
     rng = np.random.default_rng(0)
     scenes = [synthetic_scene(rng, *size, people=12, night=False) for size in _SYNTHETIC_SIZES]
     return [Pair(scene.rgb, scene.thermal) for scene in scenes]
@@ -94,21 +106,29 @@ def synthetic_pairs() -> list[Pair]:
 
 def parity_batches(pairs: Sequence[Pair], metadata: ModelMetadata) -> Iterator[Batch]:
     """Each pair whole, then a batch of three odd portrait windows of the last; all fitted as `Counter` would."""
-    for pair in (shrunk(pair, metadata) for pair in pairs):
-        rgb, thermal = padded(pair, metadata)
+    for pair in pairs:
+        resized = shrunk(pair, metadata)
+        rgb, thermal = padded(resized, metadata)
         yield rgb[None], thermal[None]
-    height = (pair.size[1] - 1) | 1
-    width = (min(height, pair.size[0]) // 2) | 1
-    windows = [
-        padded(Pair(*pair.filled()).mapped(itemgetter(np.s_[:height, left : left + width])), metadata)
-        for left in np.linspace(0, pair.size[0] - width, 3).astype(int)
-    ]
-    rgbs, thermals = (np.stack(images) for images in zip(*windows, strict=True))
-    yield rgbs, thermals
+    frame_width, frame_height = resized.size
+    # Setting the lowest bit makes a side odd.
+    height = (frame_height - 1) | 1
+    width = (min(height, frame_width) // 2) | 1
+    filled = Pair(*resized.filled())
+    rgb_windows = []
+    thermal_windows = []
+    for left in np.linspace(0, frame_width - width, 3).astype(int):
+        crop = itemgetter(np.s_[:height, left : left + width])
+        rgb, thermal = padded(filled.mapped(crop), metadata)
+        rgb_windows.append(rgb)
+        thermal_windows.append(thermal)
+    yield np.stack(rgb_windows), np.stack(thermal_windows)
 
 
 def game_change(reference: Runtime, exported: Runtime, samples: Sequence[Sample]) -> dict[str, Any]:
-    before, after = (evaluate(Counter(runtime), tracked(samples, "Scoring")).game for runtime in (reference, exported))
+    """GAME(0–3) of each model on labelled samples, and the exported model's minus PyTorch's."""
+    before = evaluate(Counter(reference), tracked(samples, "Scoring")).game
+    after = evaluate(Counter(exported), tracked(samples, "Scoring")).game
     return {
         "samples": len(samples),
         "pytorch": before,

@@ -40,7 +40,9 @@ def profile(
 
     load_plugins(plugins or ())
     sides = parse_size(size)
-    changes = parse_assignments(assignments or []) | ({"backbone": backbone} if backbone else {})
+    changes = parse_assignments(assignments or [])
+    if backbone:
+        changes = changes | {"backbone": backbone}
 
     def report(architecture: str, options: dict[str, Any]) -> dict[str, Any]:
         model = build_model(architecture, options)
@@ -59,14 +61,21 @@ def profile(
     if everything:
         if target or changes or sides != _PUBLISHED_SIZE:
             raise HeatcountError("--all compares default networks at the paper's 640x480. Leave out the other options.")
-        reports = [
-            report(name, {}) | {"published": TABLE_3[name]._asdict() if name in TABLE_3 else None}
-            for name in tracked(list(ARCHITECTURES), "Profiling")
-        ]
-        print_json({"architectures": reports}) if as_json else _print_comparison(reports)
+        reports = []
+        for name in tracked(list(ARCHITECTURES), "Profiling"):
+            published = TABLE_3[name]._asdict() if name in TABLE_3 else None
+            reports.append(report(name, {}) | {"published": published})
+        if as_json:
+            print_json({"architectures": reports})
+        else:
+            _print_comparison(reports)
     else:
         architecture, options = _identify(target or BUNDLED_NAME)
-        (print_json if as_json else _print_breakdown)(report(architecture, options | changes))
+        breakdown = report(architecture, options | changes)
+        if as_json:
+            print_json(breakdown)
+        else:
+            _print_breakdown(breakdown)
 
 
 def _identify(target: str) -> tuple[str, dict[str, Any]]:
@@ -96,7 +105,10 @@ def _print_breakdown(report: dict[str, Any]) -> None:
 
 def _print_comparison(reports: list[dict[str, Any]]) -> None:
     def published(name: str) -> list[str]:
-        return [f"{figure:.2f}" for figure in TABLE_3[name][:2]] if name in TABLE_3 else ["-", "-"]
+        if name not in TABLE_3:
+            return ["-", "-"]
+        cost = TABLE_3[name]
+        return [f"{cost.million_parameters:.2f}", f"{cost.gmacs:.2f}"]
 
     print_table(
         ("640×480", "Parameters (M)", "MACs (G)", "FLOPs (G)", "Table 3 (M)", "Table 3 (G)"),

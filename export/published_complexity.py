@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 
 class PublishedCost(NamedTuple):
+    """One row of the table, and the reason that our count differs from it."""
+
     million_parameters: float
     gmacs: float
     """The paper calls these FLOPs. They are multiply-accumulates at 640×480, from two different profilers."""

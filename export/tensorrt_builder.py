@@ -28,28 +28,32 @@ class Profile:
 
     @property
     def shapes(self) -> dict[str, list[int]]:
+        """The optimization profile's `min`, `opt` and `max` input shapes, each `[batch, height, width, 3]`."""
         corners = {"min": (1, self.sizes.smallest), "opt": (1, self.usual), "max": (self.max_batch, self.sizes.largest)}
         return {name: [batch, height, width, 3] for name, (batch, (width, height)) in corners.items()}
 
 
 def build_plan(trt: ModuleType, graph: Path, profile: Profile, timing_cache: Path) -> tuple[bytes, dict[str, Any]]:
     """The plan, and the build's report."""
-    started, logger = time.perf_counter(), collecting_logger(trt)
+    started = time.perf_counter()
+    logger = collecting_logger(trt)
     builder = trt.Builder(logger)
     network = builder.create_network(1 << int(trt.NetworkDefinitionCreationFlag.STRONGLY_TYPED))
     parser = trt.OnnxParser(network, logger)
     if not parser.parse(graph.read_bytes()):
         faults = "; ".join(str(parser.get_error(index)) for index in range(parser.num_errors))
         raise HeatcountError(f"TensorRT cannot parse this network: {faults}. Use --format onnx.")
-    config, ranges = builder.create_builder_config(), builder.create_optimization_profile()
+    config = builder.create_builder_config()
+    ranges = builder.create_optimization_profile()
     for name in ("rgb", "thermal"):
         ranges.set_shape(name, *profile.shapes.values())
     config.add_optimization_profile(ranges)
     # TF32 has 10 bits of mantissa, and would make FP32 less than it says.
     config.clear_flag(trt.BuilderFlag.TF32)
     targets = _target_every_gpu(trt, config)
+    cached = timing_cache.read_bytes() if timing_cache.exists() else b""
     # TensorRT-RTX times nothing while it builds, and accepts these calls without effect.
-    timings = config.create_timing_cache(timing_cache.read_bytes() if timing_cache.exists() else b"")
+    timings = config.create_timing_cache(cached)
     reused = timing_cache.exists() and timings is not None and config.set_timing_cache(timings, False)
     if not reused:
         # Also where the file is from another GPU or version, which the log then says.

@@ -21,6 +21,8 @@ from heatcount.inference.runtimes.tensorrt import TensorRtRuntime
 
 @dataclass(frozen=True)
 class EngineOptions:
+    """How an engine is built, and the inputs that it takes. Sizes are (width, height) in pixels."""
+
     library: Library = "tensorrt"
     min_size: tuple[int, int] = (64, 64)
     max_size: tuple[int, int] = (1280, 1280)

@@ -27,9 +27,15 @@ class _WithCount(nn.Module):
 
 
 def trace(model: CountingModel, fixed_size: tuple[int, int] | None = None) -> onnx.ModelProto:
-    shape = (TRACED_SHAPE[0], *reversed(fixed_size), 3) if fixed_size else TRACED_SHAPE
+    """Inputs are `[batch, height, width, 3]` uint8; outputs, `density` and `count`. `fixed_size` is (width, height)."""
+    if fixed_size:
+        width, height = fixed_size
+        shape = (TRACED_SHAPE[0], height, width, 3)
+        axes = {0: "batch"}
+    else:
+        shape = TRACED_SHAPE
+        axes = {0: "batch", 1: "height", 2: "width"}
     examples = tuple(torch.zeros(shape, dtype=torch.uint8) for _ in range(2))
-    axes = {0: "batch"} if fixed_size else {0: "batch", 1: "height", 2: "width"}
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     try:
         with warnings.catch_warnings(action="ignore"), torch.no_grad():
@@ -50,6 +56,7 @@ def trace(model: CountingModel, fixed_size: tuple[int, int] | None = None) -> on
 
 
 def with_metadata(graph: onnx.ModelProto, metadata: ModelMetadata) -> onnx.ModelProto:
+    """Changes `graph`, so that the file alone says how to use it."""
     onnx.helper.set_model_props(graph, metadata.as_properties())
     return graph
 
@@ -60,7 +67,9 @@ def _tidied(model: onnx.ModelProto) -> onnx.ModelProto:
     for part in (graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer):
         part.ClearField("metadata_props")
         part.ClearField("doc_string")
-    density, count = (output.type.tensor_type.shape.dim for output in graph.output)
+    density_output, count_output = graph.output
+    density = density_output.type.tensor_type.shape.dim
+    count = count_output.type.tensor_type.shape.dim
     for axis, name in ((density[0], "batch"), (density[2], "rows"), (density[3], "columns"), (count[0], "batch")):
         if not axis.HasField("dim_value"):
             axis.dim_param = name

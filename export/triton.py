@@ -38,7 +38,8 @@ def export_triton(
         raise HeatcountError(f"--name {name} cannot name a Triton model. Use letters, digits, '_', '-' and '.'.")
     if out.is_file():
         raise HeatcountError(f"{out} is a file. Give the folder of a Triton model repository, new or not.")
-    home, file = out / name, "model.plan" if as_plan else "model.onnx"
+    home = out / name
+    file = "model.plan" if as_plan else "model.onnx"
     version = 1 + max((int(path.name) for path in home.glob("*") if path.name.isdecimal()), default=0)
     # Triton takes every folder in a repository for a model, so nothing goes in before the check has passed.
     with tempfile.TemporaryDirectory() as folder:

@@ -34,9 +34,14 @@ def invalid_fields(subject: str, error: "ValidationError") -> HeatcountError:
     faults = []
     for fault in error.errors():
         field = ".".join(map(str, fault["loc"]))
-        cause = "there is no such setting" if fault["type"] == "extra_forbidden" else fault["msg"]
-        cause = cause.removeprefix("Value error, ")
-        faults.append(f"{field}: {cause}" if field else cause)
+        if fault["type"] == "extra_forbidden":
+            cause = "there is no such setting"
+        else:
+            cause = fault["msg"].removeprefix("Value error, ")
+        if field:
+            faults.append(f"{field}: {cause}")
+        else:
+            faults.append(cause)
     return HeatcountError(f"{subject}: {'; '.join(faults)}.")
 
 

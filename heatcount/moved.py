@@ -98,7 +98,8 @@ class _MovedModules(MetaPathFinder, Loader):
         spec = module.__spec__
         assert spec is not None
         if spec.loader_state:
-            spec.loader = module.__loader__ = spec.loader_state
+            spec.loader = spec.loader_state
+            module.__loader__ = spec.loader_state
             spec.loader_state.exec_module(module)
         elif len(homes) == 1:
             # The very same module, so that setting one of its attributes still has its effect.
@@ -113,9 +114,11 @@ class _MovedModules(MetaPathFinder, Loader):
 
 
 def _find(name: str, old_module: str, homes: list[str]) -> Any:
-    for home in () if name.startswith("__") else homes:
-        if name in vars(import_module(home)):
-            return getattr(import_module(home), name)
+    if not name.startswith("__"):
+        for home in homes:
+            module = import_module(home)
+            if name in vars(module):
+                return getattr(module, name)
     raise AttributeError(f"module {old_module!r} has no attribute {name!r}")
 
 

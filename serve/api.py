@@ -43,6 +43,7 @@ def create_app(counters: Mapping[str, Counter], api_key: str | None = None, max_
 
 
 def add_plain_form(app: FastAPI) -> None:
+    """Serve an upload form at `/`, for a server without the demo."""
     page = files(__package__).joinpath("index.html").read_text(encoding="utf-8")
     app.add_api_route("/", lambda: HTMLResponse(page), include_in_schema=False)
 

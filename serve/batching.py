@@ -26,20 +26,28 @@ class BatchingRuntime:
     """Nobody waits for a batch to fill: it is whatever came while the last one ran."""
 
     def __init__(self, runtime: Runtime, max_batch: int, on_batch: Callable[[int], None]) -> None:
-        self.metadata, self.description = runtime.metadata, runtime.description
-        self._runtime, self._max_batch, self._on_batch = runtime, max_batch, on_batch
+        self.metadata = runtime.metadata
+        self.description = runtime.description
+        self._runtime = runtime
+        self._max_batch = max_batch
+        self._on_batch = on_batch
         self._waiting: list[_Waiting] = []
-        self._changed, self._busy = Condition(), False
+        self._changed = Condition()
+        self._busy = False
 
     def predict(self, rgb: Image, thermal: Image) -> Density:
+        """As `Runtime.predict`. The oldest caller's thread runs the batch, and the others wait for their share."""
         mine = _Waiting(rgb, thermal)
         with self._changed:
             self._waiting.append(mine)
             self._changed.wait_for(lambda: mine.density.done() or (not self._busy and self._waiting[0] is mine))
             if mine.density.done():
                 return mine.density.result()
-            room = max(1, min(self._max_batch // len(rgb), _MOST_PIXELS // rgb[..., 0].size))
-            batch = [each for each in self._waiting if each.rgb.shape == rgb.shape][:room]
+            room_by_images = self._max_batch // len(rgb)
+            room_by_pixels = _MOST_PIXELS // rgb[..., 0].size
+            room = max(1, min(room_by_images, room_by_pixels))
+            same_shape = [each for each in self._waiting if each.rgb.shape == rgb.shape]
+            batch = same_shape[:room]
             self._waiting = [each for each in self._waiting if each not in batch]
             self._busy = True
         try:
@@ -53,9 +61,9 @@ class BatchingRuntime:
     def _run(self, batch: list[_Waiting]) -> None:
         self._on_batch(len(batch))
         try:
-            densities = self._runtime.predict(
-                np.concatenate([each.rgb for each in batch]), np.concatenate([each.thermal for each in batch])
-            )
+            rgb = np.concatenate([each.rgb for each in batch])
+            thermal = np.concatenate([each.thermal for each in batch])
+            densities = self._runtime.predict(rgb, thermal)
             for each, density in zip(batch, np.split(densities, len(batch)), strict=True):
                 each.density.set_result(density)
         except Exception as error:

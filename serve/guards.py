@@ -77,7 +77,9 @@ class RequireApiKey:
     def _login_page(self, query: str) -> str:
         """The form keeps the query, so that a job's address survives the login."""
         kept = urlencode(parse_qsl(query))
-        return self.page.replace("?login", f"?login&amp;{html.escape(kept)}") if kept else self.page
+        if not kept:
+            return self.page
+        return self.page.replace("?login", f"?login&amp;{html.escape(kept)}")
 
     async def _log_in(self, request: Request) -> Response:
         is_form = request.headers.get("content-type") == "application/x-www-form-urlencoded"
@@ -87,12 +89,12 @@ class RequireApiKey:
             given = str((await request.form()).get("key", ""))
         except HTTPException:
             given = ""
+        query_after_login = request.url.query.partition("&")[2]
         if not secrets.compare_digest(given.strip().encode(), self.key):
-            return HTMLResponse(
-                self._login_page(request.url.query.partition("&")[2]).replace(" hidden>", ">"), 401, _CHALLENGE
-            )
+            page_with_error = self._login_page(query_after_login).replace(" hidden>", ">")
+            return HTMLResponse(page_with_error, 401, _CHALLENGE)
         # Relative, so that it returns to the page that was asked for, behind any proxy.
-        answer = RedirectResponse(f"?{request.url.query.partition('&')[2]}", 303)
+        answer = RedirectResponse(f"?{query_after_login}", 303)
         session = secrets.token_urlsafe()
         self.sessions.append(_digest(session))
         answer.set_cookie(self.cookie, session, httponly=True, samesite="strict", secure=request.url.is_secure)
@@ -114,8 +116,13 @@ async def refuse_other_sites(request: Request) -> None:
     site = request.headers.get("sec-fetch-site")
     origin = request.headers.get("origin")
     hosts = (request.headers.get("host"), request.headers.get("x-forwarded-host"))
-    # Browsers leave out the first header on plain HTTP to another machine.
-    is_foreign = site not in ("same-origin", "none") if site else origin and urlsplit(origin).netloc not in hosts
+    if site:
+        is_foreign = site not in ("same-origin", "none")
+    elif origin:
+        # Browsers leave out Sec-Fetch-Site on plain HTTP to another machine.
+        is_foreign = urlsplit(origin).netloc not in hosts
+    else:
+        is_foreign = False
     if is_foreign:
         raise RefusedError(403, "A page of another site cannot change anything here. Use this server's own page.")
 
@@ -147,28 +154,34 @@ class LimitBody:
     """Starlette's own limit answers in plain text; this one answers like every other error."""
 
     def __init__(self, app: ASGIApp, megabytes: int, megabytes_by_path: Mapping[str, int] | None = None) -> None:
-        self.app, self.megabytes, self.megabytes_by_path = app, megabytes, megabytes_by_path or {}
+        self.app = app
+        self.megabytes = megabytes
+        self.megabytes_by_path = megabytes_by_path or {}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             await self.app(scope, receive, send)
             return
         megabytes = self.megabytes_by_path.get(route_path(scope), self.megabytes)
-        limit, detail = megabytes * 10**6, f"The request is over the limit of {megabytes} MB. Send less."
+        limit = megabytes * 10**6
+        detail = f"The request is over the limit of {megabytes} MB. Send less."
         if int(Headers(scope=scope).get("content-length", 0)) > limit:
             await error_response(scope, 413, detail)(scope, receive, send)
             return
-        received, more = 0, scope["method"] in ("POST", "PUT")
+        received = 0
+        expects_body = scope["method"] in ("POST", "PUT")
 
         async def counted() -> Message:
-            nonlocal received, more
+            nonlocal received, expects_body
+            timeout = _STALL_SECONDS if expects_body else None
             try:
-                async with asyncio.timeout(_STALL_SECONDS if more else None):
+                async with asyncio.timeout(timeout):
                     message = await receive()
             except TimeoutError:
                 stalled = f"The upload stopped for {_STALL_SECONDS} s. Send it again."
                 raise HTTPException(408, stalled, {"Connection": "close"}) from None
-            received, more = received + len(message.get("body", b"")), message.get("more_body", False)
+            received += len(message.get("body", b""))
+            expects_body = message.get("more_body", False)
             if received > limit:
                 raise RefusedError(413, detail)
             return message

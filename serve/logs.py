@@ -94,15 +94,19 @@ class ObserveRequests:
     """Gives each request an id, logs and measures it, and answers for a handler that crashed."""
 
     def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
-        self.app, self.metrics = app, metrics
+        self.app = app
+        self.metrics = metrics
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             await self.app(scope, receive, send)
             return
-        given = Headers(scope=scope).get("x-request-id", "")
-        request_id = given if _USABLE_ID.fullmatch(given) else secrets.token_hex(8)
-        token, started, status = _request_id.set(request_id), perf_counter(), 0
+        request_id = Headers(scope=scope).get("x-request-id", "")
+        if not _USABLE_ID.fullmatch(request_id):
+            request_id = secrets.token_hex(8)
+        token = _request_id.set(request_id)
+        started = perf_counter()
+        status = 0
 
         async def send_with_id(message: Message) -> None:
             nonlocal status
@@ -128,4 +132,5 @@ class ObserveRequests:
         self.metrics.request_seconds.labels(route).observe(seconds)
         details = {"method": scope["method"], "path": scope["path"], "status": status, "ms": round(seconds * 1000, 1)}
         is_poll = route in _POLLED and scope["method"] == "GET" and status == 200
-        log.log(logging.DEBUG if is_poll else logging.INFO, "request", extra=details)
+        level = logging.DEBUG if is_poll else logging.INFO
+        log.log(level, "request", extra=details)

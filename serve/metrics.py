@@ -6,8 +6,11 @@ from heatcount.inference.result import CountResult
 
 
 class Metrics:
+    """One server's Prometheus metrics, in a registry of their own so that two servers can share a process."""
+
     def __init__(self) -> None:
-        self.registry = registry = CollectorRegistry()
+        registry = CollectorRegistry()
+        self.registry = registry
         ProcessCollector(registry=registry)
         self.requests = Counter("heatcount_requests", "Requests answered.", ["route", "status"], registry=registry)
         self.request_seconds = Histogram("heatcount_request_seconds", "Time to answer.", ["route"], registry=registry)
@@ -24,6 +27,7 @@ class Metrics:
         self.jobs = Gauge("heatcount_evaluations", "Stored evaluation jobs.", ["status"], registry=registry)
 
     def counted(self, result: CountResult) -> None:
+        """Record a count's time in each stage, and its warnings."""
         for stage, milliseconds in result.timings_ms.items():
             self.stage_seconds.labels(result.model, stage).observe(milliseconds / 1000)
         for warning in result.warnings:

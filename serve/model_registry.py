@@ -76,7 +76,10 @@ class ModelRegistry(Mapping[str, Counter]):
 
     def batch_size(self, counter: Counter) -> int:
         """One pair already fills a CPU's cores."""
-        return self._max_batch or (1 if counter.runtime.description.endswith("cpu") else GPU_BATCH)
+        if self._max_batch:
+            return self._max_batch
+        is_on_cpu = counter.runtime.description.endswith("cpu")
+        return 1 if is_on_cpu else GPU_BATCH
 
     def _shared(self, name: str, counter: Counter) -> Counter:
         shared = copy.copy(counter)

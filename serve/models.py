@@ -16,7 +16,8 @@ def load_models(
     for text in models or [BUNDLED_NAME]:
         name, equals, model = text.partition("=")
         if not equals or Path(text).exists():
-            name, model = "default" if text == BUNDLED_NAME else Path(text).resolve().stem, text
+            model = text
+            name = "default" if text == BUNDLED_NAME else Path(text).resolve().stem
         if name in named:
             raise HeatcountError(f"Two models would be called '{name}'. Name them: --model NAME={model}")
         named[name] = model

@@ -24,6 +24,8 @@ _SQLITE_FULL = ("SQLITE_FULL", "SQLITE_IOERR_WRITE", "SQLITE_IOERR_SHMSIZE")
 
 
 class Problem(BaseModel):
+    """Why a request failed, as RFC 9457 problem details."""
+
     type: str = "about:blank"
     title: str = Field(examples=["Unprocessable Entity"])
     status: int = Field(examples=[422])
@@ -35,7 +37,8 @@ class RefusedError(HTTPException, HeatcountError):
     """A request that will not be carried out, and why."""
 
     def __init__(self, status: int, detail: str, field: str | None = None, retry_seconds: int | None = None) -> None:
-        super().__init__(status, detail, {"Retry-After": str(retry_seconds)} if retry_seconds else None)
+        headers = {"Retry-After": str(retry_seconds)} if retry_seconds else None
+        super().__init__(status, detail, headers)
         self.field = field
 
     def __str__(self) -> str:
@@ -50,7 +53,8 @@ def blaming(field: str) -> Iterator[None]:
     except RefusedError:
         raise
     except HeatcountError as error:
-        raise RefusedError(413 if isinstance(error, ImageTooLargeError) else 422, str(error), field) from error
+        status = 413 if isinstance(error, ImageTooLargeError) else 422
+        raise RefusedError(status, str(error), field) from error
 
 
 def is_disk_full(error: BaseException | None) -> bool:
@@ -65,7 +69,10 @@ def is_disk_full(error: BaseException | None) -> bool:
 def problem(
     status: int, detail: str, field: str | None = None, headers: Mapping[str, str] | None = None
 ) -> JSONResponse:
-    title = "Client Closed Request" if status == CLIENT_GONE else HTTPStatus(status).phrase
+    """A response of problem details. `field` names the part of the request that is at fault."""
+    title = "Client Closed Request"
+    if status != CLIENT_GONE:
+        title = HTTPStatus(status).phrase
     body = Problem(title=title, status=status, detail=_printable(detail), field=field and _printable(field))
     return JSONResponse(body.model_dump(exclude_none=True), status, headers, MEDIA_TYPE)
 
@@ -73,21 +80,27 @@ def problem(
 def error_response(
     scope: Scope, status: int, detail: str, field: str | None = None, headers: Mapping[str, str] | None = None
 ) -> JSONResponse:
+    """An error in the form that the request's path calls for. Under /v2, 422 becomes 400."""
     if f"{route_path(scope)}/".startswith("/v2/"):
-        return JSONResponse({"error": _printable(detail)}, 400 if status == 422 else status, headers)
+        protocol_status = 400 if status == 422 else status
+        return JSONResponse({"error": _printable(detail)}, protocol_status, headers)
     return problem(status, detail, field, headers)
 
 
 def route_path(scope: Scope) -> str:
+    """The request's path, without the prefix under which a proxy serves the application."""
     return scope["path"].removeprefix(scope.get("root_path", ""))
 
 
 def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
+    """A route's `responses`, which list these error statuses in /docs."""
     content = {MEDIA_TYPE: {"schema": Problem.model_json_schema()}}
     return {status: {"description": HTTPStatus(status).phrase, "content": content} for status in statuses}
 
 
 def answer_errors_with_problems(app: FastAPI) -> None:
+    """Add handlers that answer bad images, bad requests and refusals by `error_response`."""
+
     @app.exception_handler(ImageError)
     async def bad_image(request: Request, error: ImageError) -> JSONResponse:
         status = 413 if isinstance(error, ImageTooLargeError) else 422
@@ -105,10 +118,13 @@ def answer_errors_with_problems(app: FastAPI) -> None:
         if is_disk_full(error):
             return error_response(request.scope, 507, DISK_FULL)
         field = error.field if isinstance(error, RefusedError) else None
-        headers, template = error.headers, getattr(request.scope.get("route"), "path", None)
-        if error.status_code == 405 and (methods := app.openapi()["paths"].get(template)):
+        headers = error.headers
+        if error.status_code == 405:
             # Starlette names only the methods of the path's first route.
-            headers = {"Allow": ", ".join(methods).upper()}
+            template = getattr(request.scope.get("route"), "path", None)
+            methods = app.openapi()["paths"].get(template)
+            if methods:
+                headers = {"Allow": ", ".join(methods).upper()}
         return error_response(request.scope, error.status_code, error.detail, field, headers)
 
     @app.exception_handler(ClientDisconnect)

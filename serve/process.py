@@ -47,8 +47,10 @@ class _ImpatientConnection(HttpToolsProtocol):
 
 
 def listen(host: str, port: int) -> socket.socket:
+    """A listening socket, for `run`. Port 0 takes any free one."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        listener = socket.create_server((host, port), family=family)
     except OSError as error:
         raise HeatcountError(f"Cannot listen on {host}:{port}: {error.strerror}. Change --host or --port.") from error
     # Accepted connections inherit this. Without it, a reply's body waits 40 ms for its header to be acknowledged.

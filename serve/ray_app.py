@@ -14,6 +14,8 @@ from heatcount.serve.settings import MAX_BODY_MB, MAX_QUEUE
 
 
 class Arguments(BaseModel):
+    """The `name=value` arguments of `serve run`. `cpus`, `gpus` and `max_queue` are for each replica."""
+
     model_config = ConfigDict(extra="forbid")
 
     models: list[str] = []
@@ -46,7 +48,8 @@ def build(arguments: dict[str, Any]) -> Any:
     api_key = os.environ.get("HEATCOUNT_API_KEY")
 
     def make_app() -> FastAPI:
-        counters = load_models(given.models, "cuda" if given.gpus else "cpu", given.runtime, given.cpus)
+        device = "cuda" if given.gpus else "cpu"
+        counters = load_models(given.models, device, given.runtime, given.cpus)
         camera = (given.alignment, given.thermal_range, given.max_side)
         counters = {name: counter.adjusted(*camera) for name, counter in counters.items()}
         # Ray's own count of a replica's requests lags a little, so the replica's queue is the longer.

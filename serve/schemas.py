@@ -9,11 +9,15 @@ from heatcount.imaging.reading import InputWarning, Reading
 
 
 class RegionCount(BaseModel):
+    """The people in one region."""
+
     count: float
     per_m2: float | None = Field(None, description="Where the region has an `area_m2` property.")
 
 
 class CountResponse(BaseModel):
+    """The count of one frame. Coordinates are in the frame's pixels, from its top left corner."""
+
     count: float = Field(description="People in the frame: the sum of the density map.", examples=[41.7])
     interval: tuple[float, float] | None = Field(
         description="A 90% interval of the count. Null for a model that has none.", examples=[[35.0, 48.4]]
@@ -64,6 +68,8 @@ class CameraModel(BaseModel):
 
 
 class ModelDescription(BaseModel):
+    """One model that the server counts with."""
+
     name: str = Field(examples=["default"])
     architecture: str = Field(examples=["lite"])
     precision: str = Field(examples=["int8"])
@@ -74,6 +80,8 @@ class ModelDescription(BaseModel):
 
 
 class ModelList(BaseModel):
+    """The server's models, and which of them the default and each camera use."""
+
     models: list[ModelDescription]
     default: str = Field(examples=["default"])
     previous: str | None = Field(default=None, description="The default that a rollback would bring back.")
@@ -81,4 +89,6 @@ class ModelList(BaseModel):
 
 
 class Status(BaseModel):
+    """The answer to a health check that passed."""
+
     status: str = "ok"

@@ -52,6 +52,7 @@ class Service:
 
     @default.setter
     def default(self, name: str) -> None:
+        """Takes effect for the requests that come after."""
         self.counters.set_default(name)
 
     @property

@@ -12,6 +12,8 @@ GPU_BATCH = 8
 
 @dataclass(frozen=True)
 class EvaluationSettings:
+    """Where jobs of every kind keep their state, and their limits. A megabyte is 10**6 bytes."""
+
     state_dir: Path
     data_roots: tuple[Path, ...] = ()
     """Folders under these may be evaluated in place."""

@@ -17,17 +17,22 @@ from heatcount.imaging.pixels import Modality
 from heatcount.serve.problems import RefusedError
 
 JSON_LENGTH_HEADER = "Inference-Header-Content-Length"
-MAX_BATCH, MAX_JSON_MB = 32, 32
+MAX_BATCH = 32
+MAX_JSON_MB = 32
 OutputName = Literal["density", "count"]
 _ONE_PIXEL_PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVQIHWNgAAAAAgABz8g15QAAAABJRU5ErkJggg=="
 _DTYPES = {"UINT8": "u1", "UINT16": "<u2", "FP32": "<f4"}
 
 
 class InputParameters(BaseModel):
+    """For an input sent as binary data after the JSON: its length in bytes."""
+
     binary_data_size: int | None = Field(default=None, ge=0)
 
 
 class InputTensor(BaseModel):
+    """A batch of images from one camera, in `data` or as binary data."""
+
     name: Modality
     shape: list[Annotated[int, Field(ge=1, le=2**20)]] = Field(min_length=1, max_length=4, examples=[[1]])
     datatype: Literal["UINT8", "UINT16", "FP32", "BYTES"] = Field(
@@ -38,29 +43,40 @@ class InputTensor(BaseModel):
 
 
 class OutputParameters(BaseModel):
+    """Whether to send this output as binary data. It overrides `binary_data_output`."""
+
     binary_data: bool | None = None
 
 
 class RequestedOutput(BaseModel):
+    """An output to include in the response."""
+
     name: OutputName
     parameters: OutputParameters = OutputParameters()
 
 
 class RequestParameters(BaseModel):
+    """Whether outputs are sent as binary data after the JSON."""
+
     binary_data_output: bool = False
 
 
 class InferenceRequest(BaseModel):
+    """Visible images, thermal images or both. Without `outputs`, both `density` and `count` are returned."""
+
     id: str | None = None
     inputs: list[InputTensor] = Field(min_length=1, max_length=2)
     outputs: list[RequestedOutput] = Field([], max_length=2)
     parameters: RequestParameters = RequestParameters()
 
     def wanted(self) -> list[RequestedOutput]:
+        """The outputs that were asked for, or all of them."""
         return self.outputs or [RequestedOutput(name="density"), RequestedOutput(name="count")]
 
 
 class OutputTensor(BaseModel):
+    """`count` is `[batch, 1]`, and `density` is `[batch, 1, rows, columns]` in people per cell. `data` is flat."""
+
     name: OutputName
     shape: list[int]
     datatype: Literal["FP32"]
@@ -68,6 +84,8 @@ class OutputTensor(BaseModel):
 
 
 class InferenceResponse(BaseModel):
+    """The requested outputs, in the order of the request."""
+
     model_name: str
     model_version: str
     id: str | None = None
@@ -83,20 +101,25 @@ def read_request(
     declared = headers.get(JSON_LENGTH_HEADER, str(len(content)))
     if not (declared.isdecimal() and len(declared) < 20 and int(declared) <= len(content)):
         raise _bad(f"{JSON_LENGTH_HEADER} is not a length within the body.")
-    if int(declared) > MAX_JSON_MB * 10**6:
+    json_length = int(declared)
+    if json_length > MAX_JSON_MB * 10**6:
         raise RefusedError(413, f"The JSON is over the limit of {MAX_JSON_MB} MB. Send the tensors as binary data.")
     try:
-        request = InferenceRequest.model_validate_json(content[: int(declared)])
+        request = InferenceRequest.model_validate_json(content[:json_length])
     except ValidationError as error:
         raise _bad(str(invalid_fields("This is not an inference request", error))) from error
-    batches, rest = dict[str, list[ImageSource]](), memoryview(content)[int(declared) :]
+    batches: dict[str, list[ImageSource]] = {}
+    rest = memoryview(content)[json_length:]
     for tensor in request.inputs:
-        size = tensor.parameters.binary_data_size
+        is_binary = tensor.parameters.binary_data_size is not None
+        is_inline = tensor.data is not None
+        size = tensor.parameters.binary_data_size or 0
         if tensor.name in batches:
             raise _bad(f"The input '{tensor.name}' is given twice.")
-        if (size is None) == (tensor.data is None) or (size or 0) > len(rest):
+        if is_binary == is_inline or size > len(rest):
             raise _bad(f"The input '{tensor.name}' needs either data, or a binary_data_size that the body holds.")
-        batches[tensor.name], rest = _images(tensor, rest[: size or 0]), rest[size or 0 :]
+        batches[tensor.name] = _images(tensor, rest[:size])
+        rest = rest[size:]
     if rest:
         raise _bad(f"The body has {len(rest)} bytes that belong to no input.")
     if len({len(images) for images in batches.values()}) > 1:
@@ -105,17 +128,26 @@ def read_request(
 
 
 def write_response(request: InferenceRequest, fields: dict[str, Any], outputs: Mapping[str, np.ndarray]) -> Response:
-    described, blobs = [], []
+    """JSON of `fields` and the wanted `outputs`, followed by the bytes of those that are wanted as binary."""
+    described = []
+    blobs = []
     for wanted in request.wanted():
-        values, binary = outputs[wanted.name].astype("<f4"), wanted.parameters.binary_data
+        values = outputs[wanted.name].astype("<f4")
+        as_binary = wanted.parameters.binary_data
+        if as_binary is None:
+            as_binary = request.parameters.binary_data_output
         tensor: dict[str, Any] = {"name": wanted.name, "datatype": "FP32", "shape": values.shape}
-        if request.parameters.binary_data_output if binary is None else binary:
+        if as_binary:
             blobs.append(values.tobytes())
             tensor["parameters"] = {"binary_data_size": values.nbytes}
         else:
             tensor["data"] = values.ravel().tolist()
         described.append(tensor)
-    head = json.dumps(fields | ({} if request.id is None else {"id": request.id}) | {"outputs": described}).encode()
+    message = dict(fields)
+    if request.id is not None:
+        message["id"] = request.id
+    message["outputs"] = described
+    head = json.dumps(message).encode()
     if not blobs:
         return Response(head, media_type="application/json")
     headers = {JSON_LENGTH_HEADER: str(len(head))}
@@ -131,7 +163,8 @@ def _inflated(content: bytes, encoding: str, megabytes: int) -> bytes:
         return content
     if encoding not in ("gzip", "deflate"):
         raise RefusedError(415, f"Content-Encoding '{encoding}' is not read. Use gzip or deflate.")
-    inflater = zlib.decompressobj(zlib.MAX_WBITS | (16 if encoding == "gzip" else 0))
+    gzip_flag = 16 if encoding == "gzip" else 0
+    inflater = zlib.decompressobj(zlib.MAX_WBITS | gzip_flag)
     try:
         content = inflater.decompress(content, megabytes * 10**6 + 1)
     except zlib.error as error:
@@ -147,7 +180,9 @@ def _images(tensor: InputTensor, binary: memoryview) -> list[ImageSource]:
     if tensor.shape[0] > MAX_BATCH:
         raise _bad(f"The input '{tensor.name}' has a batch of {tensor.shape[0]}; the limit is {MAX_BATCH}.")
     try:
-        return list(_files(tensor, binary) if tensor.datatype == "BYTES" else _pixels(tensor, binary))
+        if tensor.datatype == "BYTES":
+            return list(_files(tensor, binary))
+        return list(_pixels(tensor, binary))
     except (ValueError, TypeError, OverflowError) as error:
         raise _bad(f"The input '{tensor.name}' is not {tensor.datatype} {tensor.shape}: {error}.") from error
 

@@ -18,19 +18,27 @@ Result = TypeVar("Result")
 
 
 class WorkQueue:
+    """A pool of threads that holds at most `capacity` pieces of work, waiting or running."""
+
     def __init__(self, workers: int, capacity: int, metrics: Metrics) -> None:
         self._pool = ThreadPoolExecutor(workers, "count")
-        self._workers, self._capacity, self._metrics = workers, capacity, metrics
-        self._lock, self._held, self._last_seconds = Lock(), 0, 0.0
+        self._workers = workers
+        self._capacity = capacity
+        self._metrics = metrics
+        self._lock = Lock()
+        self._held = 0
+        self._last_seconds = 0.0
         metrics.queued.set_function(lambda: self._held)
 
     def refuse_if_full(self) -> None:
+        """Refuse with 503, and a time to retry that is estimated from the last piece of work."""
         if self._held >= self._capacity:
             seconds = max(1, math.ceil(self._last_seconds * self._held / self._workers))
             detail = f"The server is busy: its queue of {self._capacity} is full. Try again in {seconds} s."
             raise RefusedError(503, detail, retry_seconds=seconds)
 
     def submit(self, work: Callable[[], Result]) -> Future[Result]:
+        """Refuses when full. The work runs in the caller's context, so that its log lines have the request's id."""
         with self._lock:
             self.refuse_if_full()
             self._held += 1
@@ -50,9 +58,11 @@ class WorkQueue:
 
     async def run(self, work: Callable[[], Result], request: Request) -> Result:
         """Work that has not started when its client goes is dropped. The request's body must have been read."""
-        done, gone = asyncio.wrap_future(self.submit(work)), asyncio.ensure_future(_disconnected(request))
+        done = asyncio.wrap_future(self.submit(work))
+        gone = asyncio.ensure_future(_disconnected(request))
+        either: list[asyncio.Future[Any]] = [done, gone]
         try:
-            await asyncio.wait(list[asyncio.Future[Any]]([done, gone]), return_when=asyncio.FIRST_COMPLETED)
+            await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
             if not done.done():
                 raise ClientDisconnect
             return done.result()
@@ -61,6 +71,7 @@ class WorkQueue:
             gone.cancel()
 
     def close(self) -> None:
+        """Drop the work that is waiting, and wait for what is running."""
         self._pool.shutdown(cancel_futures=True)
 
     def _release(self, future: Future[Result]) -> None:

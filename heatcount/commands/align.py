@@ -37,7 +37,9 @@ def align(
     from heatcount.imaging.alignment_search import align_pairs
 
     pairs = _pairs(folder, rgb or [], thermal or [])
-    images = [folder / name for name in image_files(folder)] if folder else [*(rgb or ()), *(thermal or ())]
+    images = [*(rgb or ()), *(thermal or ())]
+    if folder:
+        images = [folder / name for name in image_files(folder)]
     check_outputs({"--out": out, "--preview": preview}, [points, *images])
     if points:
         pairs = pairs[:1]

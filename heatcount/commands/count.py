@@ -118,10 +118,14 @@ def _print(result: CountResult, with_points: bool) -> None:
         notify(f"Read {name} ({reading.width}×{reading.height}) as {reading.description}.")
     notify(f"Counted by {describe_model(result.model, result.model_sha256)} on {result.runtime}.")
     print_warnings(result.warnings)
-    interval = f" ({describe_interval(result.interval)})" if result.interval else ""
+    interval = ""
+    if result.interval:
+        interval = f" ({describe_interval(result.interval)})"
     print_text(f"{result.count:.1f} people{interval}")
     for name, region in result.regions.items():
-        crowding = f" ({region['per_m2']:.3g} per m²)" if "per_m2" in region else ""
+        crowding = ""
+        if "per_m2" in region:
+            crowding = f" ({region['per_m2']:.3g} per m²)"
         print_text(f"  {name}: {region['count']:.1f}{crowding}")
     if with_points:
         for x, y in result.points:

@@ -61,7 +61,9 @@ def evaluate(
     samples = dataset.split(split)
     labeled = [sample for sample in samples if sample.labeled]
     check_outputs({"--csv": csv}, [*dataset.files(), *model_files(model), alignment, dark_list])
-    lights = lights_by_list(labeled, dark_list) if dark_list and labeled else None
+    lights = None
+    if dark_list and labeled:
+        lights = lights_by_list(labeled, dark_list)
     counter = Counter(model, device=device, runtime=runtime).adjusted(alignment, thermal_range, max_side)
     dataset.check_labels(samples)
     result = evaluation.evaluate(counter, tracked(samples, "Counting"), modality=modality, protocol=protocol)
@@ -101,9 +103,13 @@ def _break_down(
         rows = result.rows()
         for row, light, level in zip(rows, lights, brightness, strict=True):
             row |= {"light": light, "brightness": level}
-        cells = [[round(cell, 4) if isinstance(cell, float) else cell for cell in row.values()] for row in rows]
+        cells = [[_rounded(cell) for cell in row.values()] for row in rows]
         write_bytes(csv, csv_bytes([list(rows[0]), *cells]))
     return {"by_crowd": result.by_crowd(), "by_light": errors_by_group(result.scores, lights, LIGHTS)}
+
+
+def _rounded(cell: object) -> object:
+    return round(cell, 4) if isinstance(cell, float) else cell
 
 
 def _group_cells(group: dict[str, Any]) -> list[object]:

@@ -41,15 +41,21 @@ def inspect(
         "synthetic": is_synthetic(dataset.source.path),
         "splits": {name: report.as_json() for name, report in reports.items()},
         "problems": [asdict(problem) for problem in problems],
-        "pictures": _draw(dataset, out, pictures) if out else [],
+        "pictures": [],
     }
+    if out:
+        summary["pictures"] = _draw(dataset, out, pictures)
     if as_json:
         print_json(summary)
     else:
-        print_text(f"{dataset.source.path}: {dataset.layout} layout{', synthetic' if summary['synthetic'] else ''}")
+        synthetic = ", synthetic" if summary["synthetic"] else ""
+        print_text(f"{dataset.source.path}: {dataset.layout} layout{synthetic}")
         _print_splits(summary["splits"])
         _print_problems(problems)
-        print_text(f"Drew {len(summary['pictures'])} samples into {out}." if out else "--out DIR draws the points.")
+        if out:
+            print_text(f"Drew {len(summary['pictures'])} samples into {out}.")
+        else:
+            print_text("--out DIR draws the points.")
     if any(problem.fatal for problem in problems):
         raise Exit(1)
 
@@ -72,13 +78,16 @@ def _draw(dataset: Dataset, out: Path, pictures: int) -> list[str]:
 def _print_splits(splits: dict[str, dict[str, Any]]) -> None:
     rows = []
     for name, split in splits.items():
-        people = "{min} / {mean:.1f} / {max}".format(**split["people"]) if split["people"] else "-"
+        people = "-"
+        if split["people"]:
+            people = "{min} / {mean:.1f} / {max}".format(**split["people"])
         rows.append(
             (name, split["samples"], split["labeled"], _tally(split["modalities"]), _tally(split["sizes"]), people)
         )
     print_table(("Split", "Samples", "Labelled", "Images", "Sizes", "People (min / mean / max)"), rows)
-    if others := sorted({name for split in splits.values() for name in split["other_classes"]}):
-        print_text(f"Boxes not counted as people: {', '.join(others)}")
+    other_classes = sorted({name for split in splits.values() for name in split["other_classes"]})
+    if other_classes:
+        print_text(f"Boxes not counted as people: {', '.join(other_classes)}")
 
 
 def _tally(counts: dict[str, int]) -> str:

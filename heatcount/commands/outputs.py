@@ -16,8 +16,10 @@ def check_outputs(
 ) -> None:
     """`outputs` are by their flags. A link to an input is that input."""
     wanted = {flag: path for flag, path in outputs.items() if path}
+    taken = set()
     # Only a file that exists can be lost, and a large data set need not be looked at for one that does not.
-    taken = {_identity(path) for path in inputs if path} if any(map(Path.exists, wanted.values())) else set()
+    if any(path.exists() for path in wanted.values()):
+        taken = {_identity(path) for path in inputs if path}
     for flag, path in wanted.items():
         if _identity(path) in taken:
             raise HeatcountError(f"{flag} would overwrite an input or another output, {path}. Choose another name.")

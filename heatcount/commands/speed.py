@@ -38,12 +38,14 @@ def speed(
     trials = [(path, choice) for path in paths for choice in choices_for(path, device, runtime)]
     if rgb or thermal:
         width, height = Pair.read(rgb, thermal).size
-        images = [path.read_bytes() if path else None for path in (rgb, thermal)]
+        rgb_bytes = rgb.read_bytes() if rgb else None
+        thermal_bytes = thermal.read_bytes() if thermal else None
     else:
         width, height = parse_size(size)
         scene = synthetic_scene(np.random.default_rng(0), width, height, people=40, night=False)
-        images = [encode_image(image, ".jpg") for image in (scene.rgb, scene.thermal)]
-    work = Workload(images[0], images[1], batch or (1, 2, 4), seconds, threads)
+        rgb_bytes = encode_image(scene.rgb, ".jpg")
+        thermal_bytes = encode_image(scene.thermal, ".jpg")
+    work = Workload(rgb_bytes, thermal_bytes, batch or (1, 2, 4), seconds, threads)
     results = []
     failures = []
     for path, choice in trials:
@@ -66,7 +68,9 @@ def speed(
 def _print_tables(report: dict[str, Any]) -> None:
     hardware = report["hardware"]
     results = report["results"]
-    threads = f", {hardware['threads']} threads" if hardware["threads"] else ""
+    threads = ""
+    if hardware["threads"]:
+        threads = f", {hardware['threads']} threads"
     print_text(f"{hardware['cpu']}, {hardware['cores']} cores{threads}; {hardware['gpu'] or 'no GPU'}")
     print_text("One {}×{} frame from encoded bytes to a count; each stage is a median.".format(*report["size"]))
     for model in dict.fromkeys(result["path"] for result in results):

@@ -52,7 +52,8 @@ def _copy(samples: list[Sample], out: Path) -> None:
         for path, tag in ((sample.rgb, "RGB"), (sample.thermal, "T")):
             if path:
                 is_plain = sample.thermal is None and path.stem == sample.id
-                copies[out / (path.name if is_plain else f"{sample.id}_{tag}{path.suffix}")] = read_bytes(path)
+                name = path.name if is_plain else f"{sample.id}_{tag}{path.suffix}"
+                copies[out / name] = read_bytes(path)
     _write_new(copies)
 
 

@@ -64,7 +64,8 @@ def video(
         check_derived_outputs("--plot", [out.plot], is_timeline)
     if out.plot.suffix.lower() != ".png":
         raise HeatcountError(f"The plot is a PNG, and cannot be called {out.plot}. End its name with .png.")
-    rgb_recording = Recording(rgb, offset if thermal else 0, fps) if rgb else None
+    rgb_offset = offset if thermal else 0
+    rgb_recording = Recording(rgb, rgb_offset, fps) if rgb else None
     thermal_recording = Recording(thermal, fps=fps) if thermal else None
     for recording in filter(None, (rgb_recording, thermal_recording)):
         if not recording.rate_is_known:

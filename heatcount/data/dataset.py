@@ -46,7 +46,8 @@ class Dataset:
 
     def training(self) -> list[Sample]:
         """The images that may be learnt from: never validation or test data."""
-        return self.split(UNSPLIT if UNSPLIT in self.splits else "train")
+        name = UNSPLIT if UNSPLIT in self.splits else "train"
+        return self.split(name)
 
     def own_frames(self) -> list[Sample]:
         """What `adapt` may use of one camera: the training and validation images, and never the test images."""
@@ -85,8 +86,11 @@ class Dataset:
         for path, reason in self.unread.items():
             by_reason[reason].append(path)
         for reason, paths in by_reason.items():
-            others = f" and {len(paths) - 1} more like it were" if len(paths) > 1 else " was"
-            warnings.append(InputWarning("unread_file", f"{paths[0]}{others} not read: {reason}."))
+            if len(paths) > 1:
+                message = f"{paths[0]} and {len(paths) - 1} more like it were not read: {reason}."
+            else:
+                message = f"{paths[0]} was not read: {reason}."
+            warnings.append(InputWarning("unread_file", message))
         lone = [sample for sample in samples if not (sample.rgb and sample.thermal)]
         if 0 < len(lone) < len(samples):
             message = f"{len(lone)} of {len(samples)} images have no partner; the first is {lone[0].frame_path}."
@@ -109,7 +113,9 @@ def open_dataset(source: str | os.PathLike[str] | DataSource) -> Dataset:
     """`source` is the folder, with any options: `"RGBT-CC"`, or `"part_B::holdout=10"`."""
     source = DataSource.parse(source)
     if not source.path.is_dir():
-        hint = "Set the variable in it" if "$" in str(source.path) else "Give the root of an unpacked data set"
+        hint = "Give the root of an unpacked data set"
+        if "$" in str(source.path):
+            hint = "Set the variable in it"
         raise HeatcountError(f"{source.path} is not a folder. {hint}.")
     root, found = find_listings(source)
     orphans = attach_tool_labels(dict(found.values()), root, source)
@@ -136,9 +142,10 @@ def _hold_out(splits: dict[str, list[Sample]], every: int, path: Path) -> dict[s
     # Starting half-way keeps clear of the positions that the 5% and 10% lists label.
     first = every // 2
     held_out = pool[first::every]
-    if "val" in splits or not held_out:
-        cause = "has a validation split already" if "val" in splits else "has too few training images"
-        raise HeatcountError(f"{path} {cause}. Leave out holdout={every}.")
+    if "val" in splits:
+        raise HeatcountError(f"{path} has a validation split already. Leave out holdout={every}.")
+    if not held_out:
+        raise HeatcountError(f"{path} has too few training images. Leave out holdout={every}.")
     kept = [sample for position, sample in enumerate(pool) if position % every != first]
     others = {name: samples for name, samples in splits.items() if name == "test"}
     return {"train": kept, "val": held_out} | others

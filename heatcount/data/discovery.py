@@ -58,12 +58,15 @@ def _split_folders(folder: Path, source: DataSource) -> Found:
     found: Found = {}
     for child in subfolders(folder):
         split = split_named(child.name)
+        if not split:
+            continue
         # An archive of one split often unpacks into a folder of the same name.
-        inner = find_subfolder(child, child.name.lower()) if split else None
-        if split and (listing := list_folder(inner or child, source)) and listing.ids():
+        split_folder = find_subfolder(child, child.name.lower()) or child
+        listing = list_folder(split_folder, source)
+        if listing and listing.ids():
             if split in found:
                 raise HeatcountError(f"{folder} has two folders for the '{split}' split. Rename or remove one.")
-            found[split] = inner or child, listing
+            found[split] = split_folder, listing
     return {split: found[split] for split in SPLITS if split in found}
 
 

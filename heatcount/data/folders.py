@@ -60,7 +60,9 @@ def files_by_stem(folder: Path | None, suffixes: Collection[str] | None = None) 
 
 def frame_files(folder: Path | None, arrays_alone: bool = True) -> list[Path]:
     """Its cameras' images. An array or a table is one if it is named as thermal, or if there is no picture."""
-    images = [path for path in entries(folder) if is_camera_image(path) and not path.is_dir()] if folder else []
+    images = []
+    if folder:
+        images = [path for path in entries(folder) if is_camera_image(path) and not path.is_dir()]
     pictures = [path for path in images if path.suffix.lower() in PICTURE_SUFFIXES]
     if arrays_alone and not pictures:
         return images

@@ -66,7 +66,8 @@ def inspect_split(samples: Iterable[Sample], name: str = "test") -> SplitReport:
         if sample.rgb and sample.thermal:
             report.modalities["both"] += 1
         else:
-            report.modalities["rgb" if sample.rgb else "thermal"] += 1
+            modality = "rgb" if sample.rgb else "thermal"
+            report.modalities[modality] += 1
             lone.append(sample)
         size = _inspect_images(sample, report)
         if sample.labeled:
@@ -91,7 +92,8 @@ def dataset_problems(dataset: Dataset, reports: dict[str, SplitReport]) -> list[
     first_split: dict[object, str] = {}
     for split, samples in dataset.splits.items():
         for sample in samples:
-            if (other := first_split.setdefault(sample.frame_path, split)) != split:
+            other = first_split.setdefault(sample.frame_path, split)
+            if other != split:
                 problems.append(Problem("shared_image", f"{sample.frame_path} is in both {other} and {split}."))
     others = sorted({name for report in reports.values() for name in report.other_classes})
     if others and not any(sum(report.counts) for report in reports.values()):
@@ -125,9 +127,13 @@ def _inspect_label(sample: Sample, size: tuple[int, int] | None, report: SplitRe
     report.counts.append(len(points))
     report.other_classes |= label.other_classes
     notes = [("label_note", note) for note in label.notes]
-    if size and (outside := int(((points < 0) | (points > size)).any(axis=1).sum())):
-        notes.append(("points_outside", f"{outside} of {len(points)} points lie outside the frame"))
-    if repeated := len(points) - len(np.unique(points, axis=0)):
+    if size:
+        is_outside = ((points < 0) | (points > size)).any(axis=1)
+        outside = int(is_outside.sum())
+        if outside:
+            notes.append(("points_outside", f"{outside} of {len(points)} points lie outside the frame"))
+    repeated = len(points) - len(np.unique(points, axis=0))
+    if repeated:
         notes.append(("repeated_points", f"{repeated} of {len(points)} points repeat another exactly"))
     if len(points) > 1 and ((points >= 0) & (points <= 1)).all():
         notes.append(("fractional_points", "every coordinate is within 0…1, but points are read as pixels"))

@@ -64,7 +64,10 @@ class Listing:
 
     def add_visible(self, images: dict[str, Path], source: DataSource) -> None:
         """For sets of photographs. Some of those are grey, and must not be taken for thermal."""
-        (self.thermal if source.lone == "thermal" else self.rgb).update(images)
+        if source.lone == "thermal":
+            self.thermal.update(images)
+        else:
+            self.rgb.update(images)
 
     def add_labels(self, paths: dict[str, Path], parser: LabelParser) -> None:
         """`paths` are by sample id, or by the name of one of its images."""
@@ -80,7 +83,8 @@ class Listing:
         frame = shot.thermal or shot.rgb
         assert frame is not None
         shared_name = PurePath(shot.name).name
-        key = shared_name if (shot.rgb and shot.thermal) or _BENCHMARK_NAME.fullmatch(frame.stem) else frame.stem
+        uses_shared_name = (shot.rgb and shot.thermal) or _BENCHMARK_NAME.fullmatch(frame.stem)
+        key = shared_name if uses_shared_name else frame.stem
         self.other_names[shared_name] = key
         for images, path in ((self.rgb, shot.rgb), (self.thermal, shot.thermal)):
             if path:

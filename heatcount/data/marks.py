@@ -55,12 +55,15 @@ class Marks:
 
     def as_label(self) -> Label:
         """In the tool's own coordinates."""
+        boxes = None
+        if len(self.boxes) == len(self.points):
+            boxes = np.reshape(self.boxes, (-1, 4))
         return Label(
             as_points(self.points),
             tuple(self.notes),
             frozenset(self.other_classes),
             drawn_size=self.size,
-            boxes=np.reshape(self.boxes, (-1, 4)) if len(self.boxes) == len(self.points) else None,
+            boxes=boxes,
             point_height=self.point_height,
         )
 

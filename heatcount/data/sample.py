@@ -104,9 +104,10 @@ def _same_shape(first: tuple[float, float], second: tuple[float, float]) -> bool
 
 def _turned(shares: np.ndarray, orientation: int) -> np.ndarray:
     """What `upright` does to pixels, for `[points, 2]` x, y from 0 to 1."""
-    x, y = shares.T
     if orientation in (5, 6, 7, 8):
-        x, y = y, x
+        # These orientations swap the axes.
+        shares = shares[:, ::-1]
+    x, y = shares.T
     if orientation in (3, 4, 7, 8):
         y = 1 - y
     if orientation in (2, 3, 6, 7):

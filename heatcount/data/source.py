@@ -37,7 +37,9 @@ class DataSource(BaseModel):
     def camera(self) -> Camera:
         """What its options say of the camera."""
         alignment = Alignment.read(self.alignment) if self.alignment else None
-        thermal_range = ValueRange(*self.thermal_range) if self.thermal_range else None
+        thermal_range = None
+        if self.thermal_range:
+            thermal_range = ValueRange(*self.thermal_range)
         return Camera(alignment, thermal_range)
 
     def is_person(self, class_name: str) -> bool:

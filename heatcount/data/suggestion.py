@@ -44,7 +44,9 @@ class FrameSummary:
 def suggest_samples(samples: list[Sample], wanted: int, counter: Counter) -> list[Sample]:
     """Where some frames have labels already and others do not, it chooses among the others."""
     unlabeled = [sample for sample in samples if not sample.labeled]
-    labeled = [sample for sample in samples if sample.labeled] if unlabeled else []
+    labeled = []
+    if unlabeled:
+        labeled = [sample for sample in samples if sample.labeled]
     known = [thumbnail(pair) for _, pair in readable_pairs(spread(labeled, MOST_CANDIDATES))]
     candidates = tracked(spread(unlabeled or samples, MOST_CANDIDATES), "Looking at frames")
     summaries = {sample: FrameSummary.of(pair, counter) for sample, pair in readable_pairs(candidates)}

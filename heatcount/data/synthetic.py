@@ -16,6 +16,8 @@ _SUBPIXEL_BITS = 4
 
 @dataclass(frozen=True)
 class Scene:
+    """Aligned `[height, width, 3]` uint8 images, and the heads as `[people, 2]` x, y in pixels."""
+
     rgb: Image
     thermal: Image
     points: np.ndarray
@@ -25,25 +27,31 @@ class Scene:
 
 
 def synthetic_scene(rng: np.random.Generator, width: int, height: int, people: int, night: bool) -> Scene:
+    """By night, only the people in lamplight show in the visible image."""
     rgb = _ground(rng, width, height, 14)[..., None] + rng.uniform(105, 150) + rng.uniform(-12, 12, 3)
-    thermal = _ground(rng, width, height, 7) + (60 if night else 95)
+    ground_warmth = 60 if night else 95
+    thermal = _ground(rng, width, height, 7) + ground_warmth
     for _ in range(rng.integers(2, 6)):
         # Parked cars and the like, some of them warm, so that brightness alone does not make a person.
-        (left, top), (across, down) = rng.integers((width, height)), rng.integers((24, 12), (56, 26))
+        left, top = rng.integers((width, height))
+        across, down = rng.integers((24, 12), (56, 26))
         rgb[top : top + down, left : left + across] = rng.uniform(30, 230, 3)
         thermal[top : top + down, left : left + across] = rng.uniform(50, 190)
-    rgb, thermal = (np.ascontiguousarray(image.clip(0, 255), np.uint8) for image in (rgb, thermal))
+    rgb = np.ascontiguousarray(rgb.clip(0, 255), np.uint8)
+    thermal = np.ascontiguousarray(thermal.clip(0, 255), np.uint8)
 
     points = rng.uniform((0.02, 0.02), (0.98, 0.92), (people, 2)) * (width, height)
     points = points[points[:, 1].argsort()].round(1)
     chances = (0.3, 0.0, 0.7) if night else (0.7, 0.15, 0.15)
     visible_in = rng.choice(["both", "rgb", "thermal"], people, p=chances).tolist()
-    light = np.full((height, width), 0.08 if night else 1.0, np.float32)
+    ambient_light = 0.08 if night else 1.0
+    lamplight = 0.7 if night else 1.0
+    light = np.full((height, width), ambient_light, np.float32)
     for (x, y), seen in zip(points, visible_in, strict=True):
         size = 2.2 + 1.8 * y / height
         if seen != "thermal":
             draw_person(rgb, x, y, size, (35, 28, 25), tuple(rng.uniform(0, 255, 3)), (40, 45, 70))
-            cv2.circle(light, (int(x), int(y + 4 * size)), int(9 * size), 0.7 if night else 1.0, -1)
+            cv2.circle(light, (int(x), int(y + 4 * size)), int(9 * size), lamplight, -1)
         if seen != "rgb":
             warmth = rng.uniform(190, 230)
             draw_person(thermal, x, y, size, (warmth + 25,), (warmth,), (warmth - 15,))
@@ -58,11 +66,11 @@ def write_synthetic(folder: Path, images: dict[str, int], size: tuple[int, int],
     if folder.exists() and any(folder.iterdir()):
         raise HeatcountError(f"{folder} is not empty. Give a new folder, so that nothing in it is overwritten.")
     write_text(folder / _MARKER, "Synthetic data from `heatcount synth`. No camera took these images.\n")
-    for number, (split, index) in enumerate(
-        (split, index) for split, count in images.items() for index in range(count)
-    ):
+    places = ((split, index) for split, count in images.items() for index in range(count))
+    for number, (split, index) in enumerate(places):
         rng = np.random.default_rng([seed, number])
-        scene = synthetic_scene(rng, *size, int(rng.integers(max_people + 1)), night=index % 2 == 1)
+        people = int(rng.integers(max_people + 1))
+        scene = synthetic_scene(rng, *size, people, night=index % 2 == 1)
         stem = folder / split / f"synthetic{number + 1:04d}"
         write_bytes(Path(f"{stem}_RGB.jpg"), encode_image(scene.rgb, ".jpg"))
         write_bytes(Path(f"{stem}_T.jpg"), encode_image(scene.thermal, ".jpg"))
@@ -71,6 +79,7 @@ def write_synthetic(folder: Path, images: dict[str, int], size: tuple[int, int],
 
 
 def is_synthetic(folder: Path) -> bool:
+    """Whether `write_synthetic` made this data set, or the one that this is a split of."""
     return (folder / _MARKER).is_file() or (folder.resolve().parent / _MARKER).is_file()
 
 

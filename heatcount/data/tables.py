@@ -96,6 +96,7 @@ def _places(header: Sequence[str], columns: Columns) -> dict[str, int]:
     names = ["_".join(cell.lower().replace("-", " ").split()) for cell in header]
     places = {}
     for column, spellings in columns.items():
-        if spelling := next((each for each in spellings if each in names), None):
-            places[column] = names.index(spelling)
+        present = [spelling for spelling in spellings if spelling in names]
+        if present:
+            places[column] = names.index(present[0])
     return places

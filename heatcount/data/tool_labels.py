@@ -1,6 +1,5 @@
 """Finding an annotation tool's labels for the listed images, and the image that each was drawn on."""
 
-import functools
 import re
 import unicodedata
 from collections import defaultdict
@@ -8,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path, PurePosixPath
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 from heatcount.data.folders import entries, files_by_stem, find_subfolder, split_named
 from heatcount.data.labels import Label, LabelParser, reading_label
@@ -40,7 +39,10 @@ def attach_tool_labels(listings: dict[Path, Listing], root: Path, source: DataSo
     folders = [*bare, root, *(find_subfolder(folder, "annotations") for folder in (root, *bare))]
     for folder in filter(None, dict.fromkeys(folders)):
         for path in entries(folder):
-            if (tool_name := tool_of(path)) and (scope := _scope(path, bare)):
+            tool_name = tool_of(path)
+            if not tool_name:
+                continue
+            if scope := _scope(path, bare):
                 orphans += _attach_set_labels(path, tool_name, scope, source)
     return orphans
 
@@ -74,7 +76,9 @@ def _attach_image_labels(tool: ImageLabelFormat, listings: list[Listing], root: 
     for listing in listings:
         for key, image in listing.images():
             # A file that is named after the sample is in the frame's pixels.
-            names = [image.stem, key] if image == listing.thermal.get(key, image) else [image.stem]
+            names = [image.stem]
+            if image == listing.thermal.get(key, image):
+                names.append(key)
             paths = (files_in(place).get(name) for place in places_for(image.parent) for name in names)
             if path := next(filter(None, paths), None):
                 claimed.add(path)
@@ -104,7 +108,10 @@ def _label_folders(image_folder: Path, root: Path, names: tuple[str, ...]) -> It
             mirrored = [part.lower() for part in below if part.lower() != "images"]
             shared = [part for part in mirrored if part not in MODALITY_OF_FOLDER]
             for parts in (mirrored, shared, []):
-                if folder := functools.reduce(find_subfolder, parts, cast(Path | None, labels)):
+                folder: Path | None = labels
+                for part in parts:
+                    folder = find_subfolder(folder, part)
+                if folder:
                     yield folder
     yield image_folder
 
@@ -164,7 +171,8 @@ def _find_image(name: str, images: dict[str, list[_Image]], label_file: Path) ->
     # A folder in the name tells splits and modalities apart; else it is the frame, in which points belong.
     for depth in range(len(given.parts) - 1):
         ending = "/".join(("", *given.parts[depth:]))
-        if narrowed := [image for image in matches if _folded(image.path.as_posix()).endswith(ending)]:
+        narrowed = [image for image in matches if _folded(image.path.as_posix()).endswith(ending)]
+        if narrowed:
             matches = narrowed
             break
     if len({(id(image.listing), image.key) for image in matches}) > 1:

@@ -55,11 +55,12 @@ def align_pairs(pairs: Iterable[Pair]) -> Alignment:
     view, lead = _search(greys)
     for width in _FINE_WIDTHS:
         view = _refine(greys, view, width)
+    doubt = _DOUBT if lead < _LEAST_LEAD else None
     return Alignment(
         rgb_size=rgb_size,
         thermal_size=thermal_size,
         thermal_to_rgb=_matrix(view, rgb_size, thermal_size)[:2].tolist(),
-        doubt=_DOUBT if lead < _LEAST_LEAD else None,
+        doubt=doubt,
         zooms=zooms,
     )
 

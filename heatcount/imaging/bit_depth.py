@@ -20,7 +20,8 @@ def from_pixels(
     """`kind` goes into the description, such as "PNG". Messages call the image `name`."""
     pixels = _without_alpha(pixels, name)
     width, height = size_of(pixels)
-    depth = "float" if pixels.dtype.kind == "f" else f"{8 * pixels.itemsize}-bit"
+    is_float = pixels.dtype.kind == "f"
+    depth = "float" if is_float else f"{8 * pixels.itemsize}-bit"
     is_raw = holds_raw_values(pixels)
     if is_raw and modality == "thermal":
         frame = pixels if pixels.ndim == 2 else pixels[..., 0]

@@ -103,7 +103,7 @@ def _file_warnings(stored: StoredImage, modality: Modality) -> tuple[InputWarnin
 
 
 def _as_in_preview(raw: Decoded, preview: Decoded) -> Decoded:
-    """Regions and labels are drawn on the preview, which may be enlarged, or zoomed while the frame is whole."""
+    """Regions and labels are drawn on the preview, which may be upsampled, or zoomed while the frame is whole."""
     image = raw.image
     reading = replace(raw.reading, width=preview.reading.width, height=preview.reading.height)
     cropped_by = 1.0
@@ -113,9 +113,9 @@ def _as_in_preview(raw: Decoded, preview: Decoded) -> Decoded:
             image = zoomed
             cropped_by = preview.zoom
             reading = reading.adding(f"cut to the {preview.zoom:g}× zoom")
-    enlarged = image.shape[1] < preview.image.shape[1]
+    upsampled = image.shape[1] < preview.image.shape[1]
     image = np.ascontiguousarray(resize(image, *size_of(preview.image)))
-    return Decoded(image, reading, looks_thermal=True, zoom=preview.zoom, resampled=enlarged, cropped_by=cropped_by)
+    return Decoded(image, reading, looks_thermal=True, zoom=preview.zoom, resampled=upsampled, cropped_by=cropped_by)
 
 
 def _fits_clearly_better(first: Image, second: Image, reference: Image) -> bool:

@@ -54,8 +54,9 @@ def decode_file(content: bytes, name: str) -> tuple[np.ndarray, Header]:
 
 def _decode_jpeg(content: bytes, header: Header) -> StoredImage:
     """OpenCV decodes a JPEG with a hole in it, and tells only the terminal."""
+    colorspace = "GRAY" if header.single_channel else "RGB"
     try:
-        pixels = simplejpeg.decode_jpeg(content, "GRAY" if header.single_channel else "RGB", strict=True)
+        pixels = simplejpeg.decode_jpeg(content, colorspace, strict=True)
     except ValueError as complaint:
         return StoredImage(_decode_by_opencv(content), header, _damage(str(complaint)))
     if header.single_channel:
@@ -67,7 +68,9 @@ def _damage(complaint: str) -> str | None:
     padding = re.search(r"(\d+) extraneous bytes", complaint)
     if padding and int(padding[1]) <= _HARMLESS_PADDING:
         return None
-    return complaint if complaint.startswith(("Corrupt", "Premature")) else None
+    if complaint.startswith(("Corrupt", "Premature")):
+        return complaint
+    return None
 
 
 def _decode_by_opencv(content: bytes) -> np.ndarray:

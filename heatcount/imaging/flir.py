@@ -32,7 +32,8 @@ class FlirFrame:
     def __init__(self, data: bytes | mmap.mmap, start: int = 0) -> None:
         """It begins at `start` in `data`."""
         # Either byte order occurs; the version, about 100, tells which.
-        order = ">" if struct.unpack_from(">I", data, start + 20)[0] < 1000 else "<"
+        big_endian_version = struct.unpack_from(">I", data, start + 20)[0]
+        order = ">" if big_endian_version < 1000 else "<"
         directory, entries = struct.unpack_from(f"{order}II", data, start + 24)
         self._data = data
         self._records: dict[int, slice] = {}

@@ -71,7 +71,7 @@ def read_header(source: Path | bytes, name: str | None = None) -> Header:
     name = name or str(source)
     limit = f"the limit is {MAX_PIXELS // 10**6} megapixels. Scale it down."
     try:
-        with io.BytesIO(source) if isinstance(source, bytes) else source.open("rb") as file:
+        with _opened(source) as file:
             header = _any_header(file, name)
     except Pillow.DecompressionBombError as error:
         raise ImageTooLargeError(f"{name} has too many pixels; {limit}") from error
@@ -80,6 +80,12 @@ def read_header(source: Path | bytes, name: str | None = None) -> Header:
     if header.width * header.height > MAX_PIXELS:
         raise ImageTooLargeError(f"{name} is {header.width}×{header.height} pixels; {limit}")
     return header
+
+
+def _opened(source: Path | bytes) -> BinaryIO:
+    if isinstance(source, bytes):
+        return io.BytesIO(source)
+    return source.open("rb")
 
 
 def _any_header(file: BinaryIO, name: str) -> Header:

@@ -52,7 +52,8 @@ def check_pair(pair: Pair) -> list[InputWarning]:
                 f"The {modality} image {cause}, so people may be missed. Is the lens covered, fogged or out of focus?"
             )
             warnings.append(InputWarning("obscured", message))
-    if not any(warning.code == "swapped_inputs" for warning in warnings) and (doubt := _wrong_slot(pair, looks)):
+    is_known_swapped = any(warning.code == "swapped_inputs" for warning in warnings)
+    if not is_known_swapped and (doubt := _wrong_slot(pair, looks)):
         warnings.append(InputWarning("swapped_inputs", doubt))
     if pair.rgb is not None and pair.thermal is not None:
         warnings += _other_shape(size_of(pair.rgb), pair.size)
@@ -130,7 +131,10 @@ def _wider_view(rgb: Image, thermal: Image) -> list[InputWarning]:
     is_judged = all(
         min(grey.shape) >= _LEAST_FOR_CONTRAST and max(grey.shape) <= 4 * min(grey.shape) for grey in (rgb, thermal)
     )
-    if not is_judged or (as_given := edge_agreement(thermal, rgb)) >= _LEAST_AGREEMENT:
+    if not is_judged:
+        return []
+    as_given = edge_agreement(thermal, rgb)
+    if as_given >= _LEAST_AGREEMENT:
         return []
     agreement, share = best_narrower_view(rgb, thermal)
     if agreement < max(_CLEAR_AGREEMENT, _CLEAR_LEAD * as_given):

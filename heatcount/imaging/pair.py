@@ -37,7 +37,7 @@ class Pair:
     """Those that arose in reading it."""
     zooms: Zooms = field(default=(1, 1), compare=False)
     resampled: frozenset[str] = field(default=frozenset(), compare=False)
-    """The images that were enlarged or warped in reading."""
+    """The images that were upsampled or warped in reading."""
 
     def __post_init__(self) -> None:
         if self.rgb is None and self.thermal is None:

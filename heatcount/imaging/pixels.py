@@ -31,7 +31,7 @@ def size_of(image: np.ndarray) -> Size:
 
 
 def resize(image: Image, width: int, height: int) -> Image:
-    """Averages when it shrinks, and interpolates when it enlarges. At the same size it returns the image itself."""
+    """Averages to downsample, and interpolates to upsample. At the same size it returns the image itself."""
     if image.shape[:2] == (height, width):
         return image
     shrinking = width * height < image.shape[0] * image.shape[1]

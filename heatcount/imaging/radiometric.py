@@ -71,7 +71,7 @@ def _dji_candidates(jpeg: Pillow.Image) -> list[bytes]:
 
 
 def _dji_shape(length: int, preview_size: Size) -> tuple[int, int] | None:
-    """The frame's height and width, which are not stored. The preview has the sensor's shape, and may be enlarged."""
+    """The frame's height and width, which are not stored. The preview has the sensor's shape, and may be upsampled."""
     aspect = preview_size[0] / preview_size[1]
     width = round(math.sqrt(length // 2 * aspect))
     height = round(width / aspect)

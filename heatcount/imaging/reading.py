@@ -49,6 +49,6 @@ class Decoded:
     zoom: float = 1
     """The digital zoom at which it was taken."""
     resampled: bool = False
-    """It was enlarged or warped here, so it is less sharp than its camera."""
+    """It was upsampled or warped here, so it is less sharp than its camera."""
     cropped_by: float = 1
     """How much of that zoom was applied here, to a raw frame that showed more than its preview."""

@@ -31,7 +31,8 @@ class ValueRange(NamedTuple):
         try:
             low, high = map(float, ends)
         except (ValueError, TypeError):
-            low = high = math.nan
+            low = math.nan
+            high = math.nan
         if not (low < high and max(abs(low), abs(high)) < 1e30):
             raise HeatcountError(f"The thermal range {given} is not LOW:HIGH. Write it like 7000:9000 or -5:40.")
         return cls(low, high)
@@ -39,7 +40,9 @@ class ValueRange(NamedTuple):
 
 def scene_range(frame: np.ndarray) -> ValueRange:
     """Depends on neither the units nor the offset of the values. The frame must have a finite one."""
-    step = max(1, len(frame) // _MEASURED_ROWS) if np.isfinite(frame).all() else 1
+    step = 1
+    if np.isfinite(frame).all():
+        step = max(1, len(frame) // _MEASURED_ROWS)
     rows = frame[::step].astype(np.float64)
     usable = np.isfinite(rows)
     # Dead, saturated and no-data pixels all sit at an extreme, and may be many.
@@ -64,7 +67,8 @@ def to_eight_bits(frame: np.ndarray, value_range: ValueRange) -> np.ndarray:
     gain = 255 / (high - low) if high > low else 0
     with np.errstate(invalid="ignore", over="ignore"):
         levels = ((frame - np.float64(low)) * gain).astype(np.float32)
-    if (missing := ~np.isfinite(levels)).any():
+    missing = ~np.isfinite(levels)
+    if missing.any():
         levels[missing] = 0 if missing.all() else np.median(levels[~missing])
         levels[missing] = cv2.medianBlur(levels, 3)[missing]
     # A pixel far from all eight neighbours is a dead one: no lens is that sharp.

@@ -138,18 +138,19 @@ class Counter:
         count = float(density.sum(dtype=np.float64))
         rule = self.metadata.interval
         milliseconds = 1000 * np.diff([started, decoded, prepared, predicted, perf_counter()])
+        stages = ("decode", "preprocess", "network", "postprocess")
+        timings_ms = dict(zip(stages, milliseconds.tolist(), strict=True))
+        interval = rule.around(count, pair.modality) if rule else None
         return CountResult(
             count,
             density,
             pair,
             warnings,
             model=self.name,
-            timings_ms=dict(
-                zip(("decode", "preprocess", "network", "postprocess"), milliseconds.tolist(), strict=True)
-            ),
+            timings_ms=timings_ms,
             runtime=self.runtime.description,
             regions=in_regions,
             shapes=shapes,
-            interval=rule.around(count, pair.modality) if rule else None,
+            interval=interval,
             model_sha256=self.sha256,
         )

@@ -69,8 +69,12 @@ def count_shots(
     summary = FolderSummary()
     with ExitStack() as stack:
         columns = [*batch_columns(regions), *SURVEY_COLUMNS]
-        table = stack.enter_context(closing(CsvRows(out.csv, columns))) if out.csv else None
-        lines = stack.enter_context(closing(JsonRows(out.jsonl))) if out.jsonl else None
+        table = None
+        if out.csv:
+            table = stack.enter_context(closing(CsvRows(out.csv, columns)))
+        lines = None
+        if out.jsonl:
+            lines = stack.enter_context(closing(JsonRows(out.jsonl)))
         row_files = [each for each in (table, lines) if each]
         options = counting_options(counter, regions) | {"folder": str(folder.resolve()), "--lone": str(lone)}
         options |= {"--height": str(out.flight.height), "--field-of-view": str(out.flight.field_of_view)}

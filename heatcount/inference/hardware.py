@@ -11,8 +11,9 @@ from pathlib import Path
 
 @cache
 def _driver() -> ctypes.CDLL | None:
+    library = "nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1"
     try:
-        driver = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+        driver = ctypes.CDLL(library)
     except OSError:
         return None
     return None if driver.cuInit(0) else driver
@@ -54,4 +55,6 @@ def cpu_name() -> str:
     """For a report of timings."""
     info = Path("/proc/cpuinfo")
     named = info.exists() and re.search(r"^model name\s*: (.+)", info.read_text(), re.MULTILINE)
-    return named[1] if named else platform.processor() or platform.machine()
+    if named:
+        return named[1]
+    return platform.processor() or platform.machine()

@@ -19,7 +19,7 @@ def shrunk(pair: Pair, metadata: ModelMetadata) -> Pair:
 
 
 def padded(pair: Pair, metadata: ModelMetadata) -> tuple[Image, Image]:
-    """A shrunk pair as the model's inputs. Enlarging would change people's size, so a small frame is padded instead."""
+    """A `shrunk` pair as the model's inputs. A small frame is padded, since upsampling would change people's size."""
     width, height = pair.size
     least_width, least_height = metadata.sizes.smallest if metadata.sizes else pair.size
     if width >= least_width and height >= least_height:

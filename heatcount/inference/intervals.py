@@ -78,7 +78,9 @@ class IntervalRule(BaseModel):
         return fmean(high - low for low, high in intervals)
 
     def _factor(self, modality: ModalityChoice | None) -> float:
-        return self.by_modality.get(modality, self.factor) if modality else self.factor
+        if modality:
+            return self.by_modality.get(modality, self.factor)
+        return self.factor
 
 
 def describe_interval(interval: tuple[float, float]) -> str:

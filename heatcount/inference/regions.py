@@ -100,7 +100,8 @@ class Region:
             "frame_width": width,
             "frame_height": height,
         }
-        shape = self.shape.geoms[0] if len(self.shape.geoms) == 1 else self.shape
+        parts = self.shape.geoms
+        shape = parts[0] if len(parts) == 1 else self.shape
         return {
             "type": "Feature",
             "properties": {name: value for name, value in properties.items() if value is not None},

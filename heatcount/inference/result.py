@@ -75,13 +75,20 @@ class CountResult:
         image = self.pair.images.get(on or "thermal", self.pair.frame)
         picture = draw_overlay(resize(image, *self.pair.size), self.density, peak)
         for region, label in zip(self.shapes, self.region_labels(), strict=True):
-            people = "ignored" if region.ignored else f"{self.regions[region.name]['count']:.1f}"
+            people = "ignored"
+            if not region.ignored:
+                count = self.regions[region.name]["count"]
+                people = f"{count:.1f}"
             draw_outlines(picture, region.outlines(), f"{label}: {people}")
         return picture
 
     def region_labels(self) -> list[str]:
         """What the overlay calls each of the `shapes`: its name, or its number if no font here can draw that."""
-        return [region.name if can_draw(region.name) else f"#{number}" for number, region in enumerate(self.shapes, 1)]
+        labels = []
+        for number, region in enumerate(self.shapes, 1):
+            label = region.name if can_draw(region.name) else f"#{number}"
+            labels.append(label)
+        return labels
 
     def as_json(self, positions: bool = False, points: bool = False) -> dict[str, Any]:
         """What `heatcount count --json` prints."""
@@ -105,7 +112,9 @@ class CountResult:
         return record
 
     def _repr_html_(self) -> str:
-        interval = f" ({describe_interval(self.interval)})" if self.interval else ""
+        interval = ""
+        if self.interval:
+            interval = f" ({describe_interval(self.interval)})"
         lines = [f"{self.count:.1f} people{interval}, by {self.model}"]
         lines += [f"{name}: {region['count']:.1f}" for name, region in self.regions.items()]
         lines += [f"Warning: {warning.message}" for warning in self.warnings]

@@ -94,7 +94,9 @@ def count_video(
     timing = [(each.path.name, file_stamp(each.path)[0], each.fps, each.offset) for each in recordings]
     options = counting_options(counter, regions) | {"recording": repr(timing), "--every": str(every)}
     with ExitStack() as stack:
-        movie = stack.enter_context(writing_video(out.overlay, max(rate, 1))) if out.overlay else None
+        movie = None
+        if out.overlay:
+            movie = stack.enter_context(writing_video(out.overlay, max(rate, 1)))
         stack.enter_context(same_options(out.csv, options, out.resume))
         table = stack.enter_context(closing(CsvRows(out.csv, columns)))
         earlier = table.earlier_rows() if out.resume else []

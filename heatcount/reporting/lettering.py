@@ -20,7 +20,9 @@ def can_draw(text: str) -> bool:
 def draw_label(text: str, pixels: int) -> Image:
     """White on black, with letters about `pixels` tall. A character that no font has shows as a box."""
     text = text.encode(errors="replace").decode()
-    file = None if text.isascii() else _font_file(frozenset(text) - {" "})
+    file = None
+    if not text.isascii():
+        file = _font_file(frozenset(text) - {" "})
     font = _font(file, pixels)
     margin = max(2, pixels // 4)
     label = Pillow.new("RGB", (math.ceil(font.getlength(text)) + 2 * margin, pixels + 2 * margin))
@@ -30,7 +32,9 @@ def draw_label(text: str, pixels: int) -> Image:
 
 @lru_cache(maxsize=16)
 def _font(file: str | None, pixels: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
-    return ImageFont.truetype(file, pixels) if file else ImageFont.load_default(pixels)
+    if file:
+        return ImageFont.truetype(file, pixels)
+    return ImageFont.load_default(pixels)
 
 
 @lru_cache(maxsize=1024)

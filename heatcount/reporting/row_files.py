@@ -110,7 +110,8 @@ def same_options(rows_path: Path, options: dict[str, str], resume: bool) -> Iter
     note = rows_path.with_name(f".{rows_path.name}.unfinished")
     if resume and note.exists() and rows_path.exists():
         earlier = json.loads(read_text(note))
-        if changed := [name for name, value in options.items() if earlier.get(name) != value]:
+        changed = [name for name, value in options.items() if earlier.get(name) != value]
+        if changed:
             raise HeatcountError(
                 f"{rows_path} was begun with another {' and '.join(changed)}. Restore that, or leave out --resume."
             )

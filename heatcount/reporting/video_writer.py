@@ -41,7 +41,8 @@ class VideoWriter:
 
     def close(self) -> None:
         """Write what the encoder still holds, and the file's index."""
-        container, self._container = self._container, None
+        container = self._container
+        self._container = None
         if container is not None:
             with container:
                 container.mux(container.streams.video[0].encode(None))

@@ -45,7 +45,8 @@ def lights_by_list(samples: Sequence[Sample], dark_list: Path) -> list[str]:
     for sample in samples:
         files = [path for path in (sample.rgb, sample.thermal, sample.label_path) if path]
         names = {sample.id, *(path.name for path in files), *(path.stem for path in files)}
-        lights.append("dark" if names & listed else "bright")
+        light = "dark" if names & listed else "bright"
+        lights.append(light)
     if "dark" not in lights:
         raise HeatcountError(f"{dark_list} names none of the images. Write one on each line, like {samples[0].id}.")
     return lights

@@ -56,12 +56,16 @@ class Evaluation:
     @property
     def interval_coverage(self) -> float | None:
         """The share of images whose true count lies in their interval."""
-        return self.interval.coverage(self.scores) if self.interval else None
+        if not self.interval:
+            return None
+        return self.interval.coverage(self.scores)
 
     @property
     def interval_width(self) -> float | None:
         """The intervals' mean width."""
-        return self.interval.mean_width(self.scores) if self.interval else None
+        if not self.interval:
+            return None
+        return self.interval.mean_width(self.scores)
 
     def as_json(self) -> dict[str, Any]:
         """The figures, without each image's."""

@@ -30,7 +30,11 @@ def is_clutter(name: str) -> bool:
 
 def natural_order(name: str) -> list[str]:
     """A sort key by which 9 comes before 10."""
-    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", name)]
+    key = []
+    for part in re.split(r"(\d+)", name):
+        padded = part.zfill(20) if part.isdigit() else part
+        key.append(padded)
+    return key
 
 
 def all_files(folder: Path, leaving_out: Iterable[Path] = ()) -> list[PurePath]:
@@ -91,7 +95,9 @@ def pair_folder(folder: Path) -> Pairing:
 
 def lone_modality(images: Iterable[Path]) -> Modality:
     """What images without a partner show: thermal if the format of every one says so, else visible."""
-    return "thermal" if all(is_thermal_file(path) for path in images) else "rgb"
+    if all(is_thermal_file(path) for path in images):
+        return "thermal"
+    return "rgb"
 
 
 def with_known_modality(folder: Path, shot: Shot, lone: Modality | None = None) -> Shot:

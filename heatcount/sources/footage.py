@@ -24,7 +24,11 @@ class Footage:
         self.camera = camera or Camera()
         shot = _shot_of(video)
         if shot.unknown:
-            is_thermal = lone == "thermal" if lone else is_grey(next(iter(recording)).pixels)
+            if lone:
+                is_thermal = lone == "thermal"
+            else:
+                first_frame = next(iter(recording))
+                is_thermal = is_grey(first_frame.pixels)
             shot = Shot(shot.name, thermal=video) if is_thermal else Shot(shot.name, rgb=video)
         self.rgb = Path(shot.rgb) if shot.rgb else None
         self.thermal = Path(shot.thermal) if shot.thermal else None
@@ -41,8 +45,12 @@ class Footage:
         thermal = Recording(self.thermal) if self.thermal else None
         reference = thermal or rgb
         assert reference is not None
-        # A bare stream does not know its length, and gives one frame a second.
-        every = math.ceil(reference.frames / most) / reference.fps if reference.frames else 1
+        if reference.frames:
+            step = math.ceil(reference.frames / most)
+            every = step / reference.fps
+        else:
+            # A bare stream does not know its length, and gives one frame a second.
+            every = 1
         for _, pair in paired_frames(rgb, thermal, self.camera, every):
             yield reference.frames_read - 1, pair
         for recording in filter(None, (rgb, thermal)):
@@ -54,7 +62,10 @@ class Footage:
         path = self.thermal or self.rgb
         assert path is not None
         length = Recording(path).frames
-        return math.ceil(length / math.ceil(length / most)) if length else most
+        if not length:
+            return most
+        step = math.ceil(length / most)
+        return math.ceil(length / step)
 
     def as_files(self, number: int, pair: Pair, folder: Path) -> dict[Path, bytes]:
         """A frame's images, under names that make `folder` a data set."""

@@ -133,7 +133,10 @@ def _add_scene(pairing: Pairing, files: list[_Named]) -> None:
     unknown = [file for file in files if file.modality is None]
     if len(unknown) == 1 and bool(visible) != bool(thermal):
         # Beside 7_T.jpg, 7.jpg can only be the visible image, and the other way round.
-        (visible if thermal else thermal).append(unknown.pop())
+        if thermal:
+            visible.append(unknown.pop())
+        else:
+            thermal.append(unknown.pop())
     pairing.shots.extend(Shot(file.path.as_posix(), unknown=file.path) for file in unknown)
     rgb_path = _choose(pairing, visible, "rgb")
     thermal_path = _choose(pairing, thermal, "thermal")

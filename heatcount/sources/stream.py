@@ -143,8 +143,10 @@ class LiveStream:
                 pause = _FIRST_PAUSE
             # From the try's start: one that timed out has waited long enough.
             self._stopping.wait(started + pause - time.monotonic())
-            longest = _LONGEST_LOGIN_PAUSE if isinstance(error, LoginError) else _LONGEST_PAUSE
-            pause = min(2 * pause, longest)
+            if isinstance(error, LoginError):
+                pause = min(2 * pause, _LONGEST_LOGIN_PAUSE)
+            else:
+                pause = min(2 * pause, _LONGEST_PAUSE)
 
     def _receive(self) -> StreamError:
         """One connection, from its start to the cause of its end."""

@@ -43,7 +43,8 @@ class TiffStack(FrameSource):
                 try:
                     stack.seek(page)
                     is_plain = stack.mode == "RGB" or (stack.mode != "P" and len(stack.getbands()) == 1)
-                    pixels = np.asarray(stack if is_plain else stack.convert("RGB"))
+                    image = stack if is_plain else stack.convert("RGB")
+                    pixels = np.asarray(image)
                 except EOFError:
                     self.cut_short = page < self.frames
                     return

@@ -36,11 +36,15 @@ class VideoFile(FrameSource):
                 raise HeatcountError(f"{path} has frames over the limit of {MAX_PIXELS // 10**6} megapixels.")
             # A bare stream has no container to time it, and its demuxer makes up 25 frames a second.
             self._is_bare = bool(container.format.flags & _NO_TIME_STAMPS)
-            stated = stream.codec_context.framerate if self._is_bare else stream.average_rate or stream.guessed_rate
-            self.fps = float(stated) if stated else None
+            if self._is_bare:
+                stated_rate = stream.codec_context.framerate
+            else:
+                stated_rate = stream.average_rate or stream.guessed_rate
+            self.fps = float(stated_rate) if stated_rate else None
             self.frames = stream.frames
             if not self.frames and not self._is_bare and self.fps:
-                self.frames = round((_tagged_end(stream) or (container.duration or 0) / av.time_base) * self.fps)
+                seconds = _tagged_end(stream) or (container.duration or 0) / av.time_base
+                self.frames = round(seconds * self.fps)
 
     def read(self) -> Iterator[tuple[float | None, np.ndarray]]:
         with self._opened() as container:
@@ -128,4 +132,7 @@ def _seconds_missing(container: av.container.InputContainer, packets: int, ends:
 def _tagged_end(stream: av.VideoStream) -> float | None:
     """Matroska states each stream's length in a tag."""
     clock = re.fullmatch(r"(\d+):(\d+):([\d.]+)", stream.metadata.get("DURATION", ""))
-    return 3600 * int(clock[1]) + 60 * int(clock[2]) + float(clock[3]) if clock else None
+    if not clock:
+        return None
+    hours, minutes, seconds = clock.groups()
+    return 3600 * int(hours) + 60 * int(minutes) + float(seconds)

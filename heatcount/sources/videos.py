@@ -42,7 +42,9 @@ def paired_frames(
         for seconds, pixels in _thinned(thermal, every):
             partner = visible_frames.at(seconds)
             pair = steady.read(seconds, partner, pixels)
-            yield TimedPair(seconds, pair.warned(_UNPAIRED) if partner is None else pair)
+            if partner is None:
+                pair = pair.warned(_UNPAIRED)
+            yield TimedPair(seconds, pair)
     elif thermal:
         for seconds, pixels in _thinned(thermal, every):
             yield TimedPair(seconds, steady.read(seconds, None, pixels))
@@ -57,7 +59,9 @@ def _thinned(recording: Recording, every: float) -> Iterator[Frame]:
     # A time stamp that is rounded down must not fall into the slot before.
     rounding = 0.01 / recording.fps
     for frame in recording:
-        slot = (frame.seconds + rounding) // every if every else frame.seconds
+        slot = frame.seconds
+        if every:
+            slot = (frame.seconds + rounding) // every
         if slot != last_slot:
             last_slot = slot
             yield frame

@@ -67,7 +67,8 @@ def check_gradients(model: CountingModel, people: bool) -> None:
     kind = method_class(defaults.get("method", "mean-teacher"))
     method = kind(model, build_loss(defaults["loss"], {}), kind.Options())
     buffers = {name: buffer.clone() for name, buffer in model.named_buffers()}
-    targets = [target((10, 12), (40, 30)) if people else target(), target()]
+    first_target = target((10, 12), (40, 30)) if people else target()
+    targets = [first_target, target()]
     step = Step(0, 0, LabeledBatch(random_images(48, 48), targets), random_images(48, 48))
     try:
         torch.stack(list(method.train()(step).values())).sum().backward()

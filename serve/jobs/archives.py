@@ -12,7 +12,9 @@ from typing import BinaryIO, cast
 from heatcount.errors import HeatcountError
 from heatcount.serve.problems import RefusedError, is_disk_full
 
-MAX_FILES, MAX_FILE_MB, MAX_LABEL_MB = 200_000, 500, 50
+MAX_FILES = 200_000
+MAX_FILE_MB = 500
+MAX_LABEL_MB = 50
 _MAX_DEPTH = 32
 _MAX_LISTING_BYTES = 64 * 2**20
 _LABEL_SUFFIXES = frozenset({".json", ".xml", ".mat", ".txt", ".csv"})
@@ -85,7 +87,8 @@ def _checked_path(member: zipfile.ZipInfo) -> PurePosixPath:
     # Python inflates the other methods in one piece, whatever that takes.
     if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
         raise HeatcountError(f"The zip's entry '{name}' is not compressed with Deflate. Zip it with that method.")
-    limit = MAX_LABEL_MB if path.suffix.lower() in _LABEL_SUFFIXES else MAX_FILE_MB
+    is_label = path.suffix.lower() in _LABEL_SUFFIXES
+    limit = MAX_LABEL_MB if is_label else MAX_FILE_MB
     if member.file_size > limit * 10**6:
         raise _too_large(f"The zip's entry '{name}' expands past the limit of {limit} MB for such a file. Remove it.")
     return path
@@ -98,7 +101,8 @@ def _extract(archive: zipfile.ZipFile, member: zipfile.ZipInfo, path: Path) -> N
     except OSError as error:
         if is_disk_full(error):
             raise
-        cause = "it is there twice" if isinstance(error, FileExistsError) else error.strerror
+        is_duplicate = isinstance(error, FileExistsError)
+        cause = "it is there twice" if is_duplicate else error.strerror
         raise HeatcountError(f"The zip's entry '{member.filename[:200]}' cannot be unpacked: {cause}.") from error
     with target, archive.open(member) as source:
         shutil.copyfileobj(source, target)

@@ -77,8 +77,11 @@ def _skipped(folder: Path, pairing: Pairing) -> list[str]:
     sentences = []
     for path in all_files(folder):
         if path not in used:
-            reason = pairing.unused.get(path) or (
-                "heatcount made it" if is_own_file(folder / path) else "it is not an image"
-            )
+            if pairing.unused.get(path):
+                reason = pairing.unused[path]
+            elif is_own_file(folder / path):
+                reason = "heatcount made it"
+            else:
+                reason = "it is not an image"
             sentences.append(f"{path} was not used: {reason}.")
     return sentences

@@ -42,7 +42,8 @@ class EvaluationKind(JobKind):
         counter = request.applied_to(self.counter(running.job))
         # A folder may have changed since, and the page's uploads are not looked at until now.
         if request.folder or not running.job.total:
-            check_samples(request, path, [path] if request.upload else self.queue.roots)
+            roots = [path] if request.upload else self.queue.roots
+            check_samples(request, path, roots)
         dataset, split, samples = open_split(request, path)
         labeled = [sample for sample in samples if sample.labeled]
         images = [file for sample in labeled for file in (sample.rgb, sample.thermal, sample.label_path) if file]

@@ -64,7 +64,10 @@ class Evaluations:
         return self._kind.folder_of(request)
 
     def _accept(self, request: JobRequest, path: Path, field: str) -> Job:
+        roots = [path] if request.upload else self.queue.roots
         with in_users_terms(request, path, field):
-            split, total = check_samples(request, data_folder(path), [path] if request.upload else self.queue.roots)
+            split, total = check_samples(request, data_folder(path), roots)
         values = request.model_dump() | {"split": split}
-        return self.store.describe(self.queue.submit(EVALUATION, values, total, path if request.upload else None))
+        upload = path if request.upload else None
+        job = self.queue.submit(EVALUATION, values, total, upload)
+        return self.store.describe(job)

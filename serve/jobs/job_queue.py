@@ -79,7 +79,9 @@ class JobQueue:
                 self.upload_folder(upload.name)
             elif upload:
                 upload.rename(self.state.uploads / upload.name)
-            job = self.get(self.database.add(kind, request, total, upload.name if upload else None))
+            upload_id = upload.name if upload else None
+            job_id = self.database.add(kind, request, total, upload_id)
+            job = self.get(job_id)
         log.info(f"{kind} accepted", extra={"job": job.id, "model": request.get("model"), "samples": total})
         self._wake[kind].set()
         return job
@@ -170,7 +172,8 @@ class JobQueue:
                 raise
             self.database.finish(job.id, "failed", error=_failure(job, error))
         ended = self.database.get(job.id)
-        log.info(f"{job.kind} stopped", extra={"job": job.id, "status": ended.status if ended else "deleted"})
+        status = ended.status if ended else "deleted"
+        log.info(f"{job.kind} stopped", extra={"job": job.id, "status": status})
 
 
 def _failure(job: StoredJob, error: Exception) -> str:

@@ -41,6 +41,8 @@ class JobRequest(CameraSettings):
 
 
 class Progress(BaseModel):
+    """How many images are scored, of how many."""
+
     done: int = Field(examples=[800])
     total: int = Field(examples=[800])
 
@@ -68,6 +70,8 @@ class Scores(BaseModel):
 
 
 class ImageRow(BaseModel):
+    """One image's predicted and labelled counts, and its GAME(0) to GAME(3)."""
+
     id: str = Field(examples=["1162"])
     predicted: float = Field(examples=[41.7])
     actual: float = Field(examples=[46])
@@ -75,6 +79,8 @@ class ImageRow(BaseModel):
 
 
 class Job(JobRequest):
+    """An evaluation: what was asked, how far it is, and its scores once it is done."""
+
     id: str
     status: JobStatus
     created: datetime
@@ -86,10 +92,13 @@ class Job(JobRequest):
 
 
 class JobList(BaseModel):
+    """Evaluations, newest first."""
+
     evaluations: list[Job]
 
 
 def rows_as_csv(rows: list[ImageRow]) -> bytes:
+    """With a header, and a column for each level of GAME."""
     header = ["id", "predicted", "actual", *(f"game{level}" for level in range(GAME_LEVELS))]
     lines: list[Sequence[object]] = [header, *([row.id, row.predicted, row.actual, *row.game] for row in rows)]
     return csv_bytes(lines)

@@ -16,7 +16,9 @@ def allowed_folder(folder: str, roots: Sequence[Path]) -> Path:
     """Outside the roots, a folder that exists and one that does not get the same answer."""
     if not roots:
         raise RefusedError(403, "This server reads no folders. Upload a zip, or start it with --data-root.", "folder")
-    paths = [] if "\0" in folder else [Path(os.path.realpath(root / folder)) for root in roots]
+    paths = []
+    if "\0" not in folder:
+        paths = [Path(os.path.realpath(root / folder)) for root in roots]
     inside = [path for path in paths if _is_under(path, roots)]
     if not inside:
         raise RefusedError(403, f"'{folder}' is outside the folders that this server may read.", "folder")

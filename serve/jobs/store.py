@@ -16,34 +16,46 @@ _BY_ERROR = "abs(json_extract(data, '$.predicted') - json_extract(data, '$.actua
 
 
 class JobStore:
-    """Its undocumented methods are the `JobDatabase`'s of the same name, for evaluations alone."""
+    """A `JobDatabase` narrowed to evaluations."""
 
     def __init__(self, path: Path | JobDatabase, owner: str = "") -> None:
-        self._database = path if isinstance(path, JobDatabase) else JobDatabase(path, owner)
+        if isinstance(path, JobDatabase):
+            self._database = path
+        else:
+            self._database = JobDatabase(path, owner)
 
     def __getattr__(self, name: str) -> Any:
         """What is the same for every kind of job."""
         return getattr(self._database, name)
 
     def add(self, request: JobRequest, total: int) -> str:
+        """Queue an evaluation of `total` images, and return its id."""
         return self._database.add(EVALUATION, request.model_dump(), total, request.upload)
 
     def get(self, job_id: str) -> Job | None:
+        """None for an unknown id, or for a job of another kind."""
         job = self._database.get(job_id)
-        return self.describe(job) if job and job.kind == EVALUATION else None
+        if job and job.kind == EVALUATION:
+            return self.describe(job)
+        return None
 
     def newest(self, limit: int, offset: int = 0, upload: str | None = None) -> list[Job]:
+        """Newest first. With `upload`, only the evaluations of that upload."""
         return [self.describe(job) for job in self._database.newest(limit, offset, EVALUATION, upload)]
 
     def totals(self) -> dict[str, int]:
+        """How many evaluations have each status."""
         return self._database.totals(EVALUATION)
 
     def start_next(self) -> Job | None:
+        """Mark the evaluation whose turn it is as running, and return it. None if there is none to start."""
         job = self._database.start_next(EVALUATION)
         return self.describe(job) if job else None
 
     def finish(self, job_id: str, status: JobStatus, result: Scores | None = None, error: str | None = None) -> None:
-        self._database.finish(job_id, status, result.model_dump() if result else None, error)
+        """Store how the evaluation ended."""
+        scores = result.model_dump() if result else None
+        self._database.finish(job_id, status, scores, error)
 
     def record(self, job_id: str, sample_id: str, score: ImageScore) -> bool:
         """Store one image's score. False if the job has been cancelled or deleted."""
@@ -55,7 +67,9 @@ class JobStore:
 
     def describe(self, job: StoredJob) -> Job:
         """The evaluation that a stored job is."""
-        worst = self._database.items(job.id, _BY_ERROR, _WORST) if job.status == "done" else {}
+        worst = {}
+        if job.status == "done":
+            worst = self._database.items(job.id, _BY_ERROR, _WORST)
         progress = Progress(done=job.done, total=job.total)
         return Job.model_validate(job.request | vars(job) | {"progress": progress, "worst": _rows(worst)})
 

@@ -50,12 +50,16 @@ def stage_streams(files: Sequence[tuple[str, BinaryIO]], folder: Path) -> list[s
 def name_of_files(names: Sequence[str]) -> str:
     """What a job on these files is called."""
     first = ", ".join(names[:_NAMED_FILES])
-    return first if len(names) <= _NAMED_FILES else f"{first} and {len(names) - _NAMED_FILES} more"
+    if len(names) <= _NAMED_FILES:
+        return first
+    return f"{first} and {len(names) - _NAMED_FILES} more"
 
 
 def _place_for(name: str, folder: Path) -> Path:
     (folder / _WAITING).mkdir(exist_ok=True)
-    place = (folder / _WAITING if name.lower().endswith(".zip") else folder) / name
+    is_zip = name.lower().endswith(".zip")
+    parent = folder / _WAITING if is_zip else folder
+    place = parent / name
     if place.exists():
         raise HeatcountError(f"Two files are called {name}. Zip their folders, and upload those.")
     return place
@@ -79,7 +83,9 @@ def unpack_waiting(folder: Path, max_unpacked_mb: int, running: "RunningJob") ->
 def data_folder(folder: Path) -> Path:
     """Where an upload's files are: inside the only zip's folder, if it was just that."""
     inside = entries(folder) if (folder / _WAITING).is_dir() else []
-    return inside[0] if len(inside) == 1 and inside[0].is_dir() else folder
+    if len(inside) == 1 and inside[0].is_dir():
+        return inside[0]
+    return folder
 
 
 def _unpack_one(archive: Path, folder: Path, room_mb: int, running: "RunningJob") -> None:

@@ -131,7 +131,9 @@ def _value(rule: AlertRule, status: CameraStatus, layout: Layout) -> float | Non
 
 
 def _place(rule: AlertRule, status: CameraStatus) -> str:
-    return f"{status.name}: {rule.region}" if rule.region else status.name
+    if rule.region:
+        return f"{status.name}: {rule.region}"
+    return status.name
 
 
 def _unit(rule: AlertRule) -> str:

@@ -151,7 +151,8 @@ class LiveCamera:
         self._publish(status, layout, result)
 
     def _not_live(self, state: CameraState, reason: str | None) -> None:
-        since = self.status.time if state == self.status.state else datetime.now(UTC)
+        is_unchanged = state == self.status.state
+        since = self.status.time if is_unchanged else datetime.now(UTC)
         self._publish(self._without_count(state, reason, since), self.choices.layout, None)
 
     def _without_count(self, state: CameraState, reason: str | None, since: datetime) -> CameraStatus:
@@ -161,8 +162,10 @@ class LiveCamera:
 
     def _publish(self, status: CameraStatus, layout: Layout, result: CountResult | None) -> None:
         with self._publishing:
-            # A state that lasts keeps the time of its start, and an alert needs the time of the moment.
-            present = status if result else status.model_copy(update={"time": datetime.now(UTC)})
+            present = status
+            if not result:
+                # A state that lasts keeps the time of its start, and an alert needs the time of the moment.
+                present = status.model_copy(update={"time": datetime.now(UTC)})
             events = self._alerts.update(time.monotonic(), present, layout)
             status.alerts = list(self._alerts.raised.values())
             previous = self.status

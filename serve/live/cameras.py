@@ -49,7 +49,9 @@ class LiveCameras:
         self._database = open_database(folder / "cameras.sqlite")
         self.events = Events()
         self.history = History(self._database, site.retention)
-        self._webhook = Webhook(site.webhook, self._database, folder / "webhook-secret") if site.webhook else None
+        self._webhook: Webhook | None = None
+        if site.webhook:
+            self._webhook = Webhook(site.webhook, self._database, folder / "webhook-secret")
         self._mqtt = Mqtt(site.mqtt, site.mqtt_password) if site.mqtt else None
         outputs: list[Listener | None] = [self.events, self.history, self._mqtt, self._webhook, _Log()]
         listeners = [listener for listener in outputs if listener]

@@ -39,9 +39,11 @@ class Choices:
             self._site_layout = site_layout.drawn_at(self.drawn_size)
         self.layout = self._site_layout
         """The one in use."""
-        if (drawn := self._load("regions")) is not None:
+        drawn = self._load("regions")
+        if drawn is not None:
             self.layout = replace(self.layout, regions=tuple(regions_or_none(drawn)))
-        if (rules := self._load("alerts")) is not None:
+        rules = self._load("alerts")
+        if rules is not None:
             self.layout = replace(self.layout, alerts=tuple(map(AlertRule.model_validate, rules)))
 
     @property

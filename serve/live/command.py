@@ -58,7 +58,9 @@ def watch(
     if not (rgb or thermal):
         raise HeatcountError("There is no camera to watch. Give --rgb SOURCE, --thermal SOURCE or both.")
     password = from_environment(password_env)
-    layout = Layout(tuple(read_regions(regions))) if regions else Layout()
+    layout = Layout()
+    if regions:
+        layout = Layout(tuple(read_regions(regions)))
     setup = CameraSetup("camera", CameraKeys(rgb=rgb, thermal=thermal, every=every), {}, layout=layout)
     for modality, address in zip(MODALITIES, (rgb, thermal), strict=True):
         try:

@@ -93,7 +93,8 @@ class LocatedYaml:
         seen = set()
         for key, value in node.value:
             if key.tag == _MERGE:
-                parts = value.value if isinstance(value, yaml.SequenceNode) else [value]
+                is_list = isinstance(value, yaml.SequenceNode)
+                parts = value.value if is_list else [value]
                 for part in parts:
                     if not isinstance(part, yaml.MappingNode):
                         raise self.mistake(keys, "<< takes keys with values. Point it at such an anchor.")

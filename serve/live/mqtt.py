@@ -143,7 +143,8 @@ class Mqtt:
         for region, people in status.regions.items():
             self._publish(self._topics.of_region(camera, region), _number(people.count))
         self._publish(self._topics.of(camera, "state"), status.state, retain=True)
-        self._publish(self._topics.of(camera, "alerting"), "ON" if status.alerts else "OFF", retain=True)
+        alerting = "ON" if status.alerts else "OFF"
+        self._publish(self._topics.of(camera, "alerting"), alerting, retain=True)
         self._publish(self._topics.of(camera, "json"), status.model_dump_json())
         # After the count, so that an entity never comes back with the value that it had before.
         if status.count is not None:

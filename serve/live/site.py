@@ -150,7 +150,8 @@ def _regions(file: LocatedYaml, place: Keys, keys: CameraKeys) -> tuple[Region, 
     if keys.ignore:
         with at_line(file, *place, "ignore"):
             ignored = read_regions(beside(file, keys.ignore))
-            if shared := {region.name for region in ignored} & {region.name for region in regions}:
+            shared = {region.name for region in ignored} & {region.name for region in regions}
+            if shared:
                 raise HeatcountError(f"'{min(shared)}' is also the name of a region. Rename one.")
         regions += [replace(region, ignored=True) for region in ignored]
     return tuple(regions)

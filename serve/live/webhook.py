@@ -117,7 +117,9 @@ class Webhook:
         try:
             # As a stream, so that the answer's body is never waited for.
             with client.stream("POST", self._endpoint.url, content=message.body, headers=headers) as answer:
-                return None if answer.is_success else f"status {answer.status_code}"
+                if answer.is_success:
+                    return None
+                return f"status {answer.status_code}"
         except httpx.HTTPError as error:
             return type(error).__name__
 

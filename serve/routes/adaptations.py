@@ -81,9 +81,9 @@ def adaptation_routes(service: Service, queue: JobQueue, sets: FrameSets, models
     @router.get("")
     def list_adaptations() -> AdaptationList:
         jobs = queue.database.newest(_LISTED, kind=ADAPTATION)
-        return AdaptationList(
-            adaptations=list(map(JobSummary.of, jobs)), install=None if can_adapt() else INSTALL_COMMAND
-        )
+        summaries = [JobSummary.of(job) for job in jobs]
+        install = None if can_adapt() else INSTALL_COMMAND
+        return AdaptationList(adaptations=summaries, install=install)
 
     @router.get("/{id}")
     def read_adaptation(job_id: JobId) -> JobSummary:

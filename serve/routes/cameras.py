@@ -94,7 +94,8 @@ def camera_routes(service: Service) -> APIRouter:
     @router.get("/cameras")
     async def cameras() -> CameraList:
         """Every camera's present state and count."""
-        return CameraList(cameras=service.live.statuses() if service.live else [])
+        statuses = service.live.statuses() if service.live else []
+        return CameraList(cameras=statuses)
 
     @router.get("/cameras/{name}")
     async def camera(name: str) -> CameraStatus:

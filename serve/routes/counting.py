@@ -16,10 +16,13 @@ from heatcount.serve.routes.forms import StrictForm, admitted_by, chosen_model, 
 from heatcount.serve.schemas import CountResponse
 from heatcount.serve.service import Service
 
-_NPY, _PNG = "application/octet-stream", "image/png"
+_NPY = "application/octet-stream"
+_PNG = "image/png"
 
 
 class CountForm(StrictForm):
+    """Send `rgb`, `thermal` or both. Everything else is optional."""
+
     rgb: UploadFile | None = Field(None, description="The visible image.")
     thermal: UploadFile | None = Field(None, description="The thermal image of the same view.")
     regions: UploadFile | str | None = Field(
@@ -53,6 +56,7 @@ class CountForm(StrictForm):
 
 
 def counting_routes(service: Service) -> APIRouter:
+    """While the queue is full, a request is refused before its body is read."""
     router = APIRouter(prefix="/v1", tags=["Counting"], route_class=admitted_by(service.queue.refuse_if_full))
     files: dict[int | str, dict[str, Any]] = {200: {"content": {_NPY: {}, _PNG: {}}}}
 
@@ -80,12 +84,16 @@ def counting_routes(service: Service) -> APIRouter:
 
 def _answer(service: Service, counter: Counter, form: CountForm) -> Response:
     with blaming("regions"):
-        regions = read_regions(document(form.regions)) if form.regions else None
+        regions = None
+        if form.regions:
+            regions = read_regions(document(form.regions))
     with blaming("alignment"):
-        counter = counter.adjusted(document(form.alignment) if form.alignment else None)
+        alignment = document(form.alignment) if form.alignment else None
+        counter = counter.adjusted(alignment)
     with blaming("thermal_range"):
         counter = counter.adjusted(thermal_range=form.thermal_range, max_side=form.max_side)
-    rgb, thermal = (upload.file.read() if upload else None for upload in (form.rgb, form.thermal))
+    rgb = form.rgb.file.read() if form.rgb else None
+    thermal = form.thermal.file.read() if form.thermal else None
     result = service.count(counter, rgb, thermal, regions)
     if form.format == "json":
         return JSONResponse(_as_json(result, form))
@@ -103,7 +111,8 @@ def _answer(service: Service, counter: Counter, form: CountForm) -> Response:
 def _as_json(result: CountResult, form: CountForm) -> dict[str, Any]:
     answer = result.as_json(form.positions, form.points)
     if form.grid:
-        answer["grid"] = result.grid(*map(int, form.grid.split("x"))).tolist()
+        columns, rows = map(int, form.grid.split("x"))
+        answer["grid"] = result.grid(columns, rows).tolist()
     if form.density:
         answer["density"] = base64.b64encode(result.density_npy()).decode()
     if form.overlay:

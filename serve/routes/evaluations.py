@@ -19,6 +19,8 @@ PATH = "/v1/evaluations"
 
 
 class EvaluationForm(StrictForm):
+    """Send exactly one of `dataset`, `upload` and `folder`."""
+
     dataset: UploadFile | None = Field(None, description="A zip of a labelled data set, in any layout that is read.")
     upload: str | None = Field(None, description="Instead: an earlier job's `upload`.", examples=[""])
     folder: str | None = Field(None, description="Instead: a folder under a `--data-root`.", examples=[""])
@@ -32,6 +34,7 @@ class EvaluationForm(StrictForm):
 
 
 def evaluation_routes(service: Service, evaluations: Evaluations) -> APIRouter:
+    """Submitting, reading, cancelling and deleting evaluations."""
     router = APIRouter(prefix=PATH, tags=["Evaluation"], responses=documented(401, 404, 422))
     # Unpacking many zips at once would take the cores from counting, and the threads from the other routes.
     unpacking = CapacityLimiter(2)
@@ -51,13 +54,16 @@ def evaluation_routes(service: Service, evaluations: Evaluations) -> APIRouter:
         if sum(source is not None for source in (form.dataset, form.upload, form.folder)) != 1:
             raise RefusedError(422, "Send exactly one of: a zip as dataset, an upload's id, or a folder.", "dataset")
         with blaming("alignment"):
-            alignment = Alignment.read(document(form.alignment)) if form.alignment else None
+            alignment = None
+            if form.alignment:
+                alignment = Alignment.read(document(form.alignment))
         with blaming("thermal_range"):
             service.counter(None).adjusted(thermal_range=form.thermal_range)
+        file_name = form.dataset.filename if form.dataset else None
         request = JobRequest(
             alignment=alignment,
             model=service.counter(chosen_model(form.model, model)).name,
-            name=((form.dataset and form.dataset.filename) or "dataset")[:200],
+            name=(file_name or "dataset")[:200],
             **form.model_dump(exclude={"dataset", "model", "alignment"}),
         )
         archive = form.dataset.file if form.dataset else None
@@ -76,6 +82,7 @@ def evaluation_routes(service: Service, evaluations: Evaluations) -> APIRouter:
 
     @router.get("/{id}")
     def read(job_id: JobId) -> Job:
+        """Its status and progress, and its scores once it is done."""
         return evaluations.get(job_id)
 
     @router.get("/{id}/images", response_model=list[ImageRow], responses={200: {"content": {"text/csv": {}}}})

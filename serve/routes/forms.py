@@ -15,6 +15,8 @@ JobId = Annotated[str, Path(alias="id")]
 
 
 class StrictForm(BaseModel):
+    """A multipart form in which an empty part counts as absent. Its route must depend on `checker()`."""
+
     model_config = ConfigDict(json_schema_extra={"additionalProperties": False})
 
     @model_validator(mode="before")
@@ -27,13 +29,16 @@ class StrictForm(BaseModel):
 
     @classmethod
     def checker(cls) -> Callable[[Request], Awaitable[None]]:
+        """A dependency that refuses unknown and repeated parts, and fields that were put in the URL."""
+
         async def check_parts(request: Request) -> None:
             names = [name for name, _ in (await request.form()).multi_items()]
             for name in names:
                 if name not in cls.model_fields or names.count(name) > 1:
                     known = ", ".join(cls.model_fields)
                     raise RefusedError(422, f"Unexpected part '{name}'. Send at most one of each of: {known}.", name)
-            for name in request.query_params.keys() & cls.model_fields.keys() - {"model"}:
+            form_only_fields = cls.model_fields.keys() - {"model"}
+            for name in request.query_params.keys() & form_only_fields:
                 raise RefusedError(422, f"Send '{name}' as a form field, not in the URL.", name)
 
         return check_parts
@@ -44,6 +49,7 @@ def _is_blank(part: object) -> bool:
 
 
 def chosen_model(in_form: str | None, in_query: str | None) -> str | None:
+    """The model that the form or the URL names. Two different names are refused."""
     if in_form and in_query and in_form != in_query:
         raise RefusedError(422, "The form and the URL name different models. Name one.", "model")
     return in_form or in_query
@@ -68,4 +74,6 @@ def admitted_by(admit: Callable[[], None]) -> type[APIRoute]:
 
 def document(part: UploadFile | str) -> bytes:
     """A small file, or its text. Always bytes: to the readers, a string would be a path on this machine."""
-    return part.encode() if isinstance(part, str) else part.file.read(MAX_BYTES + 1)
+    if isinstance(part, str):
+        return part.encode()
+    return part.file.read(MAX_BYTES + 1)

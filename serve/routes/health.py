@@ -10,11 +10,13 @@ from heatcount.serve.service import Service
 
 
 def require_ready(service: Service) -> None:
+    """Refuse with 503 until every model has warmed up."""
     if service.not_ready:
         raise RefusedError(503, service.not_ready, retry_seconds=1)
 
 
 def health_routes(service: Service) -> APIRouter:
+    """/healthz, /readyz and /metrics."""
     router = APIRouter(tags=["Operation"])
 
     @router.get("/healthz")

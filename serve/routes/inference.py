@@ -22,22 +22,30 @@ _IN_MEMORY_BYTES = 4 * 2**20
 
 
 class InferenceError(BaseModel):
+    """Why a request under /v2 failed."""
+
     error: str
 
 
 class ServerMetadata(BaseModel):
+    """The server's version, and the protocol's extensions that it supports."""
+
     name: str = "heatcount"
     version: str
     extensions: list[str] = ["binary_tensor_data"]
 
 
 class TensorMetadata(BaseModel):
+    """One input or output. In `shape`, -1 stands for any size."""
+
     name: str
     datatype: str
     shape: list[int]
 
 
 class ModelMetadata(BaseModel):
+    """Inputs are `[batch, height, width, 3]`; `density` is `[batch, 1, rows, columns]` and `count` is `[batch, 1]`."""
+
     name: str
     versions: list[str] = [_VERSION]
     platform: str = "onnx_onnxv1"
@@ -51,6 +59,7 @@ class ModelMetadata(BaseModel):
 
 
 def inference_routes(service: Service, max_body_mb: int) -> APIRouter:
+    """The routes under /v2. `max_body_mb` also limits a compressed body once it is inflated."""
     router = APIRouter(
         prefix="/v2",
         tags=["Open Inference Protocol"],
@@ -59,7 +68,8 @@ def inference_routes(service: Service, max_body_mb: int) -> APIRouter:
     )
 
     async def named_model(request: Request, name: Annotated[str, Path(examples=["default"])]) -> Counter:
-        if (version := request.path_params.get("version", _VERSION)) != _VERSION:
+        version = request.path_params.get("version", _VERSION)
+        if version != _VERSION:
             raise RefusedError(404, f"There is no version '{version}'. Every model has the one version '{_VERSION}'.")
         return service.counter(name)
 
@@ -109,14 +119,19 @@ def _platform(model: Counter) -> str:
     runtime = model.runtime.description
     if runtime.startswith("tensorrt"):
         return "tensorrt_plan"
-    return "pytorch_torchscript" if runtime.startswith("pytorch") else "onnx_onnxv1"
+    if runtime.startswith("pytorch"):
+        return "pytorch_torchscript"
+    return "onnx_onnxv1"
 
 
 def _infer(service: Service, model: Counter, body: BinaryIO, headers: Mapping[str, str], max_body_mb: int) -> Response:
     request, batches = read_request(body, headers, max_body_mb)
-    size = len(next(iter(batches.values())))
-    counts, densities, codes = [], [], set()
-    for rgb, thermal in zip(*(batches.get(name, [None] * size) for name in ("rgb", "thermal")), strict=True):
+    batch_size = len(next(iter(batches.values())))
+    absent = [None] * batch_size
+    counts = []
+    densities = []
+    codes = set()
+    for rgb, thermal in zip(batches.get("rgb", absent), batches.get("thermal", absent), strict=True):
         result = service.count(model, rgb, thermal)
         counts.append([result.count])
         densities.append(result.density[None])
@@ -138,8 +153,12 @@ def _request_body() -> dict[str, Any]:
 
     def inlined(node: Any) -> Any:
         if isinstance(node, dict):
-            node = definitions[node["$ref"].rpartition("/")[2]] if "$ref" in node else node
+            if "$ref" in node:
+                name = node["$ref"].rpartition("/")[2]
+                node = definitions[name]
             return {key: inlined(value) for key, value in node.items()}
-        return list(map(inlined, node)) if isinstance(node, list) else node
+        if isinstance(node, list):
+            return [inlined(element) for element in node]
+        return node
 
     return {"requestBody": {"required": True, "content": {"application/json": {"schema": inlined(schema)}}}}

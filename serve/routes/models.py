@@ -77,7 +77,8 @@ def _changing_routes(service: Service, stored: StoredModels) -> APIRouter:
     @router.post("/rollback")
     def roll_back(rollback: Rollback | None = None) -> ModelList:
         """Undo the last promotion of the default model, or of one camera's."""
-        stored.roll_back(rollback.camera if rollback else None)
+        camera = rollback.camera if rollback else None
+        stored.roll_back(camera)
         return _listing(service)
 
     return router
@@ -90,15 +91,16 @@ def _listing(service: Service) -> ModelList:
     if stored:
         promotion = stored.rollback_target()
         listing.previous = promotion["previous"] if promotion else None
-        for name, camera in service.live.cameras.items() if service.live else ():
-            listing.cameras[name] = CameraModel(
-                model=camera.choices.model, can_roll_back=bool(stored.rollback_target(name))
-            )
+        cameras = service.live.cameras if service.live else {}
+        for name, camera in cameras.items():
+            can_roll_back = bool(stored.rollback_target(name))
+            listing.cameras[name] = CameraModel(model=camera.choices.model, can_roll_back=can_roll_back)
     return listing
 
 
 def _describe(service: Service, counter: Counter) -> ModelDescription:
     stored = service.stored_models
+    origin = stored.origin(counter.name) if stored else None
     return ModelDescription(
         name=counter.name,
         architecture=counter.metadata.architecture,
@@ -106,5 +108,5 @@ def _describe(service: Service, counter: Counter) -> ModelDescription:
         runtime=counter.runtime.description,
         max_side=counter.max_side,
         sha256=counter.sha256,
-        origin=stored.origin(counter.name) if stored else None,
+        origin=origin,
     )

@@ -19,8 +19,13 @@ _TRAINING_FRAMES = 800
 def list_mall(folder: Path, source: DataSource) -> Listing | None:
     """Both of its splits."""
     labels = folder / "mall_gt.mat"
-    images = files_by_stem(find_subfolder(folder, "frames")) if labels.is_file() else {}
-    numbers = {stem: int(digits[0]) for stem in images if (digits := re.search(r"\d+$", stem))}
+    if not labels.is_file():
+        return None
+    images = files_by_stem(find_subfolder(folder, "frames"))
+    numbers = {}
+    for stem in images:
+        if digits := re.search(r"\d+$", stem):
+            numbers[stem] = int(digits[0])
     if not numbers:
         return None
     listing = Listing("mall", also_read={folder / "mall_feat.mat", folder / "perspective_roi.mat"})
@@ -38,7 +43,10 @@ def parse_frame_cell(path: Path, frame: int) -> Label:
     if frame < 1:
         raise ValueError("frames are numbered from 1")
     structure = _frames(path, file_stamp(path)).ravel()[frame - 1]
-    return Label(as_points(np.ravel(structure["loc"])[0] if structure["loc"].dtype == object else structure["loc"]))
+    locations = structure["loc"]
+    if locations.dtype == object:
+        locations = np.ravel(locations)[0]
+    return Label(as_points(locations))
 
 
 @lru_cache(maxsize=16)

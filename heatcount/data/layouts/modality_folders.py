@@ -16,7 +16,9 @@ from heatcount.sources.pairing import MODALITY_OF_FOLDER
 
 def list_modality_folders(folder: Path, source: DataSource) -> Listing | None:
     """The cameras' folders may lie under `images`, and may hold the splits."""
-    parent = folder if _camera_folders(folder) else find_subfolder(folder, "images")
+    parent: Path | None = folder
+    if not _camera_folders(folder):
+        parent = find_subfolder(folder, "images")
     cameras = _camera_folders(parent) if parent else []
     if parent is None or not cameras:
         return None
@@ -46,7 +48,9 @@ def parse_dronergbt(path: Path) -> Label:
         else:
             points.append(xml_numbers(person, "bndbox/xmin", "bndbox/ymin"))
             boxes += 1
-    notes = (f"{boxes} objects have a bndbox in place of a point; its top-left corner is used",) if boxes else ()
+    notes: tuple[str, ...] = ()
+    if boxes:
+        notes = (f"{boxes} objects have a bndbox in place of a point; its top-left corner is used",)
     return Label(as_points(points), notes)
 
 

@@ -14,7 +14,8 @@ from heatcount.data.source import DataSource
 def list_flat(folder: Path, source: DataSource) -> Listing | None:
     """An array with no tag is left out, for it is as likely a density map."""
     images = find_subfolder(folder, "images")
-    return (_list(images) if images else None) or _list(folder)
+    listing = _list(images) if images else None
+    return listing or _list(folder)
 
 
 def parse_json_points(path: Path) -> Label:

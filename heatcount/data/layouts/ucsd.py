@@ -34,6 +34,8 @@ def list_ucsd(folder: Path, source: DataSource) -> Listing | None:
         is_labeled = name["clip"] in labels
         if is_labeled:
             listing.labels[path.stem] = labels[name["clip"]], partial(parse_frame_cell, frame=int(name["frame"]))
-        by_split["test" if is_labeled and int(name["number"]) not in _TRAINING_CLIPS else "train"].append(path.stem)
+        is_test = is_labeled and int(name["number"]) not in _TRAINING_CLIPS
+        split = "test" if is_test else "train"
+        by_split[split].append(path.stem)
     listing.split_ids = by_split
     return listing

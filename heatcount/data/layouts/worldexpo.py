@@ -23,7 +23,9 @@ def _list_split(frames: Path, labels: Path | None, source: DataSource) -> Listin
     listing = Listing("worldexpo")
     for scene in (frames, *subfolders(frames)):
         listing.add_visible(files_by_stem(scene), source)
-    for scene in (labels, *subfolders(labels)) if labels else ():
+    if labels is None:
+        return listing
+    for scene in (labels, *subfolders(labels)):
         files = files_by_stem(scene, {".mat"})
         listing.also_read.add(files.pop("roi", scene))
         listing.add_labels(files, _parse)

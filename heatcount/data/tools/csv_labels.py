@@ -29,7 +29,8 @@ _OPTIONAL_COLUMNS = {
 def _read(path: Path, source: DataSource) -> dict[str, Marks]:
     has_boxes = has_columns(path, _BOX_COLUMNS)
     marks: dict[str, Marks] = defaultdict(Marks)
-    for row in read_table(path, _BOX_COLUMNS if has_boxes else _POINT_COLUMNS, _OPTIONAL_COLUMNS):
+    columns = _BOX_COLUMNS if has_boxes else _POINT_COLUMNS
+    for row in read_table(path, columns, _OPTIONAL_COLUMNS):
         if not row.cells["image"]:
             raise HeatcountError(f"{row.place} names no image. Repeat the name on every row.")
         own = marks[row.cells["image"]]
@@ -48,9 +49,9 @@ def _add_box(marks: Marks, row: Row, source: DataSource) -> None:
     # Beside corners, these are the image's.
     if row.cells.get("width") and row.cells.get("height"):
         size = stated_size(row.number("width"), row.number("height"))
-        box_size = (
-            [row.number(f"{axis}max") - row.number(f"{axis}min") for axis in "xy"] if row.cells["xmin"] else [0, 0]
-        )
+        box_size = [0.0, 0.0]
+        if row.cells["xmin"]:
+            box_size = [row.number(f"{axis}max") - row.number(f"{axis}min") for axis in "xy"]
         if size and not np.allclose(size, box_size, atol=1):
             marks.size = size
 

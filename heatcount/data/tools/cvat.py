@@ -35,7 +35,8 @@ def _read_tracks(root: ElementTree.Element, source: DataSource) -> dict[str, Mar
     last = int(task.findtext("stop_frame") or 0)
     if last - first > _MOST_FRAMES:
         raise ValueError(f"it has more than {_MOST_FRAMES} frames")
-    marks = {frame: Marks(size=size) for frame in range(first, last + 1, int(step[1]) if step else 1)}
+    frame_step = int(step[1]) if step else 1
+    marks = {frame: Marks(size=size) for frame in range(first, last + 1, frame_step)}
     for track in root.iter("track"):
         for shape in track:
             own = marks.setdefault(int(shape.attrib["frame"]), Marks(size=size))

@@ -46,7 +46,9 @@ def _add(marks: Marks, shape: dict[str, Any], source: DataSource) -> None:
     if "original_width" not in shape:
         # A choice or a text, about the whole image.
         return
-    width, height = marks.size = float(shape["original_width"]), float(shape["original_height"])
+    width = float(shape["original_width"])
+    height = float(shape["original_height"])
+    marks.size = (width, height)
     to_pixels = np.array([width, height]) / 100
     kind = next((key for key in shape if key.endswith("labels")), "")
     name = shape[kind][0] if shape.get(kind) else None

@@ -25,7 +25,9 @@ def _parse(path: Path, source: DataSource) -> Label:
         elif kind in ("rectangle", "polygon", "rotation", "mask"):
             # A person who is partly hidden is drawn as several polygons of one group.
             group = shape.get("group_id") if kind == "polygon" else None
-            groups[name, f"shape {number}" if group is None else group] += shape["points"]
+            if group is None:
+                group = f"shape {number}"
+            groups[name, group] += shape["points"]
         else:
             marks.leave_out(kind, name, source)
     for (name, _), corners in groups.items():

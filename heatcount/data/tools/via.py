@@ -16,7 +16,9 @@ _COLUMNS = {name: (name,) for name in ("filename", "region_shape_attributes", "r
 
 def _read(path: Path, source: DataSource) -> dict[str, Marks]:
     marks: dict[str, Marks] = defaultdict(Marks)
-    for name, regions in _csv_regions(path) if path.suffix.lower() == ".csv" else _json_regions(path):
+    is_csv = path.suffix.lower() == ".csv"
+    read_regions = _csv_regions if is_csv else _json_regions
+    for name, regions in read_regions(path):
         own = marks[name]
         for region in regions:
             _add(own, _class(region.get("region_attributes") or {}), region["shape_attributes"], source)
@@ -27,15 +29,18 @@ def _json_regions(path: Path) -> Iterator[tuple[str, Iterable[dict[str, Any]]]]:
     record = json.loads(path.read_bytes())
     for image in record.get("_via_img_metadata", record).values():
         regions = image["regions"]
-        # VIA 1 numbers them.
-        yield image["filename"], regions.values() if isinstance(regions, dict) else regions
+        if isinstance(regions, dict):
+            # VIA 1 numbers them.
+            regions = regions.values()
+        yield image["filename"], regions
 
 
 def _csv_regions(path: Path) -> Iterator[tuple[str, Iterable[dict[str, Any]]]]:
     for row in read_table(path, _COLUMNS):
         shape = json.loads(row.cells["region_shape_attributes"])
         region = {"shape_attributes": shape, "region_attributes": json.loads(row.cells["region_attributes"])}
-        yield row.cells["filename"], [region] if shape else []
+        regions = [region] if shape else []
+        yield row.cells["filename"], regions
 
 
 def _class(attributes: dict[str, Any]) -> str | None:

@@ -60,7 +60,7 @@ def _describe(folders: Iterable[Path], about: Path | None = None) -> tuple[tuple
         usual = [path for path in yamls if path.name.lower() in _USUAL_YAMLS]
         found = {}
         for path in usual or yamls:
-            text = read_text(path) if path in usual else first_bytes(path, 2**20).decode(errors="replace")
+            text = read_text(path) if path in usual else _first_megabyte(path)
             is_wanted = path in usual or re.search(r"^names\s*:", text, re.MULTILINE)
             if is_wanted and (about is None or re.search(rf"[\s/\\'\"]{re.escape(about.name)}(?![\w.-])", text)):
                 found[_read_yaml(path)] = path
@@ -68,10 +68,16 @@ def _describe(folders: Iterable[Path], about: Path | None = None) -> tuple[tuple
             raise HeatcountError(f"{' and '.join(map(str, found.values()))} name different classes. Keep one.")
         if found:
             return next(iter(found))
-        for path in files if about is None else ():
+        if about is not None:
+            continue
+        for path in files:
             if path.name.lower() in _NAME_LISTS or path.suffix.lower() == ".names":
                 return tuple(line.strip() for line in read_text(path).strip().splitlines()), False
     return (), False
+
+
+def _first_megabyte(path: Path) -> str:
+    return first_bytes(path, 2**20).decode(errors="replace")
 
 
 def _read_yaml(path: Path) -> tuple[tuple[str, ...], bool]:
