@@ -1,4 +1,4 @@
-# The `lite` that ships in the package, taught by the shipped `large`.
+# The `lite` that ships in the package.
 after: bundled-data
 stages:
   student:
