@@ -21,7 +21,14 @@ def unchanged(image: Image) -> Image:
 
 
 def noise(image: Image) -> Image:
+    """Nothing of the picture is left."""
     return np.random.default_rng(0).normal(128, 40, image.shape).clip(0, 255).astype(np.uint8)
+
+
+def grainy(image: Image) -> Image:
+    """The picture is still there, under a poor sensor's noise of 20 grey levels."""
+    grain = np.random.default_rng(0).normal(0, 20, (*image.shape[:2], 1))
+    return (image + grain).clip(0, 255).astype(np.uint8)
 
 
 def inferno(image: Image) -> Image:
@@ -33,6 +40,7 @@ CONDITIONS: dict[str, tuple[Change, Change]] = {
     "thermal black-hot": (unchanged, np.invert),
     "thermal false colour": (unchanged, inferno),
     "thermal absent": (unchanged, lambda _: None),
+    "thermal grain": (unchanged, grainy),
     "thermal noise": (unchanged, noise),
     "rgb absent": (lambda _: None, unchanged),
     "rgb dark": (lambda image: image // 16, unchanged),

@@ -1,7 +1,9 @@
-"""Encoded bytes to count with the bundled INT8 model, beside BL's network in eager PyTorch on the same cores;
-and `heatcount count` from the start of its process to the answer.
+"""From two JPEGs to a count with the bundled model, beside its peers on the same cores; and a whole `heatcount count`.
 
-Run it on a quiet machine: python benchmarks/speed.py
+The peers are networks alone, with random weights, which take the same time: YOLO11n in the same runtime, and the
+benchmark's baseline, BL, in eager PyTorch. Run it on a quiet machine:
+
+    python benchmarks/speed.py [--runtime R] [--against MODEL]…
 """
 
 import platform
@@ -9,8 +11,9 @@ import statistics
 import subprocess
 import sys
 import time
+from collections import defaultdict
 from collections.abc import Callable
-from importlib.metadata import version
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -18,53 +21,117 @@ import numpy as np
 import torch
 import typer
 
+# First, for it switches off the runtimes' telemetry.
 from heatcount import Counter
+
+# isort: split
+import onnxruntime
+from onnxruntime.quantization import CalibrationDataReader, QuantType, quantize_static
+
 from heatcount.data.synthetic import synthetic_scene
 from heatcount.imaging.pixels import encode_image
 from heatcount.inference.hardware import permitted_cores
 from heatcount.training.models.model import build_model
+from yolo11n import Yolo11n
 
-WIDTH, HEIGHT = 640, 480
-COUNTS_IN_A_ROUND = 20
+WIDTH = 640
+HEIGHT = 480
+SECONDS_IN_A_TURN = 0.5
+PAIR = "bundled, a pair"
+BL = "BL's network, a pair, PyTorch"
+
+Action = Callable[[], object]
 
 
-def milliseconds(action: Callable[[], object]) -> float:
+class OneImage(CalibrationDataReader):
+    """All that timing needs to calibrate on."""
+
+    def __init__(self, image: np.ndarray) -> None:
+        self._left = iter([{"images": image}])
+
+    def get_next(self) -> dict[str, np.ndarray] | None:
+        return next(self._left, None)
+
+
+def milliseconds(action: Action) -> float:
     started = time.perf_counter()
     action()
     return 1000 * (time.perf_counter() - started)
 
 
-def command_milliseconds(jpegs: list[bytes], runtime: str, rounds: int) -> float:
+def median_milliseconds(actions: dict[str, Action], rounds: int) -> dict[str, float]:
+    """They take turns, so that a change in the machine's speed meets them all."""
+    for action in actions.values():
+        action()
+    times = defaultdict(list)
+    for _ in range(rounds):
+        for name, action in actions.items():
+            end = time.perf_counter() + SECONDS_IN_A_TURN
+            while time.perf_counter() < end:
+                times[name].append(milliseconds(action))
+    return {name: statistics.median(own) for name, own in times.items()}
+
+
+def yolo_actions(folder: Path, runtime: str, cores: int) -> dict[str, Action]:
+    """One image through the network, in each precision."""
+    image = np.random.default_rng(0).random((1, 3, HEIGHT, WIDTH), np.float32)
+    full = folder / "yolo.onnx"
+    quantized = folder / "yolo-int8.onnx"
+    torch.onnx.export(Yolo11n().eval(), (torch.from_numpy(image),), full, external_data=False, verbose=False)
+    quantize_static(
+        full, quantized, OneImage(image), per_channel=True, reduce_range=True, activation_type=QuantType.QUInt8
+    )
+    return {
+        f"YOLO11n's network, one image, {precision}": partial(opened(path, runtime, cores), {"images": image})
+        for precision, path in (("INT8", quantized), ("FP32", full))
+    }
+
+
+def opened(path: Path, runtime: str, cores: int) -> Callable[[dict[str, np.ndarray]], object]:
+    if runtime == "openvino":
+        import openvino
+
+        settings = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": cores}
+        return openvino.compile_model(path, "CPU", settings).create_infer_request().infer
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = cores
+    return partial(onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"]).run, None)
+
+
+def command_action(folder: Path, jpegs: list[bytes], runtime: str) -> Action:
     command = [sys.executable, "-m", "heatcount", "count", "--device", "cpu", "--runtime", runtime]
-    with TemporaryDirectory() as folder:
-        for name, jpeg in zip(("rgb", "thermal"), jpegs, strict=True):
-            Path(folder, name).write_bytes(jpeg)
-            command += [f"--{name}", str(Path(folder, name))]
-        times = [milliseconds(lambda: subprocess.run(command, check=True, capture_output=True)) for _ in range(rounds)]
-    return statistics.median(times)
+    for name, jpeg in zip(("rgb", "thermal"), jpegs, strict=True):
+        (folder / name).write_bytes(jpeg)
+        command += [f"--{name}", str(folder / name)]
+    return partial(subprocess.run, command, check=True, capture_output=True)
 
 
-@torch.inference_mode()
-def main(rounds: int = 7, least_ratio: float = 80, runtime: str = "auto") -> None:
+def main(rounds: int = 7, least_ratio: float = 80, runtime: str = "auto", against: list[str] | None = None) -> None:
+    """It fails unless the bundled model is `least_ratio` times faster than BL."""
     cores = permitted_cores()
     torch.set_num_threads(cores)
-    counter, bl = Counter(device="cpu", runtime=runtime, threads=cores), build_model("bl").network.eval()
+    counter = Counter(device="cpu", runtime=runtime, threads=cores)
     scene = synthetic_scene(np.random.default_rng(0), WIDTH, HEIGHT, people=40, night=False)
     jpegs = [encode_image(image, ".jpg") for image in (scene.rgb, scene.thermal)]
-    # BL gets its input decoded and normalised for free. Its weights are random, which takes the same time.
-    tensors = torch.randn(2, 1, 3, HEIGHT, WIDTH)
-    ours, theirs = list[float](), list[float]()
-    for _ in range(rounds + 1):
-        # In turns, so that a change in the machine's speed meets both.
-        ours += [milliseconds(lambda: counter.count(*jpegs)) for _ in range(COUNTS_IN_A_ROUND)]
-        theirs.append(milliseconds(lambda: bl(*tensors)))
-    fast, slow = statistics.median(ours[COUNTS_IN_A_ROUND:]), statistics.median(theirs[1:])
-    print(f"{cores} cores, {platform.machine()} {torch.backends.cpu.get_cpu_capability()}, torch {version('torch')}")
-    print(f"heatcount on {counter.runtime.description}, two {WIDTH}×{HEIGHT} JPEGs to a count: {fast:.1f} ms")
-    print(f"BL's network alone, eager PyTorch: {slow:.0f} ms")
-    print(f"{slow / fast:.1f} times faster (medians of {rounds} rounds, after one to warm up)")
-    print(f"heatcount count, from process start to answer: {command_milliseconds(jpegs, runtime, rounds):.0f} ms")
-    raise typer.Exit(slow / fast < least_ratio)
+    actions: dict[str, Action] = {
+        PAIR: partial(counter.count, *jpegs),
+        "bundled, the thermal image alone": partial(counter.count, thermal=jpegs[1]),
+        "bundled, a pair, one thread": partial(Counter(device="cpu", runtime=runtime, threads=1).count, *jpegs),
+    }
+    for model in against or []:
+        own_runtime = runtime if model.endswith(".onnx") else "auto"
+        actions[f"{model}, a pair"] = partial(Counter(model, device="cpu", runtime=own_runtime).count, *jpegs)
+    baseline = torch.inference_mode()(build_model("bl").network.eval())
+    actions[BL] = partial(baseline, *torch.randn(2, 1, 3, HEIGHT, WIDTH))
+    with TemporaryDirectory() as folder:
+        actions |= yolo_actions(Path(folder), counter.runtime.description.split()[0], cores)
+        actions["heatcount count, from start to answer"] = command_action(Path(folder), jpegs, runtime)
+        times = median_milliseconds(actions, rounds)
+    print(f"{counter.runtime.description}, {WIDTH}×{HEIGHT}, medians of {rounds} rounds")
+    print(f"{cores} cores, {platform.machine()} {torch.backends.cpu.get_cpu_capability()}")
+    for name, spent in times.items():
+        print(f"{name:48}{spent:8.1f} ms{spent / times[PAIR]:8.2f}×")
+    raise typer.Exit(times[BL] / times[PAIR] < least_ratio)
 
 
 if __name__ == "__main__":
