@@ -30,7 +30,7 @@ _STDERR = 2
 _POLLED = frozenset(
     {"/healthz", "/readyz", "/metrics", "/session", "/demo/jobs", "/v2/health/live", "/v2/health/ready"}
     | {"/v1/cameras/{name}/snapshot.jpg", "/v1/cameras/{name}/history"}
-    | {"/v1/sets", "/v1/sets/{id}", "/v1/models", "/v1/jobs", "/v1/adaptations"}
+    | {"/v1/sets", "/v1/sets/{id}", "/v1/jobs", "/v1/adaptations"}
 )
 
 

@@ -57,7 +57,7 @@ export function modelsView(listing, actions) {
     el(
       "p",
       { class: "hc-toolbar", id: "in-service" },
-      `The default model is ${listing.default}.`,
+      `The model in service is “${listing.default}”.`,
       listing.previous && button(`Roll back to ${listing.previous}`, () => actions.rollBack(null)),
     ),
     cameras.map(([camera, { model, can_roll_back: canRollBack }]) =>

@@ -12,7 +12,7 @@ const areas = Object.fromEntries(["sets", "cameras", "collecting", "labelled", "
 const faults = { collect: el("div"), adapt: el("div"), promote: el("div") };
 const setName = el("input", { value: "my camera", maxlength: 100 });
 const files = el("input", { type: "file", multiple: true, id: "frames", hidden: true, onchange: () => attempt("collect", uploadFiles) });
-const options = el("input", { placeholder: "class=pedestrian,lone=thermal" });
+const options = el("input", { placeholder: "such as lone=thermal" });
 const period = el("input", { type: "number", min: 0.1, step: "any", value: 10 });
 const minutes = el("input", { type: "number", min: 0.1, step: "any", value: 15 });
 const adaptButton = button("Adapt", () => attempt("adapt", adapt), "hc-primary");
@@ -100,7 +100,7 @@ function camerasView(cameras) {
   if (!cameras.length) return [];
   const chooser = el("select", {}, cameras.map((name) => el("option", { value: name }, name)));
   const take = () => attempt("collect", () => collect([["camera", chooser.value], ["seconds", 60 * period.value]]));
-  return [el("div", { class: "hc-toolbar" }, el("label", {}, "Camera", chooser), el("label", {}, "Over minutes", period), button("Take its frames", take))];
+  return [el("div", { class: "hc-toolbar" }, el("label", {}, "Camera", chooser), el("label", {}, "For how many minutes", period), button("Take its frames", take))];
 }
 
 function collectingView(job) {
@@ -171,7 +171,7 @@ document.getElementById("page").append(
     areas.collecting,
   ),
   step("2. Label", areas.labelled, labelling.element),
-  step("3. Adapt", el("div", { class: "hc-toolbar" }, adaptButton, el("label", {}, "In at most minutes", minutes)), faults.adapt, areas.adapting),
+  step("3. Adapt", el("div", { class: "hc-toolbar" }, adaptButton, el("label", {}, "Time limit in minutes", minutes)), faults.adapt, areas.adapting),
   step("4. Compare", areas.comparison),
   step("5. Promote", faults.promote, areas.models),
 );

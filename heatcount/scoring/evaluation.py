@@ -155,7 +155,13 @@ def summarize_warnings(by_image: Mapping[str, Iterable[InputWarning]]) -> tuple[
     for image, warnings in by_image.items():
         for warning in warnings:
             examples[warning.code].append(f"{image}: {warning.message}")
-    return tuple(InputWarning(code, f"In {len(found)} images, such as {found[0]}") for code, found in examples.items())
+    return tuple(InputWarning(code, _found_in(found)) for code, found in examples.items())
+
+
+def _found_in(examples: list[str]) -> str:
+    if len(examples) == 1:
+        return f"In 1 image, {examples[0]}"
+    return f"In {len(examples)} images, such as {examples[0]}"
 
 
 def score_sample(counter: Counter, sample: Sample, modality: ModalityChoice, protocol: Protocol) -> ImageScore:

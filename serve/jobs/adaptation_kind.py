@@ -101,7 +101,7 @@ def _register(
 ) -> str:
     origin = Origin(
         source="adaptation",
-        description=f"adapted from {request.model} on {request.name}",
+        description=f"Adapted from {request.model} on {request.name}",
         job=job.id,
         scores={key: result[key] for key in ("before", "after", "verdict", "judged")},
     )

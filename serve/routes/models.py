@@ -59,7 +59,7 @@ def _changing_routes(service: Service, stored: StoredModels) -> APIRouter:
     )
     async def add_model(form: Annotated[ModelForm, File()]) -> ModelDescription:
         """Answers once the model has loaded and counted a trial pair. It is kept across restarts."""
-        origin = Origin(source="upload", description=f"uploaded as {(form.model.filename or 'a file')[:200]}")
+        origin = Origin(source="upload", description=f"Uploaded as {(form.model.filename or 'a file')[:200]}")
         await to_thread.run_sync(stored.add, form.name, form.model.file, origin, limiter=trials)
         return _describe(service, service.counter(form.name))
 

@@ -84,7 +84,7 @@ class StoredModels:
             return Origin.model_validate_json(row["origin"])
         counter = self._registry.get(name)
         is_bundled = counter is not None and counter.path == BUNDLED_ONNX
-        return Origin(source="start-up", description="comes with heatcount" if is_bundled else "named at start-up")
+        return Origin(source="start-up", description="Comes with heatcount" if is_bundled else "Named at start-up")
 
     def checkpoint(self, name: str) -> str | None:
         """What `adapt` would start from. None for a model that is only an exported file."""

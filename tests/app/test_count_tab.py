@@ -99,8 +99,8 @@ def test_a_real_wide_photo_is_aligned_from_its_warning(demo, real_data, tmp_path
     expect_loaded(demo.locator("#aligned img"))
     expect(demo.locator("#summary")).to_contain_text("with alignment.json")
     found = Alignment.read(download(demo, "alignment.json").encode())
-    # The camera's own calibration says how much wider its photo is.
-    assert 1 / found.thermal_to_rgb[0][0] == pytest.approx(inside.view[0], rel=0.05)
+    # The camera says that its photo is 1.4 times wider. That is one figure for any distance, and this mug is close.
+    assert 1 / found.thermal_to_rgb[0][0] == pytest.approx(inside.view[0], rel=0.1)
 
 
 def test_an_image_in_the_wrong_slot_is_moved_from_its_warning(demo, pair_files, tmp_path):

@@ -71,6 +71,14 @@ def test_clicks_drags_and_keys_are_saved_as_they_are_made(empty_frame, server):
     assert server.get(frame_address(page)).json()["points"] == []
 
 
+def test_a_click_lands_where_the_zoomed_picture_shows_it(empty_frame, server):
+    page = empty_frame
+    page.get_by_role("button", name="Zoom in").click()
+    # Enlarged 1.5 times about the centre, so 30 pixels right of it on screen are 20 in the frame.
+    click_at(page, (94, 48))
+    expect_saved(page, server, [[84, 48]])
+
+
 def test_a_finger_adds_a_person_on_a_phone(empty_frame, browser, server):
     with browser.new_context(viewport={"width": 390, "height": 800}, has_touch=True) as context:
         phone = context.new_page()
@@ -107,14 +115,14 @@ def test_from_an_empty_server_to_a_promoted_model_and_back(page, synthetic, pair
             click_at(page, *frame["points"], *truth[frame["name"]])
             page.get_by_role("button", name="Confirm and next").click()
             expect(page.locator("#labelled")).to_contain_text(f"{number} of 20 frames are confirmed")
-        page.get_by_label("In at most minutes").fill("3")
+        page.get_by_label("Time limit in minutes").fill("3")
         page.get_by_role("button", name="Adapt").dblclick()
         expect(page.locator("#adapting")).to_contain_text("left")
         expect(page.locator("#verdict")).to_contain_text("people off, was", timeout=600_000)
         assert len(server.get("/v1/adaptations").json()["adaptations"]) == 1
         expect_loaded(page.locator("#comparison img"))
         page.get_by_role("button", name="Make it the default").click()
-        expect(page.locator("#in-service")).to_contain_text("The default model is my camera-1.")
+        expect(page.locator("#in-service")).to_contain_text("The model in service is “my camera-1”.")
         promoted = server.post("/v1/count", files=files).json()["count"]
         assert promoted != pytest.approx(before, abs=0.01)
     with serving(command, tmp_path / "log", {"HEATCOUNT_PORT": str(server.base_url.port)}) as server:
@@ -122,5 +130,5 @@ def test_from_an_empty_server_to_a_promoted_model_and_back(page, synthetic, pair
         expect(page.locator("#verdict")).to_be_visible()
         assert server.post("/v1/count", files=files).json()["count"] == promoted
         page.get_by_role("button", name="Roll back to default").click()
-        expect(page.locator("#in-service")).to_contain_text("The default model is default.")
+        expect(page.locator("#in-service")).to_contain_text("The model in service is “default”.")
         assert server.post("/v1/count", files=files).json()["count"] == before

@@ -49,7 +49,9 @@ def test_lower_precisions_build_smaller_plans_and_read_the_timing_cache(cli, bui
     options = ["--precision", precision, "--calibration", synthetic, "--timing-cache", built[0].with_name("timings")]
     outcome = cli.ok("export", "--format", "tensorrt-rtx", *options, "--out", tmp_path / "m.plan")
     report = read_plan(tmp_path / "m.plan")[1].report
-    assert report["bytes"] < 0.7 * built[1]["bytes"]
+    # With Turing among the targets, an INT8 plan is larger than an FP16 one.
+    assert report["bytes"] < {"fp16": 0.7, "int8": 1}[precision] * built[1]["bytes"]
+    assert {"SM75", "SM86"} <= set(report["build"]["targets"])
     assert report["build"]["timing_cache_read"]
     assert ("UNVERIFIED" in outcome.out) != report["verified"]
     assert sorted(path.name for path in tmp_path.iterdir()) == ["m.plan", "m.plan.json"]

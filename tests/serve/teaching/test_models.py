@@ -40,7 +40,7 @@ def test_a_promotion_outlasts_a_restart_and_rolls_back(files, tmp_path):
     with serving(SERVE, tmp_path / "log") as client:
         wait_for(lambda: client.get("/readyz").status_code == 200, client.process)
         assert counted_by(client, files) == name
-        assert client.get("/v1/models").json()["models"][1]["origin"]["description"] == "uploaded as mine.onnx"
+        assert client.get("/v1/models").json()["models"][1]["origin"]["description"] == "Uploaded as mine.onnx"
         assert client.post("/v1/rollback").json()["default"] == "default"
         assert counted_by(client, files) == "default"
         assert_problem(client.post("/v1/rollback"), 409)

@@ -1,0 +1,115 @@
+import json
+
+import numpy as np
+import pytest
+import yaml
+
+from heatcount import Counter, evaluate, open_dataset
+from heatcount.data.synthetic import write_synthetic
+from heatcount.training.stages.detect import Detect
+from heatcount.training.teachers.detector import Detections
+from tests.support import write, write_image
+
+TINY_RUN = {"pretrained": False, "batch_size": 2, "crop": 64, "steps": 2, "device": "cpu"}
+
+
+def recipe(folder, **stages):
+    return write(folder / "recipe.yaml", yaml.safe_dump({"stages": stages}, sort_keys=False))
+
+
+def test_a_stage_takes_an_earlier_ones_output_and_is_not_run_twice(cli, synthetic, tmp_path):
+    pieces = {"kind": "collage", "frames": 3, "size": [96, 96], "sources": [{"data": str(synthetic), "scale": [1, 1]}]}
+    config = recipe(tmp_path, pieces=pieces, model=TINY_RUN | {"data": ["${pieces}"]})
+    command = ["train", "--config", config, "--out", tmp_path / "run"]
+    cli.ok(*command)
+    model = tmp_path / "run/model/model.safetensors"
+    assert "pieces" in (tmp_path / "run/model/settings.yaml").read_text()
+    written = model.stat().st_mtime_ns
+
+    assert "--resume" in cli.error(*command)
+    cli.ok(*command, "--resume")
+    assert model.stat().st_mtime_ns == written
+
+    recipe(tmp_path, pieces=pieces | {"frames": 4}, model=TINY_RUN | {"data": ["${pieces}"]})
+    assert "was made with other options" in cli.error(*command, "--resume")
+
+
+@pytest.mark.parametrize(
+    ("last", "message"),
+    [({"kind": "colage"}, "collage"), ({"kind": "calibrate", "model": "${first}"}, "cameras")],
+)
+def test_a_mistake_in_the_last_stage_shows_before_the_first_runs(cli, synthetic, tmp_path, last, message):
+    config = recipe(tmp_path, first=TINY_RUN | {"data": [str(synthetic)]}, last=last)
+    assert message in cli.error("train", "--config", config, "--out", tmp_path / "run")
+    assert not (tmp_path / "run/first").exists()
+
+
+def test_a_collages_points_stay_on_their_people(cli, tmp_path):
+    pixels = np.zeros((90, 120, 3), np.uint8)
+    heads = [[30, 25], [85, 60]]
+    for x, y in heads:
+        pixels[y - 7 : y + 7, x - 7 : x + 7] = 255
+    write_image(tmp_path / "dots/train/a_RGB.png", pixels)
+    write(tmp_path / "dots/train/a_GT.json", json.dumps({"points": heads}))
+    source = {"data": str(tmp_path / "dots"), "scale": [0.7, 1.3]}
+    pieces = {"kind": "collage", "frames": 6, "size": [240, 200], "most_degrees": 60, "sources": [source]}
+    cli.ok("train", "--config", recipe(tmp_path, pieces=pieces), "--out", tmp_path / "run")
+
+    under_points = []
+    for sample in open_dataset(tmp_path / "run/pieces/frames").training():
+        columns, rows = sample.points().astype(int).T
+        under_points += sample.read().rgb[rows, columns, 0].tolist()
+    assert len(under_points) > 30
+    assert min(under_points) > 200
+
+
+def test_calibrating_gives_each_modality_the_interval_that_holds_there(cli, trained, tmp_path):
+    camera = tmp_path / "camera"
+    write_synthetic(camera, {"train": 19}, (96, 64), max_people=8, seed=3)
+    config = recipe(tmp_path, honest={"kind": "calibrate", "model": str(trained), "cameras": [str(camera)]})
+    cli.ok("train", "--config", config, "--out", tmp_path / "run")
+
+    counter = Counter(tmp_path / "run/honest/model.safetensors")
+    assert counter.metadata.interval.by_modality.keys() == {"both", "rgb", "thermal"}
+    for modality in ("both", "rgb", "thermal"):
+        # Of 19 errors it takes the 18th smallest, which then lies on the interval's very edge.
+        assert round(19 * evaluate(counter, camera, split="train", modality=modality).interval_coverage) in (17, 18)
+
+
+def detections(*scores):
+    return Detections(np.full((len(scores), 4), 0.5), np.array(scores))
+
+
+@pytest.mark.parametrize(
+    ("opinions", "people"),
+    [
+        ([detections(0.99, 0.9, 0.4)], 2),
+        ([detections(0.9), detections(0.9, 0.9, 0.9, 0.7)], 3),
+        ([detections(0.9, 0.7)], None),
+        ([detections(0.4)], None),
+        ([detections(*[0.9] * 17)], None),
+    ],
+    ids=["sure", "the fuller image", "in doubt", "nobody found", "a crowd"],
+)
+def test_a_frame_is_labelled_only_where_the_detector_is_sure(opinions, people):
+    sure = Detect(data=[]).sure_people(opinions)
+    assert (sure and len(sure.scores)) == people
+
+
+def test_a_detections_point_lies_a_tenth_down_its_box():
+    box = Detections(np.array([[0.25, 0.5, 0.1, 0.4]]), np.array([0.9]))
+    assert box.points((400, 200), 0.1) == pytest.approx(np.array([[100, 68]]))
+
+
+@pytest.mark.slow
+def test_the_real_detector_finds_close_people_and_its_labels_say_so(cli, real_data, tmp_path):
+    samples = [sample for sample in open_dataset(real_data("penn-fudan")).split("val") if len(sample.points()) == 1][:3]
+    for sample in samples:
+        write(tmp_path / "photos/train" / sample.rgb.name, sample.rgb.read_bytes())
+    config = recipe(tmp_path, found={"kind": "detect", "data": [str(tmp_path / "photos")], "most_doubtful": 99})
+    cli.ok("train", "--config", config, "--out", tmp_path / "run")
+
+    for sample in samples:
+        label = json.loads((tmp_path / f"run/found/frames/photos-{sample.id}_GT.json").read_text())
+        assert "model-labelled" in label["origin"]
+        assert np.linalg.norm(label["points"] - sample.points()[0], axis=1).min() < 25
