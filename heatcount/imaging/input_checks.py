@@ -21,6 +21,8 @@ _NOISE_TEXTURE = 25
 
 # Below this share of the coarser detail, the finest is gone.
 _BLURRED = 0.4
+# No blurred image keeps fine detail this strong, though small hot people can lower the share.
+_SHARP_DETAIL = 16
 _FAINTEST_DETAIL = 10
 _LEAST_RANGE = 55
 # Fog leaves more range than a cover does, but nothing dark or nothing sharp.
@@ -73,14 +75,17 @@ def _obscured(pair: Pair, looks: dict[Modality, Appearance]) -> dict[Modality, s
     causes = {}
     for modality, look in looks.items():
         side = min(pair.images[modality].shape[:2])
-        is_blurred = look.detail.finest < _BLURRED * look.detail.coarser and modality not in pair.resampled
         if look.blank:
             causes[modality] = "is blank"
         elif side >= _LEAST_FOR_CONTRAST and _is_faint(look.detail):
             causes[modality] = "has almost no contrast"
-        elif side >= _LEAST_FOR_DETAIL and is_blurred:
+        elif side >= _LEAST_FOR_DETAIL and modality not in pair.resampled and _is_blurred(look.detail):
             causes[modality] = "is blurred"
     return causes
+
+
+def _is_blurred(detail: Detail) -> bool:
+    return detail.finest < min(_BLURRED * detail.coarser, _SHARP_DETAIL)
 
 
 def _is_faint(detail: Detail) -> bool:

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from heatcount import open_dataset
+from heatcount.data.synthetic import synthetic_scene
 from heatcount.imaging.input_checks import check_pair
 from heatcount.imaging.pair import Pair
 
@@ -43,3 +44,10 @@ def test_a_lone_image_in_the_wrong_slot(drone):
 
 def test_a_sound_pair_has_none(drone):
     assert codes(drone.rgb, drone.thermal) == codes(rgb=drone.rgb) == codes(thermal=drone.thermal) == []
+
+
+@pytest.mark.parametrize("night", [False, True])
+def test_small_hot_people_on_smooth_ground_are_not_a_blur(night):
+    for seed in range(10):
+        scene = synthetic_scene(np.random.default_rng(seed), 320, 240, people=20, night=night)
+        assert codes(scene.rgb, scene.thermal) == []
