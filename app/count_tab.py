@@ -77,7 +77,7 @@ def add_count_tab(context: Context, settings: list[Any], examples: list[Example]
 
 
 def _image_input(context: Context, modality: Modality, title: str, thermal_range: gr.Textbox) -> gr.File:
-    with gr.Column(min_width=200):
+    with gr.Column(min_width=180):
         file = upload(f"{title} image", elem_id=f"{modality}-file")
         shown = gr.HTML(elem_id=f"{modality}-preview", elem_classes="hc-own")
     inputs: list[Any] = [file, thermal_range] if modality == "thermal" else [file]

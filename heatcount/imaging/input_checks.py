@@ -32,7 +32,7 @@ _FOG_DARKEST = 100
 # Of edges, from 0 to 1. Aligned pairs agree by more than the first, and chance seldom reaches the second.
 _LEAST_AGREEMENT = 0.085
 _CLEAR_AGREEMENT = 0.068
-_CLEAR_LEAD = 1.5
+_CLEAR_LEAD = 0.045
 
 
 def check_pair(pair: Pair) -> list[InputWarning]:
@@ -142,7 +142,7 @@ def _wider_view(rgb: Image, thermal: Image) -> list[InputWarning]:
     if as_given >= _LEAST_AGREEMENT:
         return []
     agreement, share = best_narrower_view(rgb, thermal)
-    if agreement < max(_CLEAR_AGREEMENT, _CLEAR_LEAD * as_given):
+    if agreement < max(_CLEAR_AGREEMENT, as_given + _CLEAR_LEAD):
         return []
     message = (
         f"The visible camera sees a wider view: the thermal image fits about {share:.0%} of its width. "

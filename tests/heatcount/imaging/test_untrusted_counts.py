@@ -47,7 +47,7 @@ def test_a_sound_pair_has_none(drone):
 
 
 @pytest.mark.parametrize("night", [False, True])
-def test_small_hot_people_on_smooth_ground_are_not_a_blur(night):
+def test_small_hot_people_on_smooth_ground_raise_no_warning(night):
     for seed in range(10):
         scene = synthetic_scene(np.random.default_rng(seed), 320, 240, people=20, night=night)
         assert codes(scene.rgb, scene.thermal) == []
