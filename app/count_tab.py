@@ -29,7 +29,7 @@ def add_count_tab(context: Context, settings: list[Any], examples: list[Example]
                 thermal = _image_input(context, "thermal", "Thermal", thermal_range)
             count = gr.Button("Count", variant="primary", elem_id="count")
             with gr.Row():
-                draw = gr.Button("Draw regions", size="md", min_width=90, elem_id="draw")
+                draw = gr.Button("Draw regions", size="md", min_width=140, elem_id="draw")
                 align = gr.Button("Align", size="md", min_width=70, elem_id="align")
                 swap = gr.Button("Swap", size="md", min_width=70, elem_id="swap")
             gallery = gr.Gallery(
