@@ -7,6 +7,7 @@ MODEL is `bundled`, `large`, a file, or `detector`. Without `--test` it reads on
 
 import os
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -42,7 +43,8 @@ DETECTOR_SCORE = 0.7
 POINT_HEIGHT = 0.1
 
 
-class Answer(NamedTuple):
+@dataclass(frozen=True)
+class Answer:
     count: float
     points: np.ndarray
     interval: tuple[float, float] | None = None

@@ -36,10 +36,9 @@ class VideoFile(FrameSource):
                 raise HeatcountError(f"{path} has frames over the limit of {MAX_PIXELS // 10**6} megapixels.")
             # A bare stream has no container to time it, and its demuxer makes up 25 frames a second.
             self._is_bare = bool(container.format.flags & _NO_TIME_STAMPS)
+            stated_rate = stream.average_rate or stream.guessed_rate
             if self._is_bare:
                 stated_rate = stream.codec_context.framerate
-            else:
-                stated_rate = stream.average_rate or stream.guessed_rate
             self.fps = float(stated_rate) if stated_rate else None
             self.frames = stream.frames
             if not self.frames and not self._is_bare and self.fps:

@@ -1,8 +1,8 @@
-# The `lite` that ships in the package.
-after: bundled-data
+# A pyramid `lite` for many cameras, taught by the shipped `large`.
+after: broad-data
 stages:
   student:
-    extends: bundled-student
+    extends: broad-student
     data:
       - {path: $HEATCOUNT_DATA/shanghaitech/part_B_final, holdout: 10, repeat: 5}
       - {path: $HEATCOUNT_DATA/shanghai-a, repeat: 2}

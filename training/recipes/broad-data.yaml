@@ -1,4 +1,4 @@
-# The data that both shipped models learn from, beside the labelled sets in $HEATCOUNT_DATA.
+# Data for models that meet many cameras, beside the labelled sets in $HEATCOUNT_DATA.
 stages:
   detected:
     kind: detect
