@@ -11,7 +11,7 @@ LINKS := $(addprefix heatcount/,splits training export adaptation serve app)
 
 # make serve SITE=site.yaml ARGS="--port 9000"; SITE= runs no cameras.
 serve: $(VENV)/.plain
-	$(BIN)/heatcount serve $(if $(SITE),--site "$(SITE)") $(ARGS)
+	exec $(BIN)/heatcount serve $(if $(SITE),--site "$(SITE)") $(ARGS)
 
 install: $(VENV)/.full $(LINKS)
 

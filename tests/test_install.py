@@ -65,7 +65,7 @@ def test_the_lowest_declared_versions_count_a_pair_and_serve_it(clone, tmp_path,
     run(sys.executable, "-m", "venv", "--without-pip", tmp_path / "venv")
     python = tmp_path / "venv/bin/python"
     # uv does not read pip's configuration.
-    index = re.search(r"index-url='(.*)'", run(sys.executable, "-m", "pip", "config", "list"))
+    index = re.search(r"\.index-url='(.*)'", run(sys.executable, "-m", "pip", "config", "list"))
     options = ["--resolution", "lowest-direct", *(["--default-index", index[1]] if index else [])]
     run(sys.executable, "-m", "uv", "pip", "install", "--python", python, *options, "--editable", clone)
     rgb, thermal = pair_files
