@@ -6,10 +6,13 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from heatcount.console import notify
 from heatcount.errors import HeatcountError
 from heatcount.files import write_bytes
 from heatcount.inference.metadata import Sizes
 from heatcount.inference.runtimes.plan import collecting_logger
+
+_TURING = "SM75"
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,9 @@ class Profile:
         return {name: [batch, height, width, 3] for name, (batch, (width, height)) in corners.items()}
 
 
-def build_plan(trt: ModuleType, graph: Path, profile: Profile, timing_cache: Path) -> tuple[bytes, dict[str, Any]]:
+def build_plan(
+    trt: ModuleType, graph: Path, profile: Profile, timing_cache: Path, for_turing: bool = True
+) -> tuple[bytes, dict[str, Any]]:
     """The plan, and the build's report."""
     started = time.perf_counter()
     logger = collecting_logger(trt)
@@ -50,7 +55,7 @@ def build_plan(trt: ModuleType, graph: Path, profile: Profile, timing_cache: Pat
     config.add_optimization_profile(ranges)
     # TF32 has 10 bits of mantissa, and would make FP32 less than it says.
     config.clear_flag(trt.BuilderFlag.TF32)
-    targets = _target_every_gpu(trt, config)
+    targets = _target_every_gpu(trt, config, for_turing)
     cached = timing_cache.read_bytes() if timing_cache.exists() else b""
     # TensorRT-RTX times nothing while it builds, and accepts these calls without effect.
     timings = config.create_timing_cache(cached)
@@ -60,6 +65,9 @@ def build_plan(trt: ModuleType, graph: Path, profile: Profile, timing_cache: Pat
         timings = config.create_timing_cache(b"")
         config.set_timing_cache(timings, False)
     plan = builder.build_serialized_network(network, config)
+    if plan is None and for_turing and any(_TURING in message for message in logger.messages):
+        notify("Warning: Turing cards (RTX 20) cannot run this network's FP32 layers. Building for newer cards only.")
+        return build_plan(trt, graph, profile, timing_cache, for_turing=False)
     if plan is None:
         raise HeatcountError(
             f"TensorRT could not build this network: {'; '.join(logger.messages)}. "
@@ -76,11 +84,13 @@ def build_plan(trt: ModuleType, graph: Path, profile: Profile, timing_cache: Pat
     }
 
 
-def _target_every_gpu(trt: ModuleType, config: Any) -> list[str] | None:
+def _target_every_gpu(trt: ModuleType, config: Any, for_turing: bool) -> list[str] | None:
     """TensorRT-RTX leaves out Turing unless it is asked. None for TensorRT, which builds for this machine's GPU."""
     if not hasattr(trt, "ComputeCapability"):
         return None
     targets = {name: value for name, value in trt.ComputeCapability.__members__.items() if name.startswith("SM")}
+    if not for_turing:
+        del targets[_TURING]
     config.num_compute_capabilities = len(targets)
     for index, (name, value) in enumerate(targets.items()):
         if not config.set_compute_capability(value, index):

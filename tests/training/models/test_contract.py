@@ -165,6 +165,9 @@ def test_tensorrt_builds_it(checkpoint, traced_once, cli, small_noise, tmp_path)
     ]
     report = cli.json("export", checkpoint, "--format", "tensorrt-rtx", *options, "--out", tmp_path / "model.plan")
     assert report["bytes"] == (tmp_path / "model.plan").stat().st_size > 0.2 * checkpoint.stat().st_size
+    if read_metadata(checkpoint).architecture == "p3net":
+        # Its logits stay in FP32, which Turing cannot multiply.
+        assert "SM75" not in report["build"]["targets"] and "SM86" in report["build"]["targets"]
 
 
 @pytest.mark.slow
