@@ -1,7 +1,7 @@
 # How the student of broad-lite learns. That recipe gives it the data.
 arch_options: {backbone: mobilenetv4_conv_small.e2400_r224_in1k, pyramid: true, width: 80}
 method: distill
-teacher: large
+teacher: [large]
 method_options: {taught_ratio: 1, weight: 1, decay: 0.999}
 augment_options:
   {on_person: 0.3, invent_partner: 0.25, tilt: 0.2, scenery: 0.15, black_hot: 0.3, false_colour: 0.2, grain: 0.12}

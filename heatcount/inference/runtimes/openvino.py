@@ -29,7 +29,7 @@ class OpenVinoRuntime:
             "INFERENCE_NUM_THREADS": threads or 0,
             "ENABLE_CPU_PINNING": False,
             # It keeps kernels for each layer at each image size, by default 5,000. This is enough for a few cameras.
-            "CPU_RUNTIME_CACHE_CAPACITY": "200",
+            "CPU_RUNTIME_CACHE_CAPACITY": "100",
         }
         core = _core()
         try:
