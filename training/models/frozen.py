@@ -70,9 +70,6 @@ class FrozenBackbone(nn.Module):
         self.first_norm = transformer.norm_pre
         self.blocks = transformer.blocks
         _turn_parameters_into_buffers(self)
-        for block in self.blocks:
-            # On a CPU, plain matrix products in bfloat16 are twice as fast as the fused kernel.
-            block.attn.fused_attn = False
 
     def forward(self, images: Tensor) -> Tensor:
         shape = (self.channels, ceil_div(images.shape[2], PATCH), ceil_div(images.shape[3], PATCH))
@@ -136,8 +133,11 @@ class FrozenBackbone(nn.Module):
         """`[windows, tokens, width]` to `[windows, tokens, channels]`."""
         prefix = self.prefix.to(windows.dtype).expand(windows.shape[0], -1, -1)
         tokens = self.first_norm(torch.cat([prefix, windows], dim=1))
+        # On a CPU the fused kernel saves a sixth of the time in FP32, but doubles attention's time in bfloat16.
+        fused = runs_eagerly_on_cpu(tokens) and not torch.is_autocast_enabled("cpu")
         levels = []
         for index, block in enumerate(self.blocks):
+            block.attn.fused_attn = fused
             tokens = block(tokens)
             if index in self.taken_blocks:
                 patches = tokens[:, prefix.shape[1] :]

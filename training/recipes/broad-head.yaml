@@ -4,7 +4,7 @@ arch_options: {width: 96, context_layers: 2}
 method: supervised
 method_options: {decay: 0.999}
 views: 2
-augment_options: {on_person: 0.3, plain_views: 1, scale: [0.45, 1.0], black_hot: 0.3, false_colour: 0.3, grain: 0.2}
+augment_options: {on_person: 0.3, plain_views: 1, scale: [0.45, 0.85], black_hot: 0.3, false_colour: 0.3, grain: 0.2}
 loss_options: {count_weight: 1, region_weight: 1}
 steps: 9000
 batch_size: 8
