@@ -234,10 +234,14 @@ class Adaptation:
         return asdict(plan)
 
     def _student_steps(self, stage: int) -> int:
-        planned = self.plan.fold_steps if stage < len(self.validation.folds) else self.plan.final_steps
+        planned = self.plan.final_steps
+        most = read_recipe("adapt-student")["steps"]
+        if stage < len(self.validation.folds):
+            planned = self.plan.fold_steps
+            most = planning.fold_steps(most)
         training = self._student_seconds(stage)
         other_work = self._seconds_needed(stage) - training
-        return planning.steps_that_fit(planned, training, self.seconds - self.journal.seconds - other_work)
+        return planning.steps_that_fit(planned, most, training, self.seconds - self.journal.seconds - other_work)
 
     def _student_seconds(self, stage: int) -> float:
         """Of every student from this stage on."""

@@ -59,7 +59,7 @@ def make_plan(
     unfinished = Plan(views, unlabeled, teacher_steps, 0, 0)
     seconds -= feature_seconds(unfinished, speeds, labeled) + (folds + 1) * teacher_seconds(unfinished, speeds, labeled)
     final_steps = _limited(seconds / speeds.student_step / (1 + folds * _FOLD_SHARE), _FEWEST_STEPS, student.steps)
-    return Plan(views, unlabeled, teacher_steps, max(round(_FOLD_SHARE * final_steps), _FEWEST_STEPS), final_steps)
+    return Plan(views, unlabeled, teacher_steps, fold_steps(final_steps), final_steps)
 
 
 def feature_seconds(plan: Plan, speeds: Speeds, labeled: int) -> float:
@@ -75,9 +75,16 @@ def export_seconds(speeds: Speeds) -> float:
     return _EXPORT_IN_STEPS * speeds.student_step
 
 
-def steps_that_fit(planned: int, seconds_needed: float, seconds_left: float) -> int:
-    """Fewer than planned if the machine has slowed down since."""
-    return _limited(planned * seconds_left / seconds_needed, _FEWEST_STEPS, planned)
+def steps_that_fit(planned: int, most: int, seconds_needed: float, seconds_left: float) -> int:
+    """Fewer than planned if the machine has slowed down since it was timed, and up to `most` if it has sped up."""
+    fitting = planned * seconds_left / seconds_needed
+    if fitting > planned:
+        fitting = max(planned, _SAFETY * fitting)
+    return _limited(fitting, _FEWEST_STEPS, most)
+
+
+def fold_steps(final_steps: int) -> int:
+    return max(round(_FOLD_SHARE * final_steps), _FEWEST_STEPS)
 
 
 def time_features(teacher: CountingModel, pair: Pair, precision: str | None) -> float:

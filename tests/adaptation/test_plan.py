@@ -15,6 +15,10 @@ def test_the_work_fits_into_the_minutes(speeds, minutes):
     assert 0.1 * 60 * minutes < features + 4 * plan.teacher_steps * speeds.teacher_step + students < 0.9 * 60 * minutes
 
 
-def test_a_machine_that_slowed_down_takes_fewer_steps():
-    assert steps_that_fit(600, seconds_needed=100, seconds_left=50) == 300
-    assert steps_that_fit(600, seconds_needed=100, seconds_left=500) == 600
+@pytest.mark.parametrize(
+    ("seconds_left", "steps"),
+    [(50, 300), (105, 600), (150, 810), (500, 900)],
+    ids=["slower", "as timed", "faster, less a tenth for safety", "no more than the recipe"],
+)
+def test_the_steps_follow_a_machine_whose_speed_changed(seconds_left, steps):
+    assert steps_that_fit(600, most=900, seconds_needed=100, seconds_left=seconds_left) == steps
