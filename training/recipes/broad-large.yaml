@@ -4,23 +4,6 @@ stages:
   head:
     extends: broad-head
     data:
-      - {path: $HEATCOUNT_DATA/shanghaitech/part_B_final, holdout: 10, repeat: 4}
-      - {path: $HEATCOUNT_DATA/shanghai-a, repeat: 2}
-      - {path: $HEATCOUNT_DATA/hit-uav, repeat: 2}
-      - {path: $HEATCOUNT_DATA/msrs, repeat: 3}
-      - {path: $HEATCOUNT_DATA/mfnet, repeat: 3}
-      - {path: $HEATCOUNT_DATA/penn-fudan, repeat: 2}
-      - {path: $HEATCOUNT_DATA/coco, repeat: 5}
-      - {path: "${detected}", repeat: 3}
-      - {path: "${far_rgb}", repeat: 2}
-      - {path: "${far_thermal}", repeat: 2}
-  finished_head:
-    extends: broad-head
-    init: "${head}"
-    steps: 5000
-    learning_rate: 1.0e-3
-    seed: 1
-    data:
       - {path: $HEATCOUNT_DATA/shanghaitech/part_B_final, holdout: 10, repeat: 6}
       - {path: $HEATCOUNT_DATA/shanghai-a, repeat: 2}
       - {path: $HEATCOUNT_DATA/hit-uav, repeat: 3}
@@ -35,5 +18,5 @@ stages:
       - {path: "${ground_thermal}", repeat: 5}
   large:
     kind: calibrate
-    model: "${finished_head}"
+    model: "${head}"
     cameras: [$HEATCOUNT_DATA/brt, $HEATCOUNT_DATA/llvip]
