@@ -3,8 +3,8 @@
 init: large
 method: supervised
 steps: 250
-batch_size: 8
-crop: 192
+batch_size: 4
+crop: 288  # about what the head sees around a person
 views: 4
 learning_rate: 4.0e-4
 augment_options:

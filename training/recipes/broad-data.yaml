@@ -37,7 +37,6 @@ stages:
       - {data: "${detected}", scale: [0.2, 0.6], weight: 3}
       - {data: $HEATCOUNT_DATA/coco, scale: [0.3, 0.8], weight: 2}
       - {data: $HEATCOUNT_DATA/mfnet, scale: [0.6, 1.2]}
-  # Without these, the warm speckle of a field or a wood is counted as a crowd.
   ground_thermal:
     kind: collage
     modality: thermal
@@ -47,3 +46,14 @@ stages:
       - {data: $HEATCOUNT_DATA/hit-uav, scale: [0.5, 1.1], weight: 4}
       - {data: $HEATCOUNT_DATA/coco, scale: [0.3, 1.0], weight: 4}
       - {data: $HEATCOUNT_DATA/mfnet, scale: [0.4, 1.0]}
+  # Without these, the warm speckle of a field or a wood is counted as a crowd.
+  speckled_thermal:
+    kind: collage
+    modality: thermal
+    frames: 70
+    most_degrees: 90
+    speckled: 1
+    seed: 1
+    sources:
+      - {data: $HEATCOUNT_DATA/hit-uav, scale: [0.5, 1.1], weight: 3}
+      - {data: $HEATCOUNT_DATA/coco, scale: [0.3, 0.8]}

@@ -1,4 +1,4 @@
-# How the head of broad-large learns. That recipe gives it the data.
+# How the head of bundled-large learns. That recipe gives it the data.
 arch: large
 arch_options: {width: 96, context_layers: 2}
 method: supervised

@@ -16,6 +16,7 @@ stages:
       - {path: "${far_thermal}"}
       - {path: "${steep_rgb}", repeat: 3}
       - {path: "${ground_thermal}", repeat: 3}
+      - {path: "${speckled_thermal}", repeat: 6}
   lite:
     kind: calibrate
     model: "${student}"

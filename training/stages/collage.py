@@ -52,6 +52,8 @@ class Collage(Stage):
     """That a tile is turned by. Under a ceiling camera, people lean away from the frame's centre."""
     worn: float = Field(0, ge=0, le=1)
     """The share of collages that get the glare, blur and compression of a cheap camera."""
+    speckled: float = Field(0, ge=0, le=1)
+    """The share of collages whose finest detail is raised, until leaves and stubble are as bright as people."""
     seed: int = 0
 
     def run(self, context: StageContext) -> Path:
@@ -62,6 +64,8 @@ class Collage(Stage):
             image, points = _collage(tiles, self.size, rng)
             if rng.random() < self.worn:
                 image = _worn(image, rng)
+            if rng.random() < self.speckled:
+                image = _speckled(image, rng)
             pair = Pair(image, None) if self.modality == "rgb" else Pair(None, image)
             write_sample(folder, f"{self.modality}-{number:05}", pair, points, origin="carried over from the sources")
         return folder
@@ -179,3 +183,11 @@ def _worn(image: Image, rng: np.random.Generator) -> Image:
     small = resize(veiled, round(width / coarseness), round(height / coarseness))
     _, jpeg = cv2.imencode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(30, 85))])
     return resize(np.asarray(cv2.imdecode(jpeg, cv2.IMREAD_COLOR), np.uint8), width, height)
+
+
+def _speckled(image: Image, rng: np.random.Generator) -> Image:
+    detail = image - cv2.GaussianBlur(image.astype(np.float32), (0, 0), rng.uniform(2, 6))
+    grain = cv2.GaussianBlur(rng.normal(0, 1, image.shape[:2]), (0, 0), rng.uniform(0.7, 2), sigmaY=rng.uniform(0.7, 2))
+    patches = cv2.resize(rng.normal(0, 30, (5, 5)), image.shape[1::-1]).clip(0)
+    speckled = image + rng.uniform(1, 4) * detail + (patches * grain / grain.std())[..., None]
+    return np.asarray(speckled.clip(0, 255), np.uint8)
