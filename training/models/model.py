@@ -61,7 +61,11 @@ class CountingModel(nn.Module):
         self.normalize_thermal = Normalize(constants.thermal_mean, constants.thermal_std, channel_order)
 
     def forward(self, rgb: Tensor, thermal: Tensor) -> Tensor:
-        return self.unpad(self.network(*self.prepare(rgb, thermal)), rgb)
+        density = self.unpad(self.network(*self.prepare(rgb, thermal)), rgb)
+        if self.network.frozen_backbone is None or is_features(rgb):
+            return density
+        # A black frame has no features, and no head has learnt what to make of that.
+        return density * torch.maximum(_shows_anything(rgb), _shows_anything(thermal))
 
     def forward_with_losses(self, rgb: Tensor, thermal: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
         """The density, and any weighted terms that the network adds to the supervised loss."""
@@ -102,8 +106,12 @@ def _prepare_for_frozen(batch: Tensor, normalize: Normalize) -> Tensor:
     """The backbone pads for itself, and knows an absent image by its zeros."""
     if is_features(batch):
         return batch.permute(0, 3, 1, 2)
-    present = batch.float().amax((1, 2, 3), keepdim=True) > 0
-    return normalize(batch) * present
+    return normalize(batch) * _shows_anything(batch)
+
+
+def _shows_anything(images: Tensor) -> Tensor:
+    """`[batch, 1, 1, 1]`: 0 for a black image, and else 1."""
+    return (images.float().amax((1, 2, 3), keepdim=True) > 0).float()
 
 
 def resolve_options(architecture: str, options: Mapping[str, Any]) -> NetworkOptions:

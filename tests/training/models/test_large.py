@@ -134,3 +134,9 @@ def test_the_bundled_head_counts_real_validation_images(real_data):
     samples = open_dataset(f"{real_data('shanghaitech')}::holdout=10").split("val")[:3]
     result = evaluate(Counter("large", device="cpu"), samples)
     assert result.game[0] < 0.15 * result.mean_count
+
+
+@pytest.mark.parametrize("level", [0, 128])
+def test_the_bundled_head_finds_nobody_in_a_blank_frame(level):
+    blank = np.full((144, 192, 3), level, np.uint8)
+    assert Counter("large", device="cpu").count(blank, blank).count < 0.1

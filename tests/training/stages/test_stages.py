@@ -63,6 +63,20 @@ def test_a_collages_points_stay_on_their_people(cli, tmp_path):
     assert min(under_points) > 200
 
 
+def test_speckle_roughens_a_collage_and_adds_nobody(cli, tmp_path):
+    write_image(tmp_path / "flat/train/a_T.png", np.full((200, 200, 3), 120, np.uint8))
+    write(tmp_path / "flat/train/a_GT.json", json.dumps({"points": []}))
+    source = {"data": str(tmp_path / "flat"), "scale": [1, 1]}
+    smooth = {"kind": "collage", "modality": "thermal", "frames": 3, "size": [96, 96], "sources": [source]}
+    config = recipe(tmp_path, smooth=smooth, rough=smooth | {"speckled": 1})
+    cli.ok("train", "--config", config, "--out", tmp_path / "run")
+
+    for stage, least, most in (("smooth", 0, 1), ("rough", 5, 80)):
+        for sample in open_dataset(tmp_path / "run" / stage / "frames").training():
+            assert least <= sample.read().thermal.std() < most
+            assert len(sample.points()) == 0
+
+
 def test_calibrating_gives_each_modality_the_interval_that_holds_there(cli, trained, tmp_path):
     camera = tmp_path / "camera"
     write_synthetic(camera, {"train": 19}, (96, 64), max_people=8, seed=3)
