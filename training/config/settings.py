@@ -76,7 +76,7 @@ class Settings(BaseModel):
     batch_size: PositiveInt = 8
     crop: int = Field(256, ge=32, le=4096)
     seed: int = Field(0, ge=0, lt=2**63)
-    optimizer: Literal["adamw", "adam"] = "adamw"
+    optimizer: Literal["adamw", "adam", "muon"] = "adamw"
     learning_rate: PositiveFloat | None = None
     weight_decay: NonNegativeFloat = 1e-2
     lr_schedule: Literal["cosine", "constant", "halving"] = "cosine"

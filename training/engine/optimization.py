@@ -5,12 +5,15 @@ import math
 from torch import nn, optim
 
 from heatcount.training.config.settings import ResolvedSettings
+from heatcount.training.engine.muon import Muon
 
 
 def build_optimizer(module: nn.Module, settings: ResolvedSettings) -> optim.Optimizer:
     """`adam` adds the decay to the gradient of every parameter, as the benchmark does; `adamw` decouples it."""
-    kind = optim.AdamW if settings.optimizer == "adamw" else optim.Adam
     trained = [parameter for parameter in module.parameters() if parameter.requires_grad]
+    if settings.optimizer == "muon":
+        return Muon(trained, settings.learning_rate, settings.weight_decay)
+    kind = optim.AdamW if settings.optimizer == "adamw" else optim.Adam
     return kind(trained, lr=settings.learning_rate, weight_decay=settings.weight_decay, foreach=True)
 
 
