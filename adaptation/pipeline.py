@@ -235,7 +235,8 @@ class Adaptation:
 
     def _student_steps(self, stage: int) -> int:
         planned = self.plan.final_steps
-        most = read_recipe("adapt-student")["steps"]
+        most = self._settings("adapt-student").steps
+        assert most
         if stage < len(self.validation.folds):
             planned = self.plan.fold_steps
             most = planning.fold_steps(most)

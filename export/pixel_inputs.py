@@ -1,4 +1,4 @@
-"""Shortening an INT8 graph's way in. A CPU spends as long on a frame's pixels as on all that follows them."""
+"""Shortening an INT8 graph's way in, for a CPU is slow to turn a whole frame's pixels into floats and back."""
 
 import numpy as np
 import onnx
@@ -27,7 +27,7 @@ def _is_round_trip(editor: GraphEditor, chain: list[onnx.NodeProto]) -> bool:
 
 
 def _keep_bytes(editor: GraphEditor, chain: list[onnx.NodeProto]) -> None:
-    cast, transpose, subtract, divide, quantize, dequantize = chain
+    cast, transpose, subtract, divide, quantize, _ = chain
     parameters = quantize.input[1:]
     pixels = f"{cast.input[0]}_channels_first"
     transpose.input[0] = cast.input[0]
@@ -35,13 +35,5 @@ def _keep_bytes(editor: GraphEditor, chain: list[onnx.NodeProto]) -> None:
     # OpenVINO runs a convolution in INT8 only after a QuantizeLinear, so that stays. ONNX Runtime drops both.
     editor.insert(transpose, make_node("DequantizeLinear", [pixels, *parameters], [quantize.input[0]]))
     editor.remove(cast, subtract, divide)
-    # The few pixels that tell whether the image is there are picked before they become floats.
-    for node in editor.readers(dequantize.output[0]):
-        if node.op_type == "Slice":
-            last = (editor.chain(node.output[0], "Slice") or [node])[-1]
-            picked = last.output[0]
-            node.input[0] = pixels
-            last.output[0] = f"{picked}_bytes"
-            editor.insert(last, make_node("DequantizeLinear", [last.output[0], *parameters], [picked]))
     # The types that it lists no longer hold, and the runtimes infer them.
     del editor.graph.value_info[:]

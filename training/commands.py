@@ -114,9 +114,9 @@ def slim(
     model: Annotated[str, Argument(help="A `lite` checkpoint or run folder.")],
     data: Annotated[list[str], Argument(help="Images like those it learnt from.", metavar="DATA...")],
     out: Annotated[Path, Option(help="The .safetensors file to write.")],
-    steps: Annotated[int, Option(min=10, max=10_000, help="Of fitting the new stems.")] = 1000,
+    steps: Annotated[int, Option(min=10, max=10_000, help="Of fitting the first layers.")] = 1000,
 ) -> None:
-    """Halve a trained lite's arithmetic. Then win its accuracy back with train --init."""
+    """Halve a trained lite's arithmetic, or trim a slim one. Then win its accuracy back with train --init."""
     with needs_extra("train", "Slimming"):
         from heatcount.training.checkpoint import find_checkpoint, load_checkpoint, save_checkpoint
         from heatcount.training.slimming import slimmed
@@ -127,7 +127,7 @@ def slim(
     original = load_checkpoint(model)
     training_sets = [open_dataset(source).training() for source in data]
     save_checkpoint(slimmed(original, training_sets, steps), out)
-    print_text(f"Wrote {out}. It counts badly until it has trained again: heatcount train DATA --init {out} --out DIR")
+    print_text(f"Wrote {out}. Train it again before it counts: heatcount train DATA --init {out} --out DIR")
 
 
 def list_choices(as_json: JsonFlag = False, plugins: PluginOption = None) -> None:

@@ -1,4 +1,4 @@
-"""Making a trained `lite` slim, while changing its features as little as possible. It reads no labels."""
+"""Making a trained `lite` slim, or a slim one trim, while changing its features as little as possible. It reads no labels."""
 
 import copy
 from collections.abc import Sequence
@@ -15,36 +15,45 @@ from heatcount.errors import HeatcountError
 from heatcount.training.augment.robust import RobustAugmentation
 from heatcount.training.data.batches import stack_images
 from heatcount.training.data.loading import SampleCache
+from heatcount.training.engine.muon import Muon
 from heatcount.training.models.lite import Lite
 from heatcount.training.models.lite_encoders import EarlyFusion
 from heatcount.training.models.model import CountingModel
-from heatcount.training.models.slim import keep_channels, residual_blocks, slim_down, strongest_half
+from heatcount.training.models.slim import keep_channels, residual_blocks, slim_down, strongest_half, trim_down
 
 _CROP = 128
 _BATCH = 8
 _STEM_LEARNING_RATE = 2e-2
+_TRIM_LEARNING_RATE = 3e-3
 _RIDGE = 1e-3
 
 Batches = Sequence[tuple[Tensor, Tensor]]
 
 
 def slimmed(model: CountingModel, sets: Sequence[Sequence[Sample]], steps: int) -> CountingModel:
-    """The stems learn to imitate the old ones for `steps` steps; the blocks are refitted by least squares."""
-    if not isinstance(model.network, Lite) or model.metadata.options.get("slim"):
-        raise HeatcountError("Only a `lite` that is not yet slim can be slimmed. Train one with --arch lite.")
+    """The next smaller form. Its first layers learn to imitate the old ones for `steps` steps."""
+    metadata = model.metadata
+    if not isinstance(model.network, Lite) or metadata.options.get("trim"):
+        raise HeatcountError("Only a `lite` that is not yet slim and trim can be slimmed. Train one with --arch lite.")
     torch.manual_seed(0)
     model = model.eval().to(memory_format=torch.channels_last)
     result = copy.deepcopy(model)
     old = cast(EarlyFusion, model.network.encoder)
     new = cast(EarlyFusion, result.network.encoder)
-    slim_down(new)
-    batches = _crops(model, sets, max(1, steps // 20))
-    _imitate_stems(old, new, batches, steps)
-    _refit_blocks(old, new, batches)
-    metadata = model.metadata
+    if metadata.options.get("slim"):
+        form = "trim"
+        trim_down(new)
+        result.network.size_multiple = result.network.min_side = new.size_multiple
+        _imitate_fine_features(old, new, _crops(model, sets, max(1, steps // 5)), steps)
+    else:
+        form = "slim"
+        slim_down(new)
+        batches = _crops(model, sets, max(1, steps // 20))
+        _imitate_stems(old, new, batches, steps)
+        _refit_blocks(old, new, batches)
     result.metadata = metadata.model_copy(
         update={
-            "options": metadata.options | {"slim": True},
+            "options": metadata.options | {form: True},
             "training": {"method": "slim", "steps": steps, "init_training": metadata.training or None},
             "interval": None,
         }
@@ -64,6 +73,27 @@ def _crops(model: CountingModel, sets: Sequence[Sequence[Sample]], count: int) -
         pair, points = reader.load(sample.without_label())
         crops.append(augment(pair, points, _CROP, rng))
     return [model.prepare(*stack_images(crops[start : start + _BATCH])) for start in range(0, len(crops), _BATCH)]
+
+
+def _imitate_fine_features(old: EarlyFusion, new: EarlyFusion, batches: Batches, steps: int) -> None:
+    """Every layer down to stride 8 learns, with the norms' statistics as they are."""
+    layers = nn.ModuleList([new.rgb_stem, new.thermal_stem, new.to_fine])
+    optimizer = Muon(list(layers.parameters()), _TRIM_LEARNING_RATE, weight_decay=0)
+    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, steps)
+    with torch.no_grad():
+        wanted = [old.to_fine(features) for features in _fused_features(old, batches)]
+        for stem in (new.rgb_stem, new.thermal_stem):
+            # A gate that is half open, on average, is gone.
+            last_norm = [layer for layer in stem.modules() if isinstance(layer, nn.BatchNorm2d)][-1]
+            last_norm.weight.mul_(0.5)
+            last_norm.bias.mul_(0.5)
+    for step in tracked(range(steps), "Fitting the first layers"):
+        index = step % len(batches)
+        (fused,) = _fused_features(new, [batches[index]])
+        nn.functional.mse_loss(new.to_fine(fused), wanted[index]).backward()
+        optimizer.step()
+        optimizer.zero_grad()
+        schedule.step()
 
 
 def _imitate_stems(old: EarlyFusion, new: EarlyFusion, batches: Batches, steps: int) -> None:

@@ -45,6 +45,8 @@ def test_int8_calibrates_on_training_images_without_their_labels(cli, synthetic,
         write(path, "broken")
     report = cli.json("export", "--precision", "int8", "--calibration", data, "--out", tmp_path / "m.onnx")
     assert report["bytes"] < BUNDLED_CHECKPOINT.stat().st_size / 3
+    first_nodes = [node.op_type for node in onnx.load(tmp_path / "m.onnx").graph.node if "thermal" in node.input]
+    assert "Cast" not in first_nodes
     assert 0 < report["mean_count_difference"] <= report["allowed_count_difference"]
     wanted = Counter(BUNDLED_CHECKPOINT).count(*pair_files).count
     assert Counter(tmp_path / "m.onnx").count(*pair_files).count == pytest.approx(wanted, rel=0.1, abs=0.3)

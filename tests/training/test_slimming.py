@@ -1,11 +1,14 @@
 import shutil
 
+import pytest
 import torch
+import yaml
 
 from heatcount import Counter
+from heatcount.testing import check_network
 from heatcount.training.checkpoint import load_checkpoint, read_metadata, save_checkpoint
 from heatcount.training.models.model import build_model
-from tests.support import QUICK
+from tests.support import QUICK, write
 
 
 def test_a_slim_model_is_half_the_size_keeps_the_features_and_trains_on(cli, trained, synthetic, pair_files, tmp_path):
@@ -22,9 +25,33 @@ def test_a_slim_model_is_half_the_size_keeps_the_features_and_trains_on(cli, tra
     assert read_metadata(tmp_path / "run").options["slim"] is True
 
 
+def test_a_slim_model_is_trimmed_and_keeps_its_features(cli, synthetic, pair_files, tmp_path):
+    torch.manual_seed(0)
+    slim = build_model("lite", {"slim": True}).eval()
+    save_checkpoint(slim, tmp_path / "slim.safetensors")
+    stage = {"kind": "slim", "model": str(tmp_path / "slim.safetensors"), "data": [str(synthetic)], "steps": 15}
+    recipe = write(tmp_path / "recipe.yaml", yaml.safe_dump({"stages": {"trim": stage}}))
+    cli.ok("train", "--config", recipe, "--out", tmp_path / "run")
+
+    trim = load_checkpoint(tmp_path / "run/trim/model.safetensors")
+    sizes = [sum(each.numel() for each in model.parameters()) for model in (slim, trim)]
+    gates = 2 * (64 * 64 + 64)
+    block = 2 * 64 * 32 * 9 + 2 * (32 + 64)
+    assert sizes[0] - sizes[1] == gates + block
+    images = slim.prepare(*(torch.from_numpy(image)[None] for image in Counter().count(*pair_files).pair.filled()))
+    with torch.no_grad():
+        wanted, found = (model.network.encoder(*images)[0].flatten() for model in (slim, trim))
+    assert torch.corrcoef(torch.stack([wanted, found]))[0, 1] > 0.9
+
+
+@pytest.mark.slow
+def test_the_trim_form_passes_the_networks_contract():
+    check_network("lite", {"slim": True, "trim": True})
+
+
 def test_what_cannot_be_slimmed_is_refused(cli, trained, synthetic, tmp_path):
     out = ["--out", tmp_path / "slim.safetensors"]
-    save_checkpoint(build_model("lite", {"slim": True}), tmp_path / "already.safetensors")
+    save_checkpoint(build_model("lite", {"slim": True, "trim": True}), tmp_path / "already.safetensors")
     assert "not yet slim" in cli.error("slim", tmp_path / "already.safetensors", synthetic, *out)
     assert "another file" in cli.error("slim", trained, synthetic, "--out", trained / "model.safetensors")
     slim_mobilenet = ["--backbone", "mobilenetv3_small_050", "--set", "arch_options.slim=true"]

@@ -145,15 +145,9 @@ class FrozenBackbone(nn.Module):
         return torch.cat(levels, dim=2)
 
 
-def apply_to_present(
-    function: Callable[[Tensor], Tensor], batch: Tensor, shape: Sequence[int], present: Tensor | None = None
-) -> Tensor:
-    """`function(batch)`, which gives `shape` for each entry. Absent entries give zeros, and cost a CPU nothing.
-
-    By default the absent ones are those that are all zero.
-    """
-    if present is None:
-        present = is_present(batch)
+def apply_to_present(function: Callable[[Tensor], Tensor], batch: Tensor, shape: Sequence[int]) -> Tensor:
+    """`function(batch)`, which gives `shape` for each entry. All-zero entries give zeros, and cost a CPU nothing."""
+    present = is_present(batch)
     if not runs_eagerly_on_cpu(batch) or present.all():
         return function(batch) * present[:, None, None, None]
     if not present.any():

@@ -1,4 +1,4 @@
-"""Gated fusion: Algorithm 2 of the RGB-T benchmark (Meng et al., arXiv 2606.03646)."""
+"""Joining two images' features. The gates are Algorithm 2 of the RGB-T benchmark (Meng et al., arXiv 2606.03646)."""
 
 from collections.abc import Callable
 
@@ -18,6 +18,13 @@ class GatedFusion(nn.Module):
 
     def forward(self, rgb: Tensor, thermal: Tensor) -> Tensor:
         return rgb * self.rgb_gate(rgb).sigmoid() + thermal * self.thermal_gate(thermal).sigmoid()
+
+
+class SumFusion(nn.Module):
+    """F = F_v + F_t."""
+
+    def forward(self, rgb: Tensor, thermal: Tensor) -> Tensor:
+        return rgb + thermal
 
 
 def encode_batch(encoder: Callable[[Tensor], Tensor], images: Tensor) -> Tensor:

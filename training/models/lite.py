@@ -2,7 +2,6 @@
 
 from typing import Any, ClassVar
 
-import torch
 from pydantic import Field, PositiveInt
 from torch import Tensor, nn
 
@@ -11,8 +10,7 @@ from heatcount.training.models.backbones import BackboneWeights
 from heatcount.training.models.blocks import conv_norm_relu
 from heatcount.training.models.lite_encoders import create_encoder
 from heatcount.training.models.network import Network, NetworkOptions
-from heatcount.training.models.pyramid import Pyramid
-from heatcount.training.models.slim import slim_down
+from heatcount.training.models.slim import slim_down, trim_down
 
 # One whole grey level and one deviation for every channel: an INT8 graph then holds the input without rounding.
 _MEAN = (114 / 255,) * 3
@@ -29,12 +27,12 @@ class LiteOptions(NetworkOptions):
     """Channels of the head."""
     slim: bool = Field(False, exclude_if=lambda slim: not slim)
     """Half the arithmetic, as `heatcount slim` makes it."""
-    pyramid: bool = Field(False, exclude_if=lambda pyramid: not pyramid)
-    """Use the backbone down to stride 32, and fuse the images at stride 8. For mobile backbones."""
+    trim: bool = Field(False, exclude_if=lambda trim: not trim)
+    """Less work at stride 4, as `heatcount slim` makes it of a slim model."""
 
 
 class Lite(Network):
-    """Merges fused features of strides 8 and 16, or those of a `Pyramid`, into a positive density at stride 8."""
+    """Merges the fused features of strides 8 and 16 into a positive density at stride 8."""
 
     Options = LiteOptions
     normalization = Normalization(rgb_mean=_MEAN, rgb_std=_STD, thermal_mean=_MEAN, thermal_std=_STD)
@@ -42,20 +40,11 @@ class Lite(Network):
 
     def __init__(self, options: LiteOptions, weights: BackboneWeights) -> None:
         super().__init__()
-        self.pyramid: Pyramid | None = None
-        if options.pyramid:
-            self.pyramid = Pyramid(options.backbone, weights, options.width, black=-_MEAN[0] / _STD[0])
-            self.size_multiple = 1
-            self.min_side = 1
-        else:
-            self._build_two_levels(options, weights)
-        self.logit = nn.Conv2d(options.width, 1, 1)
-        nn.init.constant_(self.get_parameter("logit.bias"), _INITIAL_LOGIT)
-
-    def _build_two_levels(self, options: LiteOptions, weights: BackboneWeights) -> None:
         self.encoder = create_encoder(options.backbone, weights)
         if options.slim:
             slim_down(self.encoder)
+        if options.trim:
+            trim_down(self.encoder)
         self.size_multiple = self.encoder.size_multiple
         self.min_side = self.encoder.size_multiple
         fine, coarse = self.encoder.channels
@@ -63,16 +52,15 @@ class Lite(Network):
         self.coarse = conv_norm_relu(coarse, options.width, 1)
         self.context = conv_norm_relu(options.width, options.width, 3, dilation=2)
         self.merge = conv_norm_relu(options.width, options.width, 3)
+        self.logit = nn.Conv2d(options.width, 1, 1)
+        nn.init.constant_(self.get_parameter("logit.bias"), _INITIAL_LOGIT)
 
     def forward(self, rgb: Tensor, thermal: Tensor) -> Tensor:
-        if self.pyramid is not None:
-            features = self.pyramid(rgb, thermal)
-            device_type = "cuda" if features.is_cuda else "cpu"
-            # In bfloat16 a logit near −6 moves in steps of 3%, and so would the count.
-            with torch.autocast(device_type, enabled=False):
-                return nn.functional.softplus(self.logit(features.float()))
         fine, coarse = self.encoder(rgb, thermal)
         coarse = self.coarse(coarse)
         coarse = nn.functional.interpolate(coarse + self.context(coarse), scale_factor=2)
+        if self.size_multiple == 1:
+            # The images were not padded, so doubling may have made a row or a column too many.
+            coarse = coarse.narrow(2, 0, fine.shape[2]).narrow(3, 0, fine.shape[3])
         merged = self.merge(self.fine(fine) + coarse)
         return nn.functional.softplus(self.logit(merged).float())

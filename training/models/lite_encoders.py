@@ -24,7 +24,7 @@ class EarlyFusion(nn.Module):
         super().__init__()
         self.rgb_stem = nn.Sequential(*layers[: ends[4]])
         self.thermal_stem = copy.deepcopy(self.rgb_stem)
-        self.fusion = GatedFusion(channels[4])
+        self.fusion: nn.Module = GatedFusion(channels[4])
         self.to_fine = nn.Sequential(*layers[ends[4] : ends[8]])
         self.to_coarse = nn.Sequential(*layers[ends[8] : ends[16]])
         self.channels = channels[8], channels[16]
@@ -92,11 +92,11 @@ def _any_size_options(name: str) -> dict[str, bool]:
     return {}
 
 
-def chain_layers(module: nn.Module) -> Iterator[nn.Module]:
+def _chain_layers(module: nn.Module) -> Iterator[nn.Module]:
     """Its children in order, with plain sequences unpacked."""
     for child in module.children():
         if type(child) is nn.Sequential:
-            yield from chain_layers(child)
+            yield from _chain_layers(child)
         else:
             yield child
 
@@ -106,7 +106,7 @@ def _cut_chain(backbone: Any) -> EarlyFusion | None:
     """Run the layers one after another; if that gives the backbone's own features, it can be cut between them."""
     probe = torch.linspace(-2, 2, 3 * _PROBE_SIDE**2).reshape(1, 3, _PROBE_SIDE, _PROBE_SIDE).sin()
     expected = dict(zip(backbone.feature_info.reduction(), backbone.eval()(probe), strict=True))
-    layers = list(chain_layers(backbone))
+    layers = list(_chain_layers(backbone))
     # By stride: how many layers come before its cut, and what they give.
     ends: dict[int, int] = {}
     outputs: dict[int, Tensor] = {}

@@ -61,16 +61,12 @@ class CountingModel(nn.Module):
         self.normalize_thermal = Normalize(constants.thermal_mean, constants.thermal_std, channel_order)
 
     def forward(self, rgb: Tensor, thermal: Tensor) -> Tensor:
-        density = self.unpad(self.network(*self.prepare(rgb, thermal)), rgb)
-        if self.network.frozen_backbone is None or is_features(rgb):
-            return density
-        # A black frame has no features, and no head has learnt what to make of that.
-        return density * torch.maximum(_shows_anything(rgb), _shows_anything(thermal))
+        return self._finished(self.network(*self.prepare(rgb, thermal)), rgb, thermal)
 
     def forward_with_losses(self, rgb: Tensor, thermal: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
         """The density, and any weighted terms that the network adds to the supervised loss."""
         density, losses = self.network.forward_with_losses(*self.prepare(rgb, thermal))
-        return self.unpad(density, rgb), losses
+        return self._finished(density, rgb, thermal), losses
 
     def outputs(self, rgb: Tensor, thermal: Tensor) -> Any:
         """The network's own `outputs`, whose maps still include the padding."""
@@ -96,6 +92,13 @@ class CountingModel(nn.Module):
         rows = ceil_div(height * pixels_each, self.stride)
         columns = ceil_div(width * pixels_each, self.stride)
         return cells[..., :rows, :columns].float()
+
+    def _finished(self, padded_density: Tensor, rgb: Tensor, thermal: Tensor) -> Tensor:
+        density = self.unpad(padded_density, rgb)
+        if self.network.frozen_backbone is None or is_features(rgb):
+            return density
+        # A black frame has no features, and no head has learnt what to make of that.
+        return density * torch.maximum(_shows_anything(rgb), _shows_anything(thermal))
 
     def _padded(self, side: int) -> Any:
         multiple = self.network.size_multiple

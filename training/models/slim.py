@@ -1,10 +1,11 @@
-"""The slim form of `lite`'s encoder: cheaper stems, and half the channels inside each residual block."""
+"""The slim and trim forms of `lite`'s encoder, which do less work than the ResNet that they are cut from."""
 
 from timm.models.resnet import BasicBlock
 from torch import Tensor, nn
 
 from heatcount.errors import HeatcountError
 from heatcount.training.models.blocks import conv_norm_relu
+from heatcount.training.models.fusion import SumFusion
 from heatcount.training.models.lite_encoders import EarlyFusion
 
 _STEM_WIDTH = 32
@@ -14,12 +15,21 @@ def slim_down(encoder: nn.Module) -> None:
     """The new stems start at random, and each block keeps the channels that its second convolution weighs most."""
     blocks = residual_blocks(encoder)
     assert isinstance(encoder, EarlyFusion)
-    stem_channels = encoder.fusion.rgb_gate.in_channels
+    stem_channels = blocks[0].conv1.in_channels
     encoder.rgb_stem = _light_stem(stem_channels)
     encoder.thermal_stem = _light_stem(stem_channels)
     for block in blocks:
         strengths = block.conv2.weight.square().sum((0, 2, 3))
         keep_channels(block, strongest_half(strengths))
+
+
+def trim_down(encoder: nn.Module) -> None:
+    """Drop the gates, the second block at stride 4 and the padding. In INT8 on a CPU they take a quarter of a pass."""
+    first = residual_blocks(encoder)[0]
+    assert isinstance(encoder, EarlyFusion)
+    encoder.fusion = SumFusion()
+    encoder.to_fine = nn.Sequential(first, *encoder.to_fine[2:])
+    encoder.size_multiple = 1
 
 
 def residual_blocks(encoder: nn.Module) -> list[BasicBlock]:

@@ -1,4 +1,4 @@
-# The second stage of the bundled model: give the run folder of the first as --init.
+# A stage of bundled-lite. Its --init is a run of `bundled`.
 # Crops centred on people teach quickly, but also teach that people are common, and backgrounds get counted.
 # This stage places most crops at random, weighs count errors more, and trains with the statistics that it counts with.
 extends: bundled

@@ -17,7 +17,7 @@ stages:
       - {path: "${far_thermal}"}
       - {path: "${steep_rgb}", repeat: 5}
       - {path: "${ground_thermal}", repeat: 5}
-  # On the frames as they are, for shrunken ones teach the head to guess at people whom it cannot see.
+  # On the frames at their own scale, with fewer crops centred on people, and with speckled ground.
   finished_head:
     extends: broad-head
     init: "${head}"

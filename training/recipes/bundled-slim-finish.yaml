@@ -1,4 +1,4 @@
-# The fourth stage of the bundled model: give the run folder of the third as --init. It does what bundled-finish does.
+# A stage of bundled-lite. Its --init is a run of bundled-slim, and it does what bundled-finish does.
 extends: bundled-slim
 method_options: {decay: 0.997}
 augment_options: {on_person: 0.15, invent_partner: 0.25, tilt: 0.15, scenery: 0.2}

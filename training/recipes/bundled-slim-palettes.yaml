@@ -1,4 +1,4 @@
-# The last stage of the bundled model: give the run folder of the fifth as --init.
+# A stage of bundled-lite. Its --init is a run of bundled-slim-polish.
 # Without it, black-hot frames from the air have a third more error than white-hot ones.
 extends: bundled-slim-polish
 augment_options: {black_hot: 0.4, false_colour: 0.15}

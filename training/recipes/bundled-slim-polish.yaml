@@ -1,4 +1,4 @@
-# The fifth stage of the bundled model: give the run folder of the fourth as --init.
+# A stage of bundled-lite. Its --init is a run of bundled-slim-finish.
 # Its loss gives more weight to sparse scenes, and so to empty ones.
 extends: bundled-slim-finish
 method_options: {decay: 0.999}

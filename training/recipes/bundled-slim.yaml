@@ -1,4 +1,4 @@
-# The third stage of the bundled model: give what `heatcount slim` makes of the second as --init.
+# A stage of bundled-lite. Its --init is what `heatcount slim` makes of a run of bundled-finish.
 extends: bundled
 data:
   - {path: $HEATCOUNT_DATA/shanghaitech/part_B_final, holdout: 10, repeat: 3}

@@ -1,4 +1,4 @@
-# The first stage of the model that ships in the package. Its model card lists the others.
+# The first stage of bundled-lite: a whole ResNet-18 on three labelled sets.
 # HEATCOUNT_DATA is the folder that holds the three data sets.
 data:
   - {path: $HEATCOUNT_DATA/shanghaitech/part_B_final, holdout: 10, repeat: 4}

@@ -15,6 +15,7 @@ from heatcount.inference.runtimes.interface import RUN_MODEL_NAME
 from heatcount.scoring.evaluation import score_sample
 from heatcount.scoring.metrics import ImageScore
 from heatcount.training.checkpoint import find_checkpoint, load_checkpoint, save_checkpoint
+from heatcount.training.data.feature_cache import FeatureCache
 from heatcount.training.runtimes.pytorch import exact_counter, resolve_device
 from heatcount.training.stages.stage import Stage, StageContext
 
@@ -27,7 +28,8 @@ class Calibrate(Stage):
     """A data set for each. All its labelled frames are used, except those of its test split."""
 
     def run(self, context: StageContext) -> Path:
-        counter = exact_counter(find_checkpoint(self.model), resolve_device(context.device))
+        cache = FeatureCache(context.cache_dir) if context.cache_dir else None
+        counter = exact_counter(find_checkpoint(self.model), resolve_device(context.device), cache)
         rules: dict[ModalityChoice, list[IntervalRule]] = defaultdict(list)
         for camera in self.cameras:
             for modality, scores in _scores_by_modality(counter, camera).items():

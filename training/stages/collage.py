@@ -53,7 +53,7 @@ class Collage(Stage):
     worn: float = Field(0, ge=0, le=1)
     """The share of collages that get the glare, blur and compression of a cheap camera."""
     speckled: float = Field(0, ge=0, le=1)
-    """The share of collages whose finest detail is raised, until leaves and stubble are as bright as people."""
+    """The share of collages that get stronger fine detail and patches of grain, as bright as people."""
     seed: int = 0
 
     def run(self, context: StageContext) -> Path:

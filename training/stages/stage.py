@@ -20,6 +20,12 @@ class StageContext:
     def device(self) -> str:
         return self.overrides.get("device", "auto")
 
+    @property
+    def cache_dir(self) -> Path | None:
+        """Where the stages share a frozen backbone's features, if anywhere."""
+        folder = self.overrides.get("cache_dir")
+        return Path(folder) if folder else None
+
 
 class Stage(BaseModel):
     """A stage's fields are its options in the recipe."""

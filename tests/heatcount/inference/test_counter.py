@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from heatcount import Counter, HeatcountError, evaluate, open_dataset
-from heatcount.bundled import BUNDLED_CHECKPOINT, BUNDLED_ONNX
+from heatcount.bundled import BUNDLED_CHECKPOINT, BUNDLED_ONNX, LARGE_CHECKPOINT
 from heatcount.imaging.decoding import read_image
 from heatcount.reporting.overlays import draw_overlay
 from tests.support import noise, rgbtcc_sample, voc_sample, write
@@ -103,7 +103,7 @@ def test_evaluate_refuses_what_it_cannot_score(cli, tmp_path):
 
 
 def test_the_bundled_files_are_small_and_one_model(counter):
-    assert BUNDLED_ONNX.stat().st_size + BUNDLED_CHECKPOINT.stat().st_size <= 15e6
+    assert sum(path.stat().st_size for path in (BUNDLED_ONNX, BUNDLED_CHECKPOINT, LARGE_CHECKPOINT)) < 12e6
     assert counter.metadata.precision == "int8"
     assert counter.metadata.model_copy(update={"precision": "fp32"}) == Counter(BUNDLED_CHECKPOINT).metadata
     assert "/" not in json.dumps(counter.metadata.training)

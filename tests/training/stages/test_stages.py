@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import pytest
@@ -6,7 +7,9 @@ import yaml
 
 from heatcount import Counter, evaluate, open_dataset
 from heatcount.data.synthetic import write_synthetic
+from heatcount.training.config.settings import read_recipe
 from heatcount.training.stages.detect import Detect
+from heatcount.training.stages.runner import read_stages
 from heatcount.training.teachers.detector import Detections
 from tests.support import write, write_image
 
@@ -42,6 +45,16 @@ def test_a_mistake_in_the_last_stage_shows_before_the_first_runs(cli, synthetic,
     config = recipe(tmp_path, first=TINY_RUN | {"data": [str(synthetic)]}, last=last)
     assert message in cli.error("train", "--config", config, "--out", tmp_path / "run")
     assert not (tmp_path / "run/first").exists()
+
+
+@pytest.mark.parametrize("name", ["bundled-lite", "bundled-large"])
+def test_each_stage_of_a_shipped_model_takes_only_what_an_earlier_one_made(name):
+    made = set()
+    for stage, options in read_stages(name).items():
+        assert set(re.findall(r"\$\{(\w+)\}", json.dumps(options))) <= made
+        assert "extends" not in options or read_recipe(options["extends"])
+        made.add(stage)
+    assert name.removeprefix("bundled-") in made
 
 
 def test_a_collages_points_stay_on_their_people(cli, tmp_path):
