@@ -1,4 +1,4 @@
-"""Making a trained `lite` slim, or a slim one trim, while changing its features as little as possible. It reads no labels."""
+"""Making a trained `lite` slim, or a slim one trim, with little change to its features. It reads no labels."""
 
 import copy
 from collections.abc import Sequence

@@ -34,9 +34,34 @@ stages:
       - {path: "${steep_rgb}", repeat: 3}
       - {path: "${ground_thermal}", repeat: 3}
       - {path: "${speckled_thermal}", repeat: 6}
+  # The student counts clutter as faraway people. So this has fewer shrunken pictures, and weighs count errors more.
+  finished_student:
+    extends: broad-student
+    init: "${student}"
+    method_options: {decay: 0.997}
+    augment_options: {on_person: 0.15, scale: [0.8, 1.33], wide_scale: [0.6, 2], wide_scale_chance: 0.15, tilt: 0.1, grain: 0.07}
+    loss_options: {count_weight: 3, region_weight: 5, crowd: 2}
+    steps: 2700
+    batch_size: 5
+    crop: 224
+    learning_rate: 5.0e-4
+    seed: 1
+    data:
+      - {path: $HEATCOUNT_DATA/shanghaitech/part_B_final, holdout: 10, repeat: 7}
+      - {path: $HEATCOUNT_DATA/shanghai-a}
+      - {path: $HEATCOUNT_DATA/hit-uav, repeat: 3}
+      - {path: $HEATCOUNT_DATA/msrs, repeat: 4}
+      - {path: $HEATCOUNT_DATA/mfnet, repeat: 3}
+      - {path: $HEATCOUNT_DATA/penn-fudan, repeat: 5}
+      - {path: $HEATCOUNT_DATA/coco, repeat: 9}
+      - {path: "${detected}", repeat: 3}
+      - {path: "${far_rgb}"}
+      - {path: "${steep_rgb}", repeat: 2}
+      - {path: "${ground_thermal}", repeat: 2}
+      - {path: "${speckled_thermal}", repeat: 4}
   lite:
     kind: calibrate
-    model: "${student}"
+    model: "${finished_student}"
     cameras: [$HEATCOUNT_DATA/brt, $HEATCOUNT_DATA/llvip]
   lite_int8:
     kind: export
