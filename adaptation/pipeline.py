@@ -3,14 +3,13 @@
 import hashlib
 import shutil
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import torch
 
 from heatcount.adaptation import plan as planning
 from heatcount.adaptation.folds import CrossValidation, Fold, LabeledFrame
@@ -31,6 +30,7 @@ from heatcount.inference.runtimes import ModelSource, find_model
 from heatcount.reporting.overlays import draw_points, picture_file
 from heatcount.scoring.evaluation import count_and_score
 from heatcount.scoring.metrics import ImageScore
+from heatcount.training.averaging import averaged
 from heatcount.training.checkpoint import find_checkpoint, load_checkpoint, save_checkpoint
 from heatcount.training.config.settings import Settings, merge, read_recipe, validate_settings
 from heatcount.training.data.selection import Selection
@@ -180,7 +180,7 @@ class Adaptation:
         folds = len(self.validation.folds)
         self._announce("Training on every labelled frame", folds)
         mean = self.journal.work / "mean.safetensors"
-        _average([self._folder(stage, "student") for stage in range(folds)], mean)
+        save_checkpoint(averaged([self._folder(stage, "student") for stage in range(folds)]), mean)
         student = self._teach(folds, self.site.labeled, list(self.thumbnails), mean)
         self._announce("Exporting", folds + 1)
         return export_adapted(student, interval, self.site.labeled, list(self.thumbnails), self.journal)
@@ -289,12 +289,3 @@ def _describe_frame(frame: JudgedFrame, number: int) -> dict[str, Any]:
 def _labeled_frame(sample: Sample) -> LabeledFrame:
     pair = sample.read()
     return LabeledFrame(sample, thumbnail(pair), sample.points() / np.hypot(*pair.size))
-
-
-def _average(checkpoints: Sequence[Path], out: Path) -> None:
-    models = [load_checkpoint(path) for path in checkpoints]
-    states = [model.state_dict() for model in models]
-    for name, tensor in states[0].items():
-        if tensor.is_floating_point():
-            tensor.copy_(torch.stack([state[name] for state in states]).mean(0))
-    save_checkpoint(models[0], out)

@@ -59,9 +59,11 @@ stages:
       - {path: "${steep_rgb}", repeat: 2}
       - {path: "${ground_thermal}", repeat: 2}
       - {path: "${speckled_thermal}", repeat: 4}
+  # By itself, the finished student is worse on dense crowds and on streets than the model that it began as.
+  mean: {kind: average, models: ["${finished_student}", "${trimmed}"]}
   lite:
     kind: calibrate
-    model: "${finished_student}"
+    model: "${mean}"
     cameras: [$HEATCOUNT_DATA/brt, $HEATCOUNT_DATA/llvip]
   lite_int8:
     kind: export

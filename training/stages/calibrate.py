@@ -14,6 +14,7 @@ from heatcount.inference.intervals import IntervalRule
 from heatcount.inference.runtimes.interface import RUN_MODEL_NAME
 from heatcount.scoring.evaluation import score_sample
 from heatcount.scoring.metrics import ImageScore
+from heatcount.training.augment.robust import DAYLIGHT
 from heatcount.training.checkpoint import find_checkpoint, load_checkpoint, save_checkpoint
 from heatcount.training.data.feature_cache import FeatureCache
 from heatcount.training.runtimes.pytorch import exact_counter, resolve_device
@@ -32,10 +33,15 @@ class Calibrate(Stage):
         counter = exact_counter(find_checkpoint(self.model), resolve_device(context.device), cache)
         rules: dict[ModalityChoice, list[IntervalRule]] = defaultdict(list)
         for camera in self.cameras:
-            for modality, scores in _scores_by_modality(counter, camera).items():
+            by_modality = _scores_by_modality(counter, camera)
+            if not any(IntervalRule.calibrated(scores) for scores in by_modality.values()):
+                frames = max(len(scores) for scores in by_modality.values())
+                raise HeatcountError(f"{camera.path} has {frames} labelled frames. An interval needs nine.")
+            for modality, scores in by_modality.items():
                 rule = IntervalRule.calibrated(scores)
                 if rule is None:
-                    raise HeatcountError(f"{camera.path} has {len(scores)} labelled frames. An interval needs nine.")
+                    notify(f"{camera.path.name}, {modality}: {len(scores)} frames are too few, and are left out.")
+                    continue
                 notify(f"{camera.path.name}, {modality}: the interval's factor is {rule.factor:.2f}.")
                 rules[modality].append(rule)
         model = load_checkpoint(self.model)
@@ -58,10 +64,15 @@ def _scores_by_modality(counter: Counter, camera: DataSource) -> dict[ModalityCh
 
 
 def _modalities(sample: Sample) -> list[ModalityChoice]:
-    """A pair also stands for a camera that has only one of its images."""
-    if sample.rgb and sample.thermal:
+    """A pair also stands for a camera that has only one of its images, but not for a visible one in the dark."""
+    pair = sample.read()
+    if pair.rgb is None:
+        return ["thermal"]
+    if pair.thermal is None:
+        return ["rgb"]
+    if pair.rgb.mean() > DAYLIGHT:
         return ["both", "rgb", "thermal"]
-    return ["rgb"] if sample.rgb else ["thermal"]
+    return ["both", "thermal"]
 
 
 def _widest(rules: dict[ModalityChoice, list[IntervalRule]]) -> IntervalRule:

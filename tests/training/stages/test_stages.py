@@ -1,5 +1,6 @@
 import json
 import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -7,7 +8,9 @@ import yaml
 
 from heatcount import Counter, evaluate, open_dataset
 from heatcount.data.synthetic import write_synthetic
+from heatcount.training.checkpoint import load_checkpoint, save_checkpoint
 from heatcount.training.config.settings import read_recipe
+from heatcount.training.models.model import build_model
 from heatcount.training.stages.detect import Detect
 from heatcount.training.stages.runner import read_stages
 from heatcount.training.teachers.detector import Detections
@@ -57,6 +60,19 @@ def test_each_stage_of_a_shipped_model_takes_only_what_an_earlier_one_made(name)
     assert name.removeprefix("bundled-") in made
 
 
+def test_models_of_one_form_are_averaged_and_others_are_refused(cli, tmp_path):
+    paths = [str(tmp_path / f"{bias}.safetensors") for bias in (1, 4)]
+    for path, bias in zip(paths, (1, 4), strict=True):
+        model = build_model("lite", {"slim": True})
+        model.network.logit.bias.data.fill_(bias)
+        save_checkpoint(model, Path(path))
+    cli.ok("train", "--config", recipe(tmp_path, mean={"kind": "average", "models": paths}), "--out", tmp_path / "a")
+    assert load_checkpoint(tmp_path / "a/mean").network.logit.bias.item() == 2.5
+
+    unlike = recipe(tmp_path, mean={"kind": "average", "models": [paths[0], "bundled"]})
+    assert "another network" in cli.error("train", "--config", unlike, "--out", tmp_path / "b")
+
+
 def test_a_collages_points_stay_on_their_people(cli, tmp_path):
     pixels = np.zeros((90, 120, 3), np.uint8)
     heads = [[30, 25], [85, 60]]
@@ -98,9 +114,14 @@ def test_calibrating_gives_each_modality_the_interval_that_holds_there(cli, trai
 
     counter = Counter(tmp_path / "run/honest/model.safetensors")
     assert counter.metadata.interval.by_modality.keys() == {"both", "rgb", "thermal"}
-    for modality in ("both", "rgb", "thermal"):
+    for modality in ("both", "thermal"):
         # Of 19 errors it takes the 18th smallest, which then lies on the interval's very edge.
         assert round(19 * evaluate(counter, camera, split="train", modality=modality).interval_coverage) in (17, 18)
+    # Every other frame is by day, and of those ten errors it takes the largest.
+    by_day = open_dataset(camera).split("train")[::2]
+    counts = np.array([counter.count(rgb=sample.read().rgb).count for sample in by_day])
+    errors = np.abs(counts - [len(sample.points()) for sample in by_day]) / (counts + 1) ** (2 / 3)
+    assert counter.metadata.interval.by_modality["rgb"] == pytest.approx(errors.max(), rel=1e-3)
 
 
 def detections(*scores):
