@@ -4,8 +4,8 @@ import torch
 from safetensors.torch import load_file
 from torch import nn
 
-from heatcount.training import train
 from heatcount.training.config.settings import validate_settings
+from heatcount.training.engine.loop import train
 from heatcount.training.engine.muon import Muon, orthogonalized
 
 
