@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -25,7 +26,9 @@ def shorten(monkeypatch, **student):
 
 
 def scene(seed):
-    return synthetic_scene(np.random.default_rng(seed), 128, 96, 4 + seed % 7, night=False)
+    """From a camera that is mounted upside down, so that the bundled model has much to learn."""
+    upright = synthetic_scene(np.random.default_rng(seed), 128, 96, 4 + seed % 7, night=False)
+    return replace(upright, rgb=upright.rgb[::-1].copy(), points=upright.points * (1, -1) + (0, 96))
 
 
 def camera(folder, labeled, unlabeled=0, first=0):

@@ -47,6 +47,8 @@ def click_at(page, *points):
 def empty_frame(page, server, tmp_path):
     """The page, open on a frame of 128×96 in which the model finds nobody."""
     collect(page, server, [write_image(tmp_path / "wall_T.png", np.full((96, 128), 90, np.uint8))])
+    # The canvas takes its size when the browser next paints.
+    page.evaluate("new Promise((painted) => requestAnimationFrame(() => requestAnimationFrame(painted)))")
     return page
 
 
