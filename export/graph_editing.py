@@ -36,18 +36,13 @@ class GraphEditor:
         """Of a constant."""
         return numpy_helper.to_array(self._constants[name])
 
-    def set_value(self, name: str, value: np.ndarray) -> str:
-        """Change a constant, or add one. Returns its name."""
-        if name not in self._constants:
-            self._constants[name] = self.graph.initializer.add()
+    def set_value(self, name: str, value: np.ndarray) -> None:
+        """Of a constant."""
         self._constants[name].CopyFrom(numpy_helper.from_array(value, name))
-        return name
 
-    def insert(self, after: onnx.NodeProto, *nodes: onnx.NodeProto) -> None:
-        """Nodes must come after those that they read from."""
-        position = list(self.graph.node).index(after)
-        for offset, node in enumerate(nodes, 1):
-            self.graph.node.insert(position + offset, node)
+    def insert(self, after: onnx.NodeProto, node: onnx.NodeProto) -> None:
+        """A node must come after those that it reads from."""
+        self.graph.node.insert(list(self.graph.node).index(after) + 1, node)
 
     def remove(self, *nodes: onnx.NodeProto) -> None:
         """With the constants that nothing else reads."""
