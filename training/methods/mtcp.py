@@ -16,13 +16,15 @@ from heatcount.imaging.pair import Pair
 from heatcount.training.data.batches import Box, Images, Step
 from heatcount.training.losses.mtcp import MtcpLoss
 from heatcount.training.methods.method import FormOptions, Method, frozen_copy
-from heatcount.training.methods.pseudo_labels import whole_people
 from heatcount.training.methods.views import varied_density
 from heatcount.training.models.model import CountingModel
+from heatcount.training.models.mtcp import MtcpOutputs
 
 _MARGIN_CELLS = 10
 _LEAST_CELLS = 4
 _MOST_UNCERTAIN_LEVEL = 153
+# Of the published weight. The averaged model follows the student, so a strong pull downwards feeds on itself.
+_ADAPTED_WEIGHT = 0.5
 
 
 class MtcpOptions(FormOptions):
@@ -64,7 +66,7 @@ class MtcpMethod(Method):
         """The published weights are zero for a crop of one class, as every crop is until the mask head has learnt."""
         pseudo = self.teacher.outputs(*images)
         density = varied_density(self.student, images)
-        return self.loss.weighted_pseudo_loss(density, whole_people(pseudo.density), pseudo.confidence)
+        return _ADAPTED_WEIGHT * self.loss.weighted_pseudo_loss(density, masked_density(pseudo), pseudo.confidence)
 
     def stages(self, steps: int) -> list[range]:
         rounds = self.options.rounds
@@ -103,6 +105,11 @@ class MtcpMethod(Method):
         self.round = state["round"]
         self.best_score = state["best_score"]
         self.hard_regions = state["hard_regions"]
+
+
+def masked_density(outputs: MtcpOutputs) -> Tensor:
+    """The density times the mask's probability. The two heads agree on people more often than on clutter."""
+    return outputs.density * outputs.foreground.sigmoid()
 
 
 def least_certain_region(confidence: np.ndarray, stride: int) -> Box | None:

@@ -1,4 +1,4 @@
-"""Pseudo-labels that the adapted forms of `dacount` and `mtcp` share."""
+"""Pseudo-labels for a batch, made from a model's own maps."""
 
 import numpy as np
 import torch

@@ -19,7 +19,8 @@ _ANCHOR_AREA = 1 / 8
 # Of the adapted form.
 _INNER_CELLS = 3
 _WARMUP = 0.3
-_ADAPTED_WEIGHT = 0.2
+# At four times this weight, it did worse than labels alone.
+_ADAPTED_WEIGHT = 0.05
 
 
 class RankingOptions(FormOptions):
