@@ -7,6 +7,7 @@ from torch.nn import functional
 from heatcount.training.models.backbones import BackboneWeights
 from heatcount.training.models.blocks import ceil_div, conv
 from heatcount.training.models.frozen import PATCH, FrozenBackbone, apply_to_present, is_present
+from heatcount.training.models.subnormals import gelu
 
 WIDTH = 64
 BLOCK = 48
@@ -46,7 +47,7 @@ class FeatureEncoder(nn.Module):
         thermal_share = (thermal_score + _ABSENT_SCORE * only_rgb[:, None, None, None]).sigmoid()
         fused = rgb_map + thermal_share * (thermal_map - rgb_map)
         for layer in (self.context, *self.wide_context):
-            fused = fused + functional.gelu(layer(fused))
+            fused = fused + gelu(layer(fused))
         return self._resample(fused)
 
     def _encode(self, images: Tensor, offset: Tensor) -> Tensor:
@@ -54,8 +55,8 @@ class FeatureEncoder(nn.Module):
         features = self.backbone(images) if is_pixels else images
 
         def narrow(present: Tensor) -> Tensor:
-            projected = functional.gelu(self.project(present) + offset)
-            return projected + functional.gelu(self.local(projected))
+            projected = gelu(self.project(present) + offset)
+            return projected + gelu(self.local(projected))
 
         return apply_to_present(narrow, features, (self.channels, *features.shape[2:]))
 

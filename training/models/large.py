@@ -5,7 +5,6 @@ from typing import Any, ClassVar
 import torch
 from pydantic import Field, PositiveInt
 from torch import Tensor, nn
-from torch.nn import functional
 
 from heatcount.training.models.backbones import BackboneWeights
 from heatcount.training.models.blocks import conv
@@ -13,6 +12,7 @@ from heatcount.training.models.feature_encoder import WIDTH, FeatureEncoder
 from heatcount.training.models.frozen import DINOV2_SMALL
 from heatcount.training.models.gated_encoder import IMAGENET_NORMALIZATION
 from heatcount.training.models.network import Network, NetworkOptions
+from heatcount.training.models.subnormals import gelu, softplus
 
 # About a dozen people in a 640×480 frame, so that the first steps are not spent on emptying the background.
 _INITIAL_LOGIT = -6.0
@@ -44,8 +44,8 @@ class Large(Network):
         nn.init.constant_(self.get_parameter("logit.bias"), _INITIAL_LOGIT)
 
     def forward(self, rgb: Tensor, thermal: Tensor) -> Tensor:
-        hidden = functional.gelu(self.refine(self.encoder(rgb, thermal)))
+        hidden = gelu(self.refine(self.encoder(rgb, thermal)))
         device_type = "cuda" if hidden.is_cuda else "cpu"
         # In bfloat16 a logit near −6 moves in steps of 3%, and so would the count.
         with torch.autocast(device_type, enabled=False):
-            return functional.softplus(self.logit(hidden.float()))
+            return softplus(self.logit(hidden.float()))
