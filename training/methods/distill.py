@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 import torch
-from pydantic import NonNegativeFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveInt
 from torch import Tensor
 from torch.nn.functional import avg_pool2d
 
@@ -15,6 +15,7 @@ from heatcount.training.losses.network_loss import NetworkLoss
 from heatcount.training.losses.poisson import PoissonLoss
 from heatcount.training.methods.method import Method, MethodOptions
 from heatcount.training.models.frozen import DINOV2_SMALL
+from heatcount.training.teachers.maps import ROUNDED_UP_FROM
 
 if TYPE_CHECKING:
     from heatcount.training.engine.context import RunContext
@@ -28,6 +29,8 @@ class DistillOptions(MethodOptions):
     """Crops with the teacher's map, for each crop with labels."""
     whole_people: bool = True
     """Round each blob of the teacher's map to a whole number of people, which also clears faint ones."""
+    rounded_up_from: float = Field(ROUNDED_UP_FROM, gt=0, lt=1, exclude_if=lambda part: part == ROUNDED_UP_FROM)
+    """The part of a person that counts as a whole one."""
     confidence: bool = True
     """Weigh each cell by how well the teacher's opinions agree there."""
     mirror: bool = False

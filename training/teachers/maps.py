@@ -24,7 +24,7 @@ _LIKELY = 0.3
 _BLOB_BLUR = 0.7
 _BLOB_EDGE = 0.003
 # Below a half, for a teacher that learnt from few labels is shy of people unlike them.
-_ROUNDED_UP_FROM = 0.35
+ROUNDED_UP_FROM = 0.35
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,9 @@ class TeacherMap:
         return np.stack([people, 1 - doubt])
 
 
-def combine(opinions: Sequence[Density], size: tuple[int, int], whole_people: bool) -> TeacherMap:
+def combine(
+    opinions: Sequence[Density], size: tuple[int, int], whole_people: bool, rounded_up_from: float = ROUNDED_UP_FROM
+) -> TeacherMap:
     """The mean of several maps of one frame. Confidence falls where they disagree."""
     maps = np.stack(opinions).clip(0)
     nearby = np.stack([_people_nearby(each) for each in maps])
@@ -67,11 +69,11 @@ def combine(opinions: Sequence[Density], size: tuple[int, int], whole_people: bo
     confidence = (1 - disagreement).clip(0, 1)
     density = maps.mean(0)
     if whole_people:
-        density = rounded_to_people(density)
+        density = rounded_to_people(density, rounded_up_from)
     return TeacherMap(np.stack([density, confidence], axis=2).astype(np.float32), size)
 
 
-def rounded_to_people(density: Density) -> Density:
+def rounded_to_people(density: Density, up_from: float = ROUNDED_UP_FROM) -> Density:
     """Each blob holds a whole number of people, and nothing lies between blobs.
 
     A teacher gives 0.7 to a person whom it half knows, and 0.1 to a lamp. A student should inherit neither.
@@ -79,7 +81,7 @@ def rounded_to_people(density: Density) -> Density:
     in_blob = cv2.GaussianBlur(density, (0, 0), _BLOB_BLUR) > _BLOB_EDGE
     blobs = cv2.connectedComponents(in_blob.astype(np.uint8))[1]
     people = np.bincount(blobs.ravel(), density.ravel())
-    whole = np.floor(people + 1 - _ROUNDED_UP_FROM)
+    whole = np.floor(people + 1 - up_from)
     # Blob 0 is the background.
     whole[0] = 0
     factors = np.divide(whole, people, out=np.zeros_like(whole), where=whole > 0)

@@ -58,7 +58,8 @@ class Teaching:
         if pair is None:
             # Should the image be mended before a resume, this has no confidence.
             return TeacherMap(np.zeros((1, 1, 2), np.float32), (_CELL, _CELL))
-        return combine(list(self._opinions(teachers, pair)), pair.size, self.options.whole_people)
+        opinions = list(self._opinions(teachers, pair))
+        return combine(opinions, pair.size, self.options.whole_people, self.options.rounded_up_from)
 
     def _train_heads(self, train: Train) -> list[str]:
         recipe = read_recipe("large")

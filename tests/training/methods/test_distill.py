@@ -16,16 +16,17 @@ from heatcount.training.engine.run_folder import RunFolder
 from heatcount.training.losses import build_loss
 from heatcount.training.methods.distill import Distill, DistillOptions
 from heatcount.training.models.model import build_model
-from heatcount.training.teachers.maps import TeacherMap, combine, load_maps, rounded_to_people
+from heatcount.training.teachers.maps import TeacherMap, combine, load_maps
 from tests.support import QUICK, TINY_TRANSFORMER, save_and_stop, small_network_for
 
 
-def test_blobs_become_whole_people_and_haze_goes():
+@pytest.mark.parametrize(("up_from", "expected"), [(0.35, [0, 1, 1, 2]), (0.15, [1, 1, 2, 2]), (0.7, [0, 0, 1, 1])])
+def test_blobs_become_whole_people_and_haze_goes(up_from, expected):
     density = np.full((20, 40), 0.0005, np.float32)
     for column, people in ((5, 0.2), (15, 0.6), (25, 1.3), (35, 1.5)):
         density[10, column] = people
-    rounded = rounded_to_people(density)
-    assert rounded.reshape(20, 4, 10).sum((0, 2)).tolist() == pytest.approx([0, 1, 1, 2], abs=1e-5)
+    rounded = combine([density], (320, 160), whole_people=True, rounded_up_from=up_from).cells[..., 0]
+    assert rounded.reshape(20, 4, 10).sum((0, 2)).tolist() == pytest.approx(expected, abs=1e-5)
     assert not rounded[:5].any()
 
 
