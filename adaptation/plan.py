@@ -8,18 +8,19 @@ import torch
 
 from heatcount.imaging.pair import Pair
 from heatcount.training.config.settings import Settings
+from heatcount.training.engine.optimization import build_optimizer
 from heatcount.training.models.frozen import PATCH
 from heatcount.training.models.model import CountingModel
 
 MOST_UNLABELED = 150
 # Shares of the time that is left for work.
 _FEATURES_SHARE = 0.3
-_TEACHERS_SHARE = 0.12
+_TEACHERS_SHARE = 0.2
 # A fold's student takes this many of the recipe's steps; the last one starts from their mean and takes all.
 _FOLD_SHARE = 0.5
 _FEWEST_STEPS = 5
-# Drawing the crops and updating the weights, on top of the network's own time.
-_STEP_OVERHEAD = 1.3
+# Drawing the crops and computing the loss, on top of the network's and the optimiser's time.
+_STEP_OVERHEAD = 1.2
 # Tracing and calibrating take about as long as this many of the student's steps.
 _EXPORT_IN_STEPS = 200
 _SAFETY = 0.9
@@ -94,12 +95,20 @@ def time_features(teacher: CountingModel, pair: Pair, precision: str | None) -> 
 
 
 def time_step(model: CountingModel, settings: Settings, crops: int) -> float:
+    """It trains `model` on noise, so give it a copy."""
     shape = (crops, settings.crop, settings.crop, 3)
     if backbone := model.network.frozen_backbone:
         shape = (crops, settings.crop // PATCH, settings.crop // PATCH, backbone.channels)
     rgb, thermal = torch.rand(2, *shape, device=_device(model))
     model.to(memory_format=torch.channels_last)
-    return _STEP_OVERHEAD * _timed(lambda: model(rgb, thermal).sum().backward(), model, settings.precision, runs=3)
+    optimizer = build_optimizer(model, settings)
+
+    def step() -> None:
+        model(rgb, thermal).sum().backward()
+        with torch.autocast(rgb.device.type, enabled=False):
+            optimizer.step()
+
+    return _STEP_OVERHEAD * _timed(step, model, settings.precision, runs=3)
 
 
 def _timed(work: Callable[[], object], model: CountingModel, precision: str | None, runs: int) -> float:

@@ -4,12 +4,13 @@ import math
 
 from torch import nn, optim
 
-from heatcount.training.config.settings import ResolvedSettings
+from heatcount.training.config.settings import ResolvedSettings, Settings
 from heatcount.training.engine.muon import Muon
 
 
-def build_optimizer(module: nn.Module, settings: ResolvedSettings) -> optim.Optimizer:
+def build_optimizer(module: nn.Module, settings: Settings) -> optim.Optimizer:
     """`adam` adds the decay to the gradient of every parameter, as the benchmark does; `adamw` decouples it."""
+    assert settings.learning_rate
     trained = [parameter for parameter in module.parameters() if parameter.requires_grad]
     if settings.optimizer == "muon":
         return Muon(trained, settings.learning_rate, settings.weight_decay)

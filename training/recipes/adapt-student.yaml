@@ -1,11 +1,14 @@
 # The student of `heatcount adapt`. One camera keeps its palette and its scale, and the images that it has.
 init: bundled
 method: distill
-method_options: {taught_ratio: 2}
+method_options:
+  taught_ratio: 2
+  rounded_up_from: 0.2  # this teacher is sure of the background, and shy of people unlike its few
 steps: 900
 batch_size: 2
 crop: 192
-learning_rate: 4.0e-4
+optimizer: muon
+learning_rate: 5.0e-4
 loss_options: {count_weight: 1, region_weight: 2}
 augment_options:
   scale: [0.8, 1.25]
