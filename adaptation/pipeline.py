@@ -193,7 +193,10 @@ class Adaptation:
         train = partial(train_on, resume=True, reviewed=False, watcher=Watcher(lambda _: self._report()))
         train(Selection.of(name, labeled, []), teacher, teacher_folder)
         steps = self.journal.once(f"steps of stage {stage + 1}", lambda: self._student_steps(stage))
-        student = self._settings("adapt-student", steps=steps, init=str(start), teacher=str(teacher_folder))
+        rate = planning.learning_rate_for(steps, read_recipe("adapt-student")["learning_rate"])
+        student = self._settings(
+            "adapt-student", steps=steps, learning_rate=rate, init=str(start), teacher=str(teacher_folder)
+        )
         summary = train(Selection.of(name, labeled, unlabeled), student, student_folder)
         return Path(summary["model"])
 

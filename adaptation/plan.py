@@ -1,5 +1,6 @@
 """How much work fits into the time, from the speed of this machine on this camera's frames."""
 
+import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -19,6 +20,8 @@ _TEACHERS_SHARE = 0.2
 # A fold's student takes this many of the recipe's steps; the last one starts from their mean and takes all.
 _FOLD_SHARE = 0.5
 _FEWEST_STEPS = 5
+# With fewer steps, a student at the recipe's rate stops short of a camera that is unlike any it knows.
+_STEPS_FOR_RECIPES_RATE = 200
 # Drawing the crops and computing the loss, on top of the network's and the optimiser's time.
 _STEP_OVERHEAD = 1.2
 # Tracing and calibrating take about as long as this many of the student's steps.
@@ -86,6 +89,11 @@ def steps_that_fit(planned: int, most: int, seconds_needed: float, seconds_left:
 
 def fold_steps(final_steps: int) -> int:
     return max(round(_FOLD_SHARE * final_steps), _FEWEST_STEPS)
+
+
+def learning_rate_for(steps: int, recipes_rate: float) -> float:
+    """A student with few steps takes longer ones."""
+    return recipes_rate * math.sqrt(max(1, _STEPS_FOR_RECIPES_RATE / steps))
 
 
 def time_features(teacher: CountingModel, pair: Pair, precision: str | None) -> float:

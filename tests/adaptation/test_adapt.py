@@ -19,8 +19,7 @@ from tests.support import record, write, write_image
 
 SHORT = {
     "adapt-teacher": {"steps": 20, "crop": 96, "views": 1},
-    # A twentieth of the recipe's steps need a higher rate.
-    "adapt-student": {"steps": 40, "crop": 96, "learning_rate": 3e-3},
+    "adapt-student": {"steps": 40, "crop": 96},
 }
 
 
@@ -85,7 +84,7 @@ def test_it_survives_a_stop_and_hands_over_a_better_int8_model(cli, tmp_path, mo
 
 
 def test_it_never_hands_over_a_worse_model(cli, tmp_path, monkeypatch):
-    shorten(monkeypatch, steps=6, optimizer="adamw", learning_rate=0.05)
+    shorten(monkeypatch, steps=6, optimizer="adamw", learning_rate=0.01)
     result = cli.json("adapt", camera(tmp_path / "site", labeled=6), "--out", tmp_path / "out")
     assert (result["verdict"], result["model"]) == ("worse", str(BUNDLED_ONNX))
     assert result["after"] > result["before"]

@@ -1,6 +1,6 @@
 import pytest
 
-from heatcount.adaptation.plan import Speeds, make_plan, steps_that_fit
+from heatcount.adaptation.plan import Speeds, learning_rate_for, make_plan, steps_that_fit
 from heatcount.training.config.settings import read_recipe, validate_settings
 
 TEACHER, STUDENT = (validate_settings(read_recipe(name)) for name in ("adapt-teacher", "adapt-student"))
@@ -22,3 +22,8 @@ def test_the_work_fits_into_the_minutes(speeds, minutes):
 )
 def test_the_steps_follow_a_machine_whose_speed_changed(seconds_left, steps):
     assert steps_that_fit(600, most=900, seconds_needed=100, seconds_left=seconds_left) == steps
+
+
+@pytest.mark.parametrize(("steps", "rate"), [(8, 2.5e-3), (50, 1e-3), (200, 5e-4), (900, 5e-4)])
+def test_a_student_with_few_steps_learns_at_a_higher_rate(steps, rate):
+    assert learning_rate_for(steps, 5e-4) == pytest.approx(rate)
