@@ -29,6 +29,7 @@ def check_network(name: str, options: Mapping[str, Any] | None = None, *, export
     model = build_model(name, options).eval()
     for height, width in ODD_SIZES:
         check_size(model, height, width)
+    _switch_on_branches(model)
     check_gradients(model, people=True)
     check_gradients(model, people=False)
     with tempfile.TemporaryDirectory() as folder:
@@ -40,6 +41,13 @@ def check_network(name: str, options: Mapping[str, Any] | None = None, *, export
                 export_onnx(checkpoint, Path(folder, "model.onnx"))
             except HeatcountError as error:
                 raise AssertionError(f"{name} does not export: {error}") from error
+
+
+def _switch_on_branches(model: CountingModel) -> None:
+    """A new ResNet's residual branches end in a scale of zero, so they get a gradient only from the second step on."""
+    for layer in model.modules():
+        if isinstance(layer, torch.nn.BatchNorm2d) and layer.affine and not layer.weight.any():
+            torch.nn.init.ones_(layer.weight)
 
 
 @torch.no_grad()

@@ -4,7 +4,7 @@ import torch
 import yaml
 
 from heatcount import Counter
-from heatcount.testing.networks import ODD_SIZES, check_gradients, check_size
+from heatcount.testing import check_network
 from heatcount.training.checkpoint import load_checkpoint, read_metadata, save_checkpoint
 from heatcount.training.models.model import build_model
 from tests.support import QUICK, write
@@ -43,13 +43,8 @@ def test_a_slim_model_is_trimmed_and_keeps_its_features(cli, synthetic, pair_fil
     assert torch.corrcoef(torch.stack([wanted, found]))[0, 1] > 0.9
 
 
-def test_the_trim_form_takes_any_size_and_learns():
-    # A trained one, for a new ResNet's blocks begin switched off, and this form is only ever cut from a trained one.
-    model = load_checkpoint("bundled")
-    assert model.metadata.options["trim"]
-    for height, width in ODD_SIZES:
-        check_size(model, height, width)
-    check_gradients(model, people=True)
+def test_the_trim_form_keeps_the_networks_contract():
+    check_network("lite", {"slim": True, "trim": True}, export=False)
 
 
 def test_what_cannot_be_slimmed_is_refused(cli, trained, synthetic, tmp_path):
