@@ -24,8 +24,8 @@ _FEWEST_STEPS = 5
 _STEPS_FOR_RECIPES_RATE = 200
 # Drawing the crops and computing the loss, on top of the network's and the optimiser's time.
 _STEP_OVERHEAD = 1.2
-# Tracing and calibrating take about as long as this many of the student's steps.
-_EXPORT_IN_STEPS = 200
+# Tracing and calibrating take at most as long as this many of the student's steps.
+_EXPORT_IN_STEPS = 100
 _SAFETY = 0.9
 
 
