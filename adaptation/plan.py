@@ -16,7 +16,7 @@ from heatcount.training.models.model import CountingModel
 MOST_UNLABELED = 150
 # Shares of the time that is left for work.
 _FEATURES_SHARE = 0.3
-_TEACHERS_SHARE = 0.2
+_TEACHERS_SHARE = 0.3
 # A fold's student takes this many of the recipe's steps; the last one starts from their mean and takes all.
 _FOLD_SHARE = 0.5
 _FEWEST_STEPS = 5

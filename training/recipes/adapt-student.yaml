@@ -3,7 +3,7 @@ init: bundled
 method: distill
 method_options:
   taught_ratio: 2
-  rounded_up_from: 0.2  # this teacher is sure of the background, and shy of people unlike its few
+  rounded_up_from: 0.3  # this teacher is sure of the background, and shy of people unlike its few
 steps: 900
 batch_size: 2
 crop: 192
