@@ -81,6 +81,25 @@ def test_a_click_lands_where_the_zoomed_picture_shows_it(empty_frame, server):
     expect_saved(page, server, [[84, 48]])
 
 
+@pytest.mark.parametrize("width", [1280, 390])
+def test_the_picture_stays_under_the_pointer_when_collecting_ends(empty_frame, width):
+    page = empty_frame
+    page.set_viewport_size({"width": width, "height": 900})
+
+    def still_collecting(route):
+        answer = route.fetch().json()
+        for job in answer["jobs"]:
+            job.update(status="running", finished=None, activity="Choosing the frames worth labelling", seconds_left=9)
+        route.fulfill(json=answer)
+
+    page.route("**/v1/jobs", still_collecting)
+    expect(page.locator("#collecting progress")).to_be_visible()
+    while_collecting = page.locator(".hc-canvas").bounding_box()
+    page.unroute_all(behavior="wait")
+    expect(page.locator("#collecting")).to_contain_text("Added 1 frames")
+    assert page.locator(".hc-canvas").bounding_box() == while_collecting
+
+
 def test_a_finger_adds_a_person_on_a_phone(empty_frame, browser, server):
     with browser.new_context(viewport={"width": 390, "height": 800}, has_touch=True) as context:
         phone = context.new_page()
