@@ -24,7 +24,7 @@ _FEWEST_STEPS = 5
 _STEPS_FOR_RECIPES_RATE = 200
 # Drawing the crops and computing the loss, on top of the network's and the optimiser's time.
 _STEP_OVERHEAD = 1.2
-# Tracing and calibrating take at most as long as this many of the student's steps.
+# The time set aside for tracing and calibrating, in the student's steps. It is enough on two AVX2 cores.
 _EXPORT_IN_STEPS = 100
 _SAFETY = 0.9
 

@@ -27,9 +27,9 @@ def check_network(name: str, options: Mapping[str, Any] | None = None, *, export
     """Sizes, batches, gradients, checkpoints and, unless `export` is off, ONNX. The weights are random."""
     torch.manual_seed(0)
     model = build_model(name, options).eval()
+    _switch_on_branches(model)
     for height, width in ODD_SIZES:
         check_size(model, height, width)
-    _switch_on_branches(model)
     check_gradients(model, people=True)
     check_gradients(model, people=False)
     with tempfile.TemporaryDirectory() as folder:
@@ -44,7 +44,7 @@ def check_network(name: str, options: Mapping[str, Any] | None = None, *, export
 
 
 def _switch_on_branches(model: CountingModel) -> None:
-    """A new ResNet's residual branches end in a scale of zero, so they get a gradient only from the second step on."""
+    """A new ResNet's residual branches end in a scale of zero, which hides them from the checks."""
     for layer in model.modules():
         if isinstance(layer, torch.nn.BatchNorm2d) and layer.affine and not layer.weight.any():
             torch.nn.init.ones_(layer.weight)
