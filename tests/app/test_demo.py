@@ -86,6 +86,7 @@ def test_an_address_in_place_of_a_file_is_not_fetched(server):
         assert "fetches nothing" in server.get(f"/gradio_api/call/count/{event['event_id']}").text
 
 
+@pytest.mark.slow
 def test_an_operators_examples_replace_the_synthetic_ones(page, synthetic, tmp_path):
     with serving(
         [*COMMAND, "serve", "--demo", "--examples", synthetic / "val"], tmp_path / "log", {"TMPDIR": str(tmp_path)}

@@ -52,6 +52,7 @@ def test_two_models_on_one_upload_stand_side_by_side_and_come_back(demo, server,
     expect(demo.locator("#evaluation-report td").first).to_have_text(wanted[0])
 
 
+@pytest.mark.slow
 def test_a_long_batch_holds_up_no_other_and_is_cancelled_after_a_reload(demo, server, pair_files, tmp_path):
     demo.get_by_role("tab", name="Batch").click()
     upload(demo, "batch-files", many_pairs(pair_files, tmp_path / "long", 8000, labeled=False))

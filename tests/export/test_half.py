@@ -54,6 +54,7 @@ def test_layers_that_would_overflow_stay_in_fp32(cli, loud, tmp_path):
     assert all(np.isfinite(value).all() for value in values)
 
 
+@pytest.mark.slow
 def test_the_check_sees_an_overflow_that_was_not_foreseen(cli, loud, tmp_path, monkeypatch):
     monkeypatch.setattr(half, "SAFE_MAGNITUDE", np.inf)
     with np.errstate(all="ignore"):

@@ -23,6 +23,7 @@ RELEASED = {
 }
 
 
+@pytest.mark.slow
 def test_every_network_has_the_size_of_its_released_code(cli):
     reports = {report["architecture"]: report for report in cli.json("profile", "--all")["architectures"]}
     assert not any(report["uncounted"] for report in reports.values())

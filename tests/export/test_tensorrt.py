@@ -44,6 +44,7 @@ def test_an_fp32_plan_is_plain_and_its_record_holds_the_profile(built):
     assert not report["build"]["timing_cache_read"]
 
 
+@pytest.mark.slow_except("int8")
 @pytest.mark.parametrize("precision", ["fp16", "int8"])
 def test_lower_precisions_build_smaller_plans_and_read_the_timing_cache(cli, built, synthetic, tmp_path, precision):
     options = ["--precision", precision, "--calibration", synthetic, "--timing-cache", built[0].with_name("timings")]

@@ -1,4 +1,5 @@
 import onnx
+import pytest
 from google.protobuf import text_format
 from tritonclient.grpc import model_config_pb2 as schema
 
@@ -31,6 +32,7 @@ def test_the_config_describes_the_graph_and_a_second_export_adds_a_version(cli, 
     assert list(config_of(home).output[0].dims) == [axis.dim_value for axis in density.shape.dim[1:]] == [1, 8, 12]
 
 
+@pytest.mark.slow
 def test_mistakes_leave_no_folder_for_triton_to_trip_over(cli, tmp_path):
     export = ["export", "--format", "triton", "--out", tmp_path / "models"]
     for name in ("../up", 'a"b', ""):

@@ -210,6 +210,7 @@ def test_jobs_finish_after_a_kill_and_after_a_clean_stop(tmp_path, long_set, cli
     assert not list((tmp_path / "state" / "servers").iterdir())
 
 
+@pytest.mark.slow
 def test_a_second_server_leaves_the_firsts_jobs_alone(client, long_set):
     answer = submit(client, zipped(long_set), model="mine")
     with serving([*COMMAND, "serve"], client.log.with_name("second")) as second:

@@ -33,6 +33,7 @@ def test_a_full_disk_gives_507_and_counting_goes_on(synthetic, files, tmp_path):
         assert client.post("/v1/evaluations", files={"dataset": zipped(synthetic)}).status_code == 202
 
 
+@pytest.mark.slow
 def test_another_server_on_the_folder_finishes_a_dead_ones_job(pair_files, tmp_path):
     for number in range(400):
         write(tmp_path / f"set/{number}_T.jpg", pair_files[1].read_bytes())

@@ -2,9 +2,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.support import zipped
 
 
+@pytest.mark.slow
 def test_schemathesis_finds_no_fault(client, synthetic, tmp_path):
     job = client.post("/v1/evaluations", files={"dataset": zipped(synthetic)}).json()
     (tmp_path / "schemathesis.toml").write_text(

@@ -36,6 +36,7 @@ def test_dronergbt_from_its_raw_names(cli, raw_dronergbt, percent, size, first, 
     assert split["published"]["matches"] is True
 
 
+@pytest.mark.slow_except("rgbtcc")
 @pytest.mark.parametrize("name", ["rgbtcc", "drone"])
 def test_all_six_published_lists(cli, real_data, tmp_path, name):
     lists = real_data("published-splits")

@@ -1,5 +1,6 @@
 import shutil
 
+import pytest
 import torch
 import yaml
 
@@ -10,6 +11,7 @@ from heatcount.training.models.model import build_model
 from tests.support import QUICK, write
 
 
+@pytest.mark.slow
 def test_a_slim_model_is_half_the_size_keeps_the_features_and_trains_on(cli, trained, synthetic, pair_files, tmp_path):
     cli.ok("slim", trained, synthetic, "--steps", "60", "--out", tmp_path / "slim.safetensors")
     whole, slim = load_checkpoint(trained), load_checkpoint(tmp_path / "slim.safetensors")

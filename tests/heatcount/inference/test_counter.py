@@ -109,6 +109,7 @@ def test_the_bundled_files_are_small_and_one_model(counter):
     assert "/" not in json.dumps(counter.metadata.training)
 
 
+@pytest.mark.slow_except("msrs--1.2")
 @pytest.mark.parametrize(
     ("name", "options", "limit"), [("msrs", "", 1.2), ("hit-uav", "", 1.8), ("shanghaitech", "::holdout=10", 17)]
 )

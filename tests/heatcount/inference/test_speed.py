@@ -6,6 +6,7 @@ from tests.support import write
 BRIEF = ["speed", "--seconds", "0", "--device", "cpu"]
 
 
+@pytest.mark.slow
 def test_every_model_is_timed_on_every_runtime_that_is_present(cli):
     report = cli.json(*BRIEF, "bundled", BUNDLED_CHECKPOINT, "--size", "64x48", "--batch", "3", "--batch", "1")
     assert (report["size"], report["failures"]) == ([64, 48], [])

@@ -49,6 +49,7 @@ def test_the_run_folder_holds_settings_split_metrics_log_and_the_best_model(trai
     assert str(synthetic.parent) not in read_metadata(trained).model_dump_json()
 
 
+@pytest.mark.slow
 def test_training_learns_to_count(cli, tmp_path):
     write_synthetic(tmp_path / "data", {"train": 40, "test": 12}, (96, 96), max_people=12, seed=1)
     gentle = ["--set", "augment=benchmark", "--batch-size", "4"]
@@ -75,6 +76,7 @@ def test_the_seed_alone_decides_the_result_and_hidden_labels_are_never_read(cli,
     assert not same_weights(tmp_path / "a", tmp_path / "c")
 
 
+@pytest.mark.slow
 def test_a_run_killed_again_and_again_ends_as_an_unbroken_one(cli, synthetic, tmp_path):
     options = [synthetic, *SEMI, "--steps", "24", "--set", "save_every=3"]
     whole, broken = tmp_path / "whole", tmp_path / "broken"

@@ -12,6 +12,7 @@ from heatcount.training.models.frozen import DINOV2_SMALL
 from tests.support import QUICK, TINY_TRANSFORMER, save_and_stop, small_network_for, write
 
 
+@pytest.mark.slow_except("masked-teacher", "distill", "gp")
 @pytest.mark.parametrize("method", [name for name in METHODS if name not in ("supervised", "mean-teacher")])
 def test_it_resumes_exactly_and_never_reads_a_hidden_label(cli, synthetic, tmp_path, monkeypatch, method):
     options = [*QUICK, *small_network_for(method), "--labeled", "25%", "--steps", "6", "--set", "save_every=3"]
@@ -29,6 +30,7 @@ def test_it_resumes_exactly_and_never_reads_a_hidden_label(cli, synthetic, tmp_p
     assert len(whole["losses"][0]) > 2
 
 
+@pytest.mark.slow_except("supervised", "gp")
 @pytest.mark.parametrize("method", METHODS)
 def test_it_trains_on_cached_features(cli, synthetic, tmp_path, method):
     arch = method_class(method).architecture or "large"

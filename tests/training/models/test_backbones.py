@@ -25,6 +25,7 @@ def test_lite_starts_both_stems_and_its_trunk_from_a_local_file(tmp_path, suffix
     assert torch.equal(encoder.to_coarse[-1].conv2.weight, source.layer3[-1].conv2.weight)
 
 
+@pytest.mark.slow_except("vgg16_bn")
 @pytest.mark.parametrize("name", ["vgg19", "vgg16_bn"])
 def test_a_vgg_trunk_gives_the_features_of_the_file(tmp_path, name):
     source, image = saved(name, path := tmp_path / "weights.safetensors"), torch.randn(1, 3, 32, 32)

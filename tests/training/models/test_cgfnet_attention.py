@@ -56,6 +56,7 @@ def test_cross_attention_queries_the_secondary_map(scrambled):
     torch.testing.assert_close(unit(primary, secondary), primary + 0.7 * unit.expand(attended))
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore")
 @torch.no_grad()
 def test_exported_slices_agree_with_the_fused_kernel_even_when_some_are_empty():
