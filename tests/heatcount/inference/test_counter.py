@@ -109,9 +109,13 @@ def test_the_bundled_files_are_small_and_one_model(counter):
     assert "/" not in json.dumps(counter.metadata.training)
 
 
-@pytest.mark.slow_except("msrs--1.2")
 @pytest.mark.parametrize(
-    ("name", "options", "limit"), [("msrs", "", 1.2), ("hit-uav", "", 1.8), ("shanghaitech", "::holdout=10", 17)]
+    ("name", "options", "limit"),
+    [
+        ("msrs", "", 1.2),
+        pytest.param("hit-uav", "", 1.8, marks=pytest.mark.slow),
+        pytest.param("shanghaitech", "::holdout=10", 17, marks=pytest.mark.slow),
+    ],
 )
 def test_the_bundled_model_counts_real_validation_images(counter, real_data, name, options, limit):
     assert evaluate(counter, open_dataset(f"{real_data(name)}{options}").split("val")).game[0] < limit
