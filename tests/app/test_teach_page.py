@@ -14,6 +14,7 @@ from tests.support import COMMAND, serving, write_image
 def collect(page, server, paths):
     page.goto(f"{server.base_url}/teach")
     page.locator("#frames").set_input_files(paths)
+    expect(page.locator("#collecting")).to_contain_text("Added")
     expect(page.locator("#frame-status")).to_contain_text("not confirmed")
 
 
@@ -110,14 +111,25 @@ def test_a_finger_adds_a_person_on_a_phone(empty_frame, browser, server):
         assert phone.evaluate("document.documentElement.scrollWidth") <= 390
 
 
+def test_a_window_with_nothing_to_lose_takes_another_windows_change(empty_frame, server):
+    page = empty_frame
+    server.put(frame_address(page), json={"points": [[1, 1]], "confirmed": True, "revision": 0}).raise_for_status()
+    expect(page.locator("#frame-status")).to_contain_text(": 1 people, confirmed")
+
+
 def test_a_window_that_missed_a_change_is_asked_which_to_keep(empty_frame, server):
     page = empty_frame
-    # It hears nothing of the set from now on, so it cannot catch up by itself.
-    page.route(re.compile(r"/v1/sets/\w+$"), lambda route: None)
-    server.put(frame_address(page), json={"points": [[1, 1]], "confirmed": False, "revision": 0}).raise_for_status()
+    address = frame_address(page)
+
+    # Any earlier, and the page might hear of the other window's change and catch up by itself.
+    def save_another_label_first(route):
+        server.put(address, json={"points": [[1, 1]], "confirmed": False, "revision": 0}).raise_for_status()
+        route.continue_()
+
+    page.route(f"**{address}", save_another_label_first, times=1)
     click_at(page, (64, 48))
     expect(page.get_by_role("alert")).to_contain_text("changed in another window")
-    assert server.get(frame_address(page)).json()["points"] == [[1, 1]]
+    assert server.get(address).json()["points"] == [[1, 1]]
     page.get_by_role("button", name="Keep mine").click()
     expect_saved(page, server, [[64, 48]])
 
