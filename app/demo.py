@@ -25,6 +25,7 @@ from heatcount.serve.problems import route_path
 from heatcount.serve.service import Service
 
 _API_ROOTS = frozenset({"v1", "v2", "healthz", "readyz", "metrics", "demo", "ui"})
+_THREADS = 16
 
 
 class _BesideTheApi(Mount):
@@ -90,4 +91,14 @@ def _page(context: Context, examples: list[Example]) -> gr.Blocks:
         page.load(
             lambda: gr.Dropdown(list(service.counters), value=service.default), None, model, show_progress="hidden"
         )
+    _answer_each_request_itself(page)
+    # Gradio's queue is left for programs that call the page's API.
     return page.queue(max_size=64, default_concurrency_limit=4, api_open=False)
+
+
+def _answer_each_request_itself(page: gr.Blocks) -> None:
+    """Queued events share one stream of answers, and a click that comes just as it closes is never answered."""
+    for listener in page.fns.values():
+        listener.queue = False
+    # At its default number, Gradio would take the threads that the API's routes run on.
+    page.max_threads = _THREADS

@@ -73,7 +73,7 @@ function explainRefusals() {
   const plainFetch = window.fetch;
   window.fetch = async (...call) => {
     const response = await plainFetch(...call);
-    const isAction = /gradio_api\/(upload|queue\/join)(\?|$)/.test(response.url);
+    const isAction = /gradio_api\/(upload(\?|$)|run\/)/.test(response.url);
     if (isAction && !response.ok && response.status !== 401) banner((await refusal(response.clone())).message, dismiss);
     return response;
   };

@@ -1,7 +1,9 @@
 """A result belongs to its inputs, and nothing needs a terminal."""
 
 import json
+import re
 import shutil
+from functools import partial
 
 import cv2
 import numpy as np
@@ -13,6 +15,7 @@ from heatcount.imaging.alignment import Alignment
 from heatcount.imaging.decoding import read_image
 from heatcount.imaging.radiometric import read_radiometric
 from tests.app.browsing import click_on_canvas, download, download_file, expect_loaded, open_settings, upload
+from tests.live_support import until
 from tests.support import write, write_image
 
 
@@ -49,6 +52,31 @@ def test_the_last_example_clicked_is_counted_without_another_cameras_alignment(d
     expect(demo.locator("#summary")).to_contain_text("In synthetic-16-bit_RGB.jpg and synthetic-16-bit_T.png.")
     files = [next(server.folder.rglob(f"synthetic-16-bit_{end}")) for end in ("RGB.jpg", "T.png")]
     assert json.loads(download(demo, "result.json"))["count"] == Counter().count(*files).count
+
+
+def test_a_click_is_answered_while_an_earlier_answer_is_still_on_its_way(demo, pair_files):
+    upload(demo, "thermal-file", pair_files[1])
+    expect(demo.locator("#thermal-preview img")).to_be_visible()
+    held = []
+
+    def hold_the_count(route):
+        answer = route.fetch()
+        if "hc-count" in answer.text():
+            held.append(partial(route.fulfill, response=answer))
+        else:
+            route.fulfill(response=answer)
+
+    demo.route(re.compile(r"/gradio_api/(run/|queue/data)"), hold_the_count)
+    demo.locator("#count").click()
+    # The browser calls the route's handler only while the test talks to it.
+    until(lambda: demo.title() and held)
+    with demo.expect_request_finished(lambda request: request.method == "POST"):
+        demo.locator("#draw").click()
+    (let_the_count_through,) = held
+    let_the_count_through()
+    expect(demo.locator(".hc-count")).to_contain_text("people")
+    expect(demo.get_by_role("dialog", name="Draw regions")).to_be_visible()
+    demo.unroute_all(behavior="ignoreErrors")
 
 
 def test_an_expired_view_or_download_says_so(demo, server, pair_files):

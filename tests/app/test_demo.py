@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from gradio_client import Client, handle_file
 from playwright.sync_api import expect
 
 from heatcount import Counter
@@ -82,8 +83,17 @@ def test_an_evaluation_is_one_of_the_servers_jobs(demo, server, synthetic, tmp_p
 def test_an_address_in_place_of_a_file_is_not_fetched(server):
     with socket.create_server(("127.0.0.1", 0)) as listener:
         file = {"path": f"http://127.0.0.1:{listener.getsockname()[1]}/a.png", "meta": {"_type": "gradio.FileData"}}
-        event = server.post("/gradio_api/call/count", json={"data": [file, None, "default", None, None, ""]}).json()
+        inputs = {"data": [file, None, "default", None, None, ""]}
+        event = server.post("/gradio_api/call/count", json=inputs).json()
         assert "fetches nothing" in server.get(f"/gradio_api/call/count/{event['event_id']}").text
+        assert "fetches nothing" in server.post("/gradio_api/run/count", json=inputs).text
+
+
+def test_a_program_counts_through_the_pages_api(server, pair_files, tmp_path):
+    client = Client(str(server.base_url), verbose=False, analytics_enabled=False, download_files=tmp_path)
+    answer = client.predict(*map(handle_file, pair_files), "default", None, None, "", api_name="/count")
+    client.close()
+    assert f"{Counter().count(*pair_files).count:.1f}" in str(answer)
 
 
 @pytest.mark.slow

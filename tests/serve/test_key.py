@@ -23,6 +23,7 @@ def test_a_key_guards_everything_but_health(guarded, files):
             assert guarded.request(method, path).status_code == (200 if path in health else 401), path
     for path in ("/", "/docs", "/openapi.json", "/config", "/gradio_api/info", "/gradio_api/upload"):
         assert_problem(guarded.get(path), 401)
+    assert_problem(guarded.post("/gradio_api/run/count", json={"data": []}), 401)
     assert "Bearer" in guarded.get("/v2").json()["error"]
     assert_problem(guarded.post("/v1/count", files=files, headers={"authorization": "Bearer other"}), 401)
     assert guarded.post("/v1/count", files=files, headers=KEY).status_code == 200
