@@ -62,6 +62,11 @@ export function notice(text, kind = "note") {
   return el("p", { class: `hc-${kind}`, role: kind === "error" ? "alert" : null }, text);
 }
 
+/** "1 frame", "2 frames". */
+export function howMany(number, singular, plural = `${singular}s`) {
+  return `${number} ${number === 1 ? singular : plural}`;
+}
+
 /** Hand a Blob to the browser as a download. */
 export function saveAs(blob, name) {
   const address = URL.createObjectURL(blob);

@@ -1,6 +1,6 @@
 // Step 2: going through a set's frames, and marking every head.
 
-import { api, el, notice } from "./api.js";
+import { api, el, howMany, notice } from "./api.js";
 import { LabelSaver } from "./label-saver.js";
 import { PointEditor } from "./point-editor.js";
 
@@ -140,7 +140,7 @@ export class Labelling {
 
   #showStatus() {
     const state = this.editor.confirmed ? "confirmed" : "not confirmed";
-    this.status.textContent = `${this.#frame.name}: ${this.editor.points.length} people, ${state}`;
+    this.status.textContent = `${this.#frame.name}: ${howMany(this.editor.points.length, "person", "people")}, ${state}`;
   }
 
   #showSaving(state, message) {

@@ -1,6 +1,6 @@
 // Steps 3 to 5: an adaptation's progress, its comparison, and the models in service.
 
-import { el, notice } from "./api.js";
+import { el, howMany, notice } from "./api.js";
 
 const PICTURES_SHOWN = 3;
 
@@ -14,7 +14,7 @@ export function button(title, onclick, more = "") {
 export function progressView(job, cancel) {
   const { done, total } = job.progress;
   const minutes = Math.ceil(job.seconds_left / 60);
-  const left = job.seconds_left === null ? "" : ` About ${minutes} ${minutes === 1 ? "minute is" : "minutes are"} left.`;
+  const left = job.seconds_left === null ? "" : ` About ${howMany(minutes, "minute is", "minutes are")} left.`;
   const counted = total ? `${done} of ${total} frames` : "Starting";
   const doing = job.status === "queued" && !done ? "Waiting for its turn" : job.activity || counted;
   return [
@@ -35,7 +35,7 @@ export function comparisonView(job) {
   const differences = result.frames.map((frame, number) => ({ ...frame, number }));
   differences.sort((first, second) => Math.abs(second.after - second.before) - Math.abs(first.after - first.before));
   const figure = (frame, model, title) => {
-    const caption = `${title}: ${one(frame[model])} for ${frame.actual} people`;
+    const caption = `${title}: ${one(frame[model])} for ${howMany(frame.actual, "person", "people")}`;
     const src = `v1/adaptations/${job.id}/frames/${frame.number}/${model}.jpg`;
     return el("figure", {}, el("img", { src, alt: `${caption}, in ${frame.id}` }), el("figcaption", {}, caption));
   };

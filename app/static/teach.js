@@ -1,6 +1,6 @@
 // The page that teaches the server a camera: collect, label, adapt, compare, promote. The server holds all of it.
 
-import { api, el, notice, watchSession } from "./api.js";
+import { api, el, howMany, notice, watchSession } from "./api.js";
 import { Labelling } from "./teach-label.js";
 import { button, comparisonView, modelsView, progressView } from "./teach-results.js";
 
@@ -64,7 +64,7 @@ async function collect(fields) {
 async function uploadFiles() {
   const chosen = [...files.files].map((file) => ["files", file]);
   files.value = "";
-  faults.collect.replaceChildren(notice(`Uploading ${chosen.length} files…`));
+  faults.collect.replaceChildren(notice(`Uploading ${howMany(chosen.length, "file")}…`));
   await collect([...chosen, ["options", options.value]]);
   faults.collect.replaceChildren();
 }
@@ -84,7 +84,7 @@ const modelActions = {
 };
 
 function deleteSet(set) {
-  if (!confirm(`Delete ${set.name}, with its ${set.confirmed} confirmed frames?`)) return;
+  if (!confirm(`Delete ${set.name}, with its ${howMany(set.confirmed, "confirmed frame")}?`)) return;
   attempt("collect", () => api(`v1/sets/${set.id}`, { method: "DELETE" }).then(() => openSet(null)));
 }
 
@@ -109,7 +109,7 @@ function collectingView(job) {
   if (job.status !== "done") return [notice(job.error ?? "Collecting was cancelled. The frames so far are kept.", "error")];
   const { added, repeated, suggested, faults: unused } = job.result;
   const again = repeated ? ` ${repeated} were in the set already.` : "";
-  return [notice(`Added ${added} frames, and picked ${suggested} to label.${again}`, "lead"), ...unused.map((text) => notice(text, "warning"))];
+  return [notice(`Added ${howMany(added, "frame")}, and picked ${suggested} to label.${again}`, "lead"), ...unused.map((text) => notice(text, "warning"))];
 }
 
 function adaptingView(job, install) {

@@ -24,7 +24,8 @@ def frame_address(page):
 
 
 def expect_saved(page, server, points):
-    expect(page.locator("#frame-status")).to_contain_text(f": {len(points)} people")
+    people = "1 person" if len(points) == 1 else f"{len(points)} people"
+    expect(page.locator("#frame-status")).to_contain_text(f": {people}")
     expect(page.locator("#saving")).to_have_text("Saved")
     saved = server.get(frame_address(page)).json()["points"]
     assert np.ravel(saved) == pytest.approx(np.ravel(points), abs=1)
@@ -97,7 +98,7 @@ def test_the_picture_stays_under_the_pointer_when_collecting_ends(empty_frame, w
     expect(page.locator("#collecting progress")).to_be_visible()
     while_collecting = page.locator(".hc-canvas").bounding_box()
     page.unroute_all(behavior="wait")
-    expect(page.locator("#collecting")).to_contain_text("Added 1 frames")
+    expect(page.locator("#collecting")).to_contain_text("Added 1 frame,")
     assert page.locator(".hc-canvas").bounding_box() == while_collecting
 
 
@@ -114,7 +115,7 @@ def test_a_finger_adds_a_person_on_a_phone(empty_frame, browser, server):
 def test_a_window_with_nothing_to_lose_takes_another_windows_change(empty_frame, server):
     page = empty_frame
     server.put(frame_address(page), json={"points": [[1, 1]], "confirmed": True, "revision": 0}).raise_for_status()
-    expect(page.locator("#frame-status")).to_contain_text(": 1 people, confirmed")
+    expect(page.locator("#frame-status")).to_contain_text(": 1 person, confirmed")
 
 
 def test_a_window_that_missed_a_change_is_asked_which_to_keep(empty_frame, server):
