@@ -5,7 +5,7 @@ from typing import Any
 
 import gradio as gr
 
-from heatcount.app.submitting import SHOW_JOB, submitted
+from heatcount.app.submitting import submit_on_click, submitted
 from heatcount.app.widgets import Context, upload
 from heatcount.errors import HeatcountError
 from heatcount.inference.regions import regions_as_json
@@ -20,12 +20,11 @@ def add_batch_tab(context: Context, settings: list[Any]) -> None:
     )
     files = upload("Images and zips", file_count="multiple", height=200, elem_id="batch-files")
     button = gr.Button("Count all", variant="primary")
-    answer = gr.Textbox(visible="hidden")
 
     def count(paths: list[str] | None, *values: Any) -> str:
         return submitted(context, partial(_submit, context, paths or [], *values), *values[1:3])
 
-    button.click(count, [files, *settings], answer, show_progress="hidden").success(None, answer, js=SHOW_JOB)
+    submit_on_click(button, count, [files, *settings])
 
 
 def _submit(

@@ -8,7 +8,7 @@ from typing import Any
 
 import gradio as gr
 
-from heatcount.app.submitting import SHOW_JOB, submitted
+from heatcount.app.submitting import submit_on_click, submitted
 from heatcount.app.widgets import Context, upload
 from heatcount.data.synthetic import write_synthetic
 from heatcount.errors import HeatcountError
@@ -35,7 +35,6 @@ def add_evaluate_tab(
     with gr.Row():
         start = gr.Button("Evaluate", variant="primary", elem_id="evaluate")
         example = gr.Button("Try a synthetic set")
-    answer = gr.Textbox(visible="hidden")
 
     def evaluate(*values: Any) -> str:
         return submitted(context, partial(_submit, context, *values), *values[4:5])
@@ -46,8 +45,7 @@ def add_evaluate_tab(
         write_synthetic(folder, {"test": 16}, (480, 360), max_people=30, seed=0)
         return [shutil.make_archive(str(folder), "zip", folder), "", "", *(None for _ in camera)]
 
-    started = start.click(evaluate, [archive, model, split, options, *camera], answer, show_progress="hidden")
-    started.success(None, answer, js=SHOW_JOB)
+    submit_on_click(start, evaluate, [archive, model, split, options, *camera])
     example.click(make_example, None, [archive, split, options, *camera]).success(None, js=_PRESS_EVALUATE)
 
 

@@ -8,6 +8,8 @@ from pathlib import Path
 from threading import Lock
 from typing import TYPE_CHECKING, Any
 
+import gradio as gr
+
 from heatcount.errors import HeatcountError
 from heatcount.serve.jobs.database import StoredJob
 from heatcount.serve.jobs.job_queue import JobQueue
@@ -19,8 +21,7 @@ if TYPE_CHECKING:
 
 _DOUBLE_CLICK_SECONDS = 5
 _REMEMBERED_UPLOADS = 256
-SHOW_JOB = "(answer) => heatcount.showSubmitted(answer)"
-"""For the event that follows a `Submitter`'s answer."""
+_SHOW_JOB = "(answer) => heatcount.showSubmitted(answer)"
 
 
 class Submitter:
@@ -62,8 +63,16 @@ class Submitter:
         return self._queue.submit(kind, request, 0, self._queue.upload_folder(upload))
 
 
+def submit_on_click(button: gr.Button, submit: Callable[..., str], inputs: list[Any]) -> None:
+    """`submit` answers as `submitted` does, and the page then shows the job."""
+    answer = gr.Textbox(visible="hidden")
+    # Gradio would otherwise drop a click that comes while the last is being answered.
+    clicked = button.click(submit, inputs, answer, trigger_mode="always_last", show_progress="hidden")
+    clicked.success(None, answer, js=_SHOW_JOB)
+
+
 def submitted(context: "Context", submit: Callable[[], StoredJob], *paths: str | None) -> str:
-    """What `SHOW_JOB` takes: the new job's id, or why there is none. Messages name the `paths` by their names alone."""
+    """JSON with the new job's id, or why there is none. Messages name the `paths` by their names alone."""
     try:
         return json.dumps({"job": submit().id})
     except (HeatcountError, OSError, sqlite3.Error) as error:

@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 
 from heatcount.imaging.alignment import Alignment
 from tests.app.browsing import DEMO, TINY_MODEL, download, expect_loaded, open_demo, open_settings, upload
+from tests.live_support import until
 from tests.support import serving, wait_for, write, zipped
 
 
@@ -33,12 +34,16 @@ def test_two_models_on_one_upload_stand_side_by_side_and_come_back(demo, server,
     upload(demo, "alignment-file", alignment)
     demo.get_by_role("tab", name="Evaluate").click()
     upload(demo, "dataset-file", write(tmp_path / "twice.zip", zipped(synthetic, "inner/")))
-    demo.locator("#evaluate").dblclick()
+    # The list may show a job before the click's answer has put it into the address.
+    with demo.expect_navigation():
+        demo.locator("#evaluate").dblclick()
     expect(demo.locator("#evaluation-report")).to_contain_text("twice.zip by default, with the given alignment")
     expect(demo.locator("#evaluation-report td").first).to_have_text(wanted[0])
-    demo.get_by_label("Model", exact=True).click()
-    demo.get_by_role("option", name="tiny").first.click()
-    demo.locator("#evaluate").click()
+    # By the keyboard, since the page scrolls to the report and could take an open list out of sight.
+    demo.get_by_label("Model", exact=True).fill("tiny")
+    demo.get_by_label("Model", exact=True).press("Enter")
+    with demo.expect_navigation():
+        demo.locator("#evaluate").click()
     expect(demo.locator("#side-by-side td:nth-child(3)")).to_have_text(wanted)
     jobs = [job for job in server.get("/v1/evaluations").json()["evaluations"] if job["name"] == "twice.zip"]
     assert [job["model"] for job in jobs] == ["tiny", "default"]
@@ -50,6 +55,19 @@ def test_two_models_on_one_upload_stand_side_by_side_and_come_back(demo, server,
     expect_loaded(demo.locator("#evaluation-plot img, #worst img"))
     demo.go_back()
     expect(demo.locator("#evaluation-report td").first).to_have_text(wanted[0])
+
+
+def test_a_click_counts_while_the_last_is_still_being_answered(demo, pair_files, tmp_path):
+    demo.get_by_role("tab", name="Batch").click()
+    held = []
+    demo.route("**/gradio_api/run/*", lambda route: held.append(route), times=1)
+    demo.get_by_role("button", name="Count all").click()
+    # The browser calls the route's handler only while the test talks to it.
+    until(lambda: demo.title() and held)
+    upload(demo, "batch-files", shutil.copy(pair_files[1], tmp_path / "forgotten_T.jpg"))
+    demo.get_by_role("button", name="Count all").click()
+    held[0].continue_()
+    expect(demo.locator("#batch-report")).to_contain_text("forgotten_T.jpg")
 
 
 @pytest.mark.slow
