@@ -34,9 +34,33 @@ _POLLED = frozenset(
 )
 
 
+class _LogWriter(logging.StreamHandler[TextIO]):
+    """Counts the lines that it fails to write, as on a full disk, and reports them after the next that succeeds.
+
+    The base class prints each failure to stderr. `everything_as_json` sends that back here, and the loop deadlocks.
+    """
+
+    _failures = 0
+    _cause = ""
+
+    def handleError(self, record: logging.LogRecord) -> None:
+        self._failures += 1
+        self._cause = str(sys.exception())
+
+    def emit(self, record: logging.LogRecord) -> None:
+        earlier_failures = self._failures
+        super().emit(record)
+        is_written = self._failures == earlier_failures
+        if is_written and earlier_failures:
+            self._failures = 0
+            message = f"Earlier lines of this log may be missing or cut off: {self._cause}"
+            details = {"lines": earlier_failures}
+            super().emit(log.makeRecord(log.name, logging.ERROR, "", 0, message, (), None, extra=details))
+
+
 def log_as_json(level: str, stream: TextIO | None = None) -> None:
     """To `stream` or stderr, for the whole process. Libraries log only their warnings."""
-    handler = logging.StreamHandler(stream)
+    handler = _LogWriter(stream)
     handler.addFilter(_add_request_id)
     handler.setFormatter(
         JsonFormatter(["levelname", "name", "message"], rename_fields={"levelname": "level"}, timestamp="time")

@@ -33,6 +33,20 @@ def test_a_full_disk_gives_507_and_counting_goes_on(synthetic, files, tmp_path):
         assert client.post("/v1/evaluations", files={"dataset": zipped(synthetic)}).status_code == 202
 
 
+def test_a_log_that_cannot_be_written_holds_up_no_request_and_later_says_so(tmp_path):
+    with serving(SERVE, tmp_path / "log") as client:
+        wait_for(lambda: '"ready"' in client.log.read_text(), client.process)
+        limits = resource.prlimit(client.process.pid, resource.RLIMIT_FSIZE, (0, resource.RLIM_INFINITY))
+        for _ in range(100):
+            assert client.get("/v1/models").status_code == 200
+        resource.prlimit(client.process.pid, resource.RLIMIT_FSIZE, limits)
+        assert client.get("/v1/models").status_code == 200
+    (report,) = [json.loads(line) for line in client.log.read_text().splitlines() if "may be missing" in line]
+    assert "File too large" in report["message"]
+    # A request is logged just after its answer, so the last one's line may have come in time.
+    assert report["lines"] >= 99
+
+
 @pytest.mark.slow
 def test_another_server_on_the_folder_finishes_a_dead_ones_job(pair_files, tmp_path):
     for number in range(400):
