@@ -18,7 +18,13 @@ from tests.support import COMMAND, serving, write
 
 SIZE = (320, 256)
 FPS = 10
-ORIGINS = {"mediamtx": "conda-forge", "ffmpeg": "Debian", "mosquitto": "Debian", "mosquitto_passwd": "Debian"}
+ORIGINS = {
+    "micromamba": "conda-forge",
+    "mediamtx": "conda-forge",
+    "ffmpeg": "Debian",
+    "mosquitto": "Debian",
+    "mosquitto_passwd": "Debian",
+}
 
 
 def program(name):

@@ -1,13 +1,17 @@
 """Fresh environments, made from the committed files. These need the package index."""
 
+import csv
 import json
 import re
+import shutil
 import subprocess
 import sys
+import tomllib
 
 import pytest
 
 import heatcount
+from tests.live_support import program
 from tests.support import ROOT, serving
 
 pytestmark = pytest.mark.slow
@@ -50,6 +54,45 @@ def test_a_plain_install_counts_with_no_torch_and_no_download(source, clone, tmp
         assert refusal.returncode == 1
         assert refusal.stderr.endswith("pip install 'heatcount[train]'\n")
         assert refusal.stderr.count("\n") == 1
+
+
+def newest_python(folder):
+    """The last version that `requires-python` admits: from the path, or else from conda-forge."""
+    claimed = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["requires-python"]
+    first_refused = int(re.search(r"<3\.(\d+)", claimed)[1])
+    version = f"3.{first_refused - 1}"
+    if installed := shutil.which(f"python{version}"):
+        return installed
+    run(program("micromamba"), "create", "--yes", "--prefix", folder, "--channel", "conda-forge", f"python={version}")
+    return folder / "bin/python"
+
+
+def test_the_newest_python_and_libraries_count_a_pair_a_video_and_a_stream(clone, tmp_path, pair_files, clips, rtsp):
+    run(sys.executable, "-m", "build", "--wheel", "--outdir", tmp_path / "dist", clone)
+    (wheel,) = (tmp_path / "dist").glob("*.whl")
+    run(newest_python(tmp_path / "python"), "-m", "venv", tmp_path / "venv")
+    programs = tmp_path / "venv/bin"
+    run(programs / "pip", "install", "--no-compile", wheel)
+
+    def printed(*arguments):
+        return run(programs / "heatcount", *arguments, "--json", cwd=tmp_path, env={"HOME": str(tmp_path)})
+
+    rgb, thermal = pair_files
+    wanted = heatcount.Counter(runtime="onnxruntime").count(rgb, thermal).count
+    assert json.loads(printed("count", "--rgb", rgb, "--thermal", thermal))["count"] == pytest.approx(wanted, abs=0.1)
+
+    # A recorder's tag in Latin-1, which PyAV's versions treat differently.
+    tagged = tmp_path / "tagged.mkv"
+    run(program("ffmpeg"), "-i", clips["thermal"], "-c", "copy", "-metadata", "title=caf\udce9", "-v", "error", tagged)
+    printed("video", "--thermal", tagged, "--csv", "counts.csv")
+    with (tmp_path / "counts.csv").open(encoding="utf-8-sig") as table:
+        in_video = [float(row["count"]) for row in csv.DictReader(table)]
+    assert min(in_video) > 3
+
+    watched = printed("watch", "--thermal", rtsp.publish("yard", clips["thermal"]), "--counts", 2).splitlines()
+    in_stream = [line["count"] for line in map(json.loads, watched) if line["state"] == "live"]
+    assert len(in_stream) == 2
+    assert all(min(in_video) - 1 < count < max(in_video) + 1 for count in in_stream)
 
 
 def test_make_serve_needs_nothing_else(clone, tmp_path, pair_files):

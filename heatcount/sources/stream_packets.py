@@ -9,6 +9,7 @@ from typing import NamedTuple, Protocol
 import av
 
 from heatcount.errors import HeatcountError
+from heatcount.sources.containers import open_container
 from heatcount.sources.stream_address import StreamAddress
 
 _NETWORK_OPTIONS = {
@@ -98,7 +99,7 @@ def _connected(url: str, device_format: str | None, timeout: float) -> av.contai
     options = {} if device_format else _NETWORK_OPTIONS
     started = time.monotonic()
     try:
-        return av.open(url, "r", device_format, options, timeout=timeout, metadata_errors="replace")
+        return open_container(url, options, device_format, timeout)
     except av.InvalidDataError:
         # That is also what FFmpeg calls an RTSP server's silence.
         if time.monotonic() - started >= timeout:
@@ -110,7 +111,7 @@ def _looped(url: str, stopping: Event) -> Iterator[Encoded]:
     # One schedule for all the rounds, so that two files of one length stay in step.
     due = time.monotonic()
     while True:
-        with av.open(url, options=_FILE_OPTIONS, metadata_errors="replace") as source:
+        with open_container(url, _FILE_OPTIONS) as source:
             stream = _video_stream(source)
             round_start = due
             for step, packet in _with_steps(source, stream):

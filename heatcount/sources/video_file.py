@@ -11,6 +11,7 @@ import numpy as np
 
 from heatcount.errors import HeatcountError
 from heatcount.imaging.pixels import MAX_PIXELS
+from heatcount.sources.containers import open_container
 from heatcount.sources.interface import FrameSource
 
 # A playlist that is named like a video must not make the decoder fetch anything.
@@ -77,7 +78,7 @@ class VideoFile(FrameSource):
     def _opened(self) -> av.container.InputContainer:
         unreadable = HeatcountError(f"{self.path} is not a readable video. Use MP4, MOV, AVI, MKV, WebM, .seq or TIFF.")
         try:
-            container = av.open(f"file:{self.path.resolve()}", options=_LOCAL_ONLY, metadata_errors="replace")
+            container = open_container(f"file:{self.path.resolve()}", _LOCAL_ONLY)
         except av.FFmpegError as error:
             raise unreadable from error
         if not container.streams.video or container.streams.video[0].codec_context is None:
