@@ -9,8 +9,10 @@ from xml.etree import ElementTree
 
 import numpy as np
 
+from heatcount.data.polygons import polygon_mask
 from heatcount.errors import HeatcountError
 from heatcount.files import read_text
+from heatcount.imaging.pixels import Size
 
 _FAULTS = (
     *(ValueError, TypeError, LookupError, AttributeError, OverflowError),
@@ -33,9 +35,25 @@ class Label:
     drawn_size: tuple[float, float] | None = None
     """The width and height that the points take that image to have."""
     boxes: np.ndarray | None = None
-    """`[people, 4]`: the left, top, right and bottom that each point was taken from."""
+    """`[people, 4]`: the left, top, right and bottom that each point was taken from, or None if all are bare points.
+
+    Among boxes, a bare point has a box of no size.
+    """
     point_height: float = 0
     """How far down its box each point lies."""
+    ignored: tuple[np.ndarray, ...] = ()
+    """Areas whose people are not labelled, each a `[corners, 2]` polygon of x, y. They may reach past the frame.
+
+    The outside of a region of interest is one polygon with a hole: see `polygons.outside_of`.
+    """
+
+    def ignored_mask(self, size: Size) -> np.ndarray:
+        """Bool `[height, width]` for a frame of `size` (width, height): true in the `ignored` areas."""
+        width, height = size
+        mask = np.zeros((height, width), bool)
+        for polygon in self.ignored:
+            mask |= polygon_mask(polygon, size)
+        return mask
 
 
 LabelParser = Callable[[Path], Label]

@@ -27,6 +27,7 @@ class Marks:
     notes: list[str] = field(default_factory=list)
     boxes: list[Sequence[float]] = field(default_factory=list)
     point_height: float = 0
+    ignored: list[np.ndarray] = field(default_factory=list)
 
     def add(self, name: str | None, source: DataSource, points: Sequence[Sequence[float]]) -> None:
         """Points x, y of the class `name`. None is for a tool without classes, where every mark is a person."""
@@ -48,6 +49,10 @@ class Marks:
         outline = np.array(corners, float)
         self.add_box(name, source, (*outline.min(axis=0), *outline.max(axis=0)))
 
+    def ignore(self, corners: Sequence[Sequence[float]] | np.ndarray) -> None:
+        """A polygon whose people are not labelled one by one."""
+        self.ignored.append(as_points(corners))
+
     def leave_out(self, shape: str, name: str | None, source: DataSource) -> None:
         """A shape that gives no person's place. It is worth a note only if it is of people."""
         if name is None or source.is_person(name):
@@ -55,16 +60,16 @@ class Marks:
 
     def as_label(self) -> Label:
         """In the tool's own coordinates."""
-        boxes = None
-        if len(self.boxes) == len(self.points):
-            boxes = np.reshape(self.boxes, (-1, 4))
+        boxes = np.reshape(self.boxes, (-1, 4))
+        only_points = len(boxes) > 0 and np.array_equal(boxes[:, :2], boxes[:, 2:])
         return Label(
             as_points(self.points),
             tuple(self.notes),
             frozenset(self.other_classes),
             drawn_size=self.size,
-            boxes=boxes,
+            boxes=None if only_points else boxes,
             point_height=self.point_height,
+            ignored=tuple(self.ignored),
         )
 
 

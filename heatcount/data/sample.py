@@ -1,6 +1,6 @@
 """One scene of a data set. Nothing is opened until it is asked for, so hidden labels stay unread."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -44,13 +44,13 @@ class Sample:
         return Pair.read(self.rgb, self.thermal, self.camera)
 
     def label(self) -> Label:
-        """With its points in the frame's pixels, whichever image and size they were drawn on."""
+        """Its points, boxes and ignored areas in the frame's pixels, whichever image and size they were drawn on."""
         if self.label_path is None or self.parse_label is None:
             raise HeatcountError(f"{self.frame_path} has no label file.")
         label = read_label(self.label_path, self.parse_label)
         if label.drawn_on is None:
             return label
-        return Label(self._in_frame(label, label.drawn_on), label.notes, label.other_classes)
+        return self._in_frame(label, label.drawn_on)
 
     def points(self) -> np.ndarray:
         """`[people, 2]`: x to the right and y down, in the frame's pixels."""
@@ -64,38 +64,52 @@ class Sample:
         """No later code can then read the label."""
         return replace(self, label_path=None, parse_label=None)
 
-    def _in_frame(self, label: Label, image: Path) -> np.ndarray:
+    def _in_frame(self, label: Label, image: Path) -> Label:
         frame_size = read_header(self.frame_path).upright_size
         # Both images may have the label's name. Its size then says which it was drawn on.
         other_size = label.drawn_size not in (None, _IN_SHARES, frame_size)
         if self.rgb and other_size and label.drawn_size == read_header(self.rgb).upright_size:
             image = self.rgb
         header = read_header(image)
-        points = self._upright_points(label, image, header)
+        label = replace(self._upright(label, image, header), drawn_on=None, drawn_size=None)
         alignment = self.camera.alignment
         if image == self.frame_path or alignment is None:
-            return points * np.divide(frame_size, header.upright_size)
+            return _moved(label, lambda places: places * np.divide(frame_size, header.upright_size))
         to_frame = np.linalg.inv(alignment.matrix(header.upright_size, frame_size))
-        points = points @ to_frame[:2, :2].T + to_frame[:2, 2]
+        label = _moved(label, lambda places: places @ to_frame[:2, :2].T + to_frame[:2, 2])
         # The thermal camera does not see the others.
-        return points[((points >= 0) & (points <= frame_size)).all(axis=1)]
+        seen = ((label.points >= 0) & (label.points <= frame_size)).all(axis=1)
+        boxes = None if label.boxes is None else label.boxes[seen]
+        return replace(label, points=label.points[seen], boxes=boxes)
 
-    def _upright_points(self, label: Label, image: Path, header: Header) -> np.ndarray:
+    def _upright(self, label: Label, image: Path, header: Header) -> Label:
         """In the pixels of `image` after its EXIF rotation."""
         size = header.upright_size
         drawn = label.drawn_size or size
         if drawn == _IN_SHARES or _same_shape(drawn, size):
-            return label.points * np.divide(size, drawn)
-        if _same_shape(drawn, (header.width, header.height)) and label.boxes is not None:
-            # The tool ignored the rotation, so the top of each box is one of its sides.
-            corners = _turned(label.boxes.reshape(-1, 2) / drawn, header.orientation) * size
-            return as_points(
-                [point_in_box(x0, y0, x1, y1, label.point_height) for x0, y0, x1, y1 in corners.reshape(-1, 4)]
-            )
+            return _moved(label, lambda places: places * np.divide(size, drawn))
+        if _same_shape(drawn, (header.width, header.height)):
+            label = _moved(label, lambda places: _turned(places / drawn, header.orientation) * size)
+            if label.boxes is None:
+                return label
+            # The tool ignored the rotation, so the top of each box was one of its sides.
+            points = [point_in_box(x0, y0, x1, y1, label.point_height) for x0, y0, x1, y1 in label.boxes]
+            return replace(label, points=as_points(points))
         raise HeatcountError(
             f"{self.label_path} takes {image.name} to be {drawn[0]:.0f}×{drawn[1]:.0f}, and upright it is "
             f"{size[0]}×{size[1]}. If the image was cropped, or lost its EXIF rotation, label it again."
         )
+
+
+def _moved(label: Label, move: Callable[[np.ndarray], np.ndarray]) -> Label:
+    """`move` maps `[places, 2]` x, y. A box becomes the box around its moved corners."""
+    boxes = label.boxes
+    if boxes is not None:
+        corners = boxes[:, [0, 1, 2, 1, 2, 3, 0, 3]].reshape(-1, 2)
+        moved_corners = move(corners).reshape(-1, 4, 2)
+        boxes = np.hstack([moved_corners.min(axis=1), moved_corners.max(axis=1)])
+    ignored = tuple(move(polygon) for polygon in label.ignored)
+    return replace(label, points=move(label.points), boxes=boxes, ignored=ignored)
 
 
 def _same_shape(first: tuple[float, float], second: tuple[float, float]) -> bool:

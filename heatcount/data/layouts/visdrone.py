@@ -8,6 +8,7 @@ from heatcount.data.folders import files_by_stem, find_subfolder, split_named, s
 from heatcount.data.labels import Label, as_points, number_rows
 from heatcount.data.listing import Listing
 from heatcount.data.marks import Marks, first_bytes
+from heatcount.data.polygons import box_corners
 from heatcount.data.source import DataSource
 from heatcount.files import read_text
 
@@ -39,10 +40,11 @@ def list_visdrone(folder: Path, source: DataSource) -> Listing | None:
 def _parse_boxes(path: Path, source: DataSource) -> Label:
     marks = Marks()
     for left, top, width, height, _, number, *_ in number_rows(path):
+        box = (left, top, left + width, top + height)
         if number == 0:
-            marks.notes = ["it has ignored regions, whose people are not labelled"]
+            marks.ignore(box_corners(box))
         else:
-            marks.add_box(_CLASSES[int(number)], source, (left, top, left + width, top + height))
+            marks.add_box(_CLASSES[int(number)], source, box)
     return marks.as_label()
 
 

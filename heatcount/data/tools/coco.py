@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from heatcount.data.marks import Marks, SetLabelFormat, stated_size
+from heatcount.data.polygons import box_corners
 from heatcount.data.source import DataSource
 
 # COCO's own download has these beside its `instances` files, for the same images.
@@ -38,14 +39,23 @@ def _is_for_another_task(path: Path) -> bool:
 def _add(marks: Marks, name: str, annotation: dict[str, Any], source: DataSource) -> None:
     keypoints = annotation.get("keypoints") or ()
     if annotation.get("iscrowd"):
-        marks.leave_out("region marked iscrowd", name, source)
+        if source.is_person(name):
+            marks.ignore(box_corners(_box(annotation)))
     elif annotation.get("bbox") and len(keypoints) != 3:
-        left, top, width, height = map(float, annotation["bbox"])
-        marks.add_box(name, source, (left, top, left + width, top + height))
+        marks.add_box(name, source, _box(annotation))
     elif keypoints:
         marks.add(name, source, [keypoints[:2]])
     else:
-        marks.add_outline(name, source, np.concatenate(annotation["segmentation"]).reshape(-1, 2).tolist())
+        marks.add_box(name, source, _box(annotation))
+
+
+def _box(annotation: dict[str, Any]) -> tuple[float, ...]:
+    """Left, top, right and bottom."""
+    if annotation.get("bbox"):
+        left, top, width, height = map(float, annotation["bbox"])
+        return left, top, left + width, top + height
+    outline = np.concatenate(annotation["segmentation"]).reshape(-1, 2)
+    return (*outline.min(axis=0), *outline.max(axis=0))
 
 
 def _is_coco(path: Path, start: bytes) -> bool:
