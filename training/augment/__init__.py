@@ -9,12 +9,17 @@ from pydantic import BaseModel, ValidationError
 from heatcount.errors import invalid_fields, unknown_choice
 from heatcount.imaging.pair import Pair
 from heatcount.training.augment.benchmark import BenchmarkAugmentation
+from heatcount.training.augment.mosaic import MosaicAugmentation
 from heatcount.training.augment.robust import RobustAugmentation
 from heatcount.training.data.batches import Crop
 
 Augmentation = Callable[[Pair, np.ndarray, int, np.random.Generator], Crop]
 
-AUGMENTATIONS: dict[str, type[BaseModel]] = {"robust": RobustAugmentation, "benchmark": BenchmarkAugmentation}
+AUGMENTATIONS: dict[str, type[BaseModel]] = {
+    "robust": RobustAugmentation,
+    "benchmark": BenchmarkAugmentation,
+    "mosaic": MosaicAugmentation,
+}
 
 
 def build_augmentation(name: str, options: Mapping[str, Any]) -> Any:

@@ -166,7 +166,7 @@ class RobustAugmentation(BaseModel):
             if useless:
                 partner = useless_image(lone, rng)
             else:
-                partner = vary_visible(_imitate(lone, rng), rng)
+                partner = vary_visible(imitate(lone, rng), rng)
                 if rng.random() < 0.4:
                     partner = darken(partner, rng, (0.05, 0.5))
             return Pair(partner, self._render_thermal(lone, rng))
@@ -174,7 +174,7 @@ class RobustAugmentation(BaseModel):
             return Pair(vary_visible(lone, rng), useless_image(lone, rng))
         is_dark = rng.random() < 0.25
         rgb = darken(lone, rng, (0.02, 0.3)) if is_dark else vary_visible(lone, rng)
-        return Pair(rgb, self._render_thermal(_imitate(lone, rng), rng))
+        return Pair(rgb, self._render_thermal(imitate(lone, rng), rng))
 
     def _render_thermal(self, image: Image, rng: np.random.Generator) -> Image:
         if self.grain and rng.random() < self.grain:
@@ -203,7 +203,7 @@ def _absent_or_useless(like: Image, rng: np.random.Generator) -> Image | None:
     return useless_image(like, rng)
 
 
-def _imitate(image: Image, rng: np.random.Generator) -> Image:
+def imitate(image: Image, rng: np.random.Generator) -> Image:
     """A rough stand-in for the other camera. People are mostly dark in visible light and bright in thermal."""
     grey = np.asarray(cv2.GaussianBlur(luma(image), (0, 0), rng.uniform(0.3, 1.3)), np.uint8)
     if rng.random() < 0.8:

@@ -58,12 +58,18 @@ def resolve_settings(
     if freeze_from is None:
         # A trained model relies on its statistics, and a few small crops of one camera would replace them.
         freeze_from = 0 if settings.init else defaults.get("freeze_norm_from", 1)
+    backbone_rate = settings.backbone_rate
+    if backbone_rate is None:
+        backbone_rate = defaults.get("backbone_rate")
+    elif "backbone_rate" not in defaults:
+        raise HeatcountError(f"All of {values['arch']} learns at one rate. Leave out backbone_rate.")
     stage = build_pretraining(values["arch"], settings.pretrain_options)
     pretrain_options = stage.model_dump(mode="json") if stage else {}
     default_steps = None if settings.epochs else DEFAULT_STEPS
     values |= {
         "pretrain_options": pretrain_options,
         "learning_rate": settings.learning_rate or default_learning_rate,
+        "backbone_rate": backbone_rate,
         "freeze_norm_from": freeze_from,
         "steps": settings.steps or default_steps,
         "precision": settings.precision or _default_precision(resolve_device(settings.device)),

@@ -78,6 +78,8 @@ class Settings(BaseModel):
     seed: int = Field(0, ge=0, lt=2**63)
     optimizer: Literal["adamw", "adam", "muon"] = "adamw"
     learning_rate: PositiveFloat | None = None
+    backbone_rate: float | None = Field(None, ge=0, le=1, exclude_if=lambda share: share is None)
+    """The share of the learning rate at which the backbone of `base` learns. With 0, only the head does."""
     weight_decay: NonNegativeFloat = 1e-2
     lr_schedule: Literal["cosine", "constant", "halving"] = "cosine"
     halve_every: float = Field(0.25, gt=0, le=1)

@@ -7,10 +7,21 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from heatcount.imaging.pair import Pair
 from heatcount.imaging.pixels import Image
 
 Box = tuple[int, int, int, int]
 """Left, top, width and height, in pixels."""
+
+
+class Scene(NamedTuple):
+    """A pair and its people, in its frame's pixels."""
+
+    pair: Pair
+    points: np.ndarray
+    """`[people, 2]` x, y."""
+    sizes: np.ndarray
+    """`[people]`: the square root of each one's box's area, or NaN without a box."""
 
 
 class Crop(NamedTuple):
@@ -27,6 +38,8 @@ class Crop(NamedTuple):
     """Of the rescaled whole image; it sets the reach of the Bayesian loss's background."""
     transform: np.ndarray | None = None
     """`[3, 3]`, from x, y in the frame to x, y in the crop. None if the crop shows nothing of the frame."""
+    sizes: np.ndarray | None = None
+    """As in `Scene`, from an augmentation that keeps them."""
 
 
 class Images(NamedTuple):
@@ -37,11 +50,12 @@ class Images(NamedTuple):
 
 
 class Target(NamedTuple):
-    """One crop's labels as tensors: `[people, 2]` x, y in its pixels, with `weights` and `short_side` as in `Crop`."""
+    """One crop's labels as tensors: `[people, 2]` x, y in its pixels, and the rest as in `Crop`."""
 
     points: Tensor
     weights: Tensor
     short_side: float
+    sizes: Tensor | None = None
 
 
 class LabeledBatch(NamedTuple):
@@ -73,7 +87,9 @@ def stack_images(crops: Sequence[Crop]) -> Images:
 
 def stack_labeled(crops: Sequence[Crop]) -> LabeledBatch:
     """One batch from crops of one size, with their labels as float32."""
-    targets = [
-        Target(torch.tensor(crop.points).float(), torch.tensor(crop.weights).float(), crop.short_side) for crop in crops
-    ]
-    return LabeledBatch(stack_images(crops), targets)
+    return LabeledBatch(stack_images(crops), [_target(crop) for crop in crops])
+
+
+def _target(crop: Crop) -> Target:
+    sizes = None if crop.sizes is None else torch.tensor(crop.sizes).float()
+    return Target(torch.tensor(crop.points).float(), torch.tensor(crop.weights).float(), crop.short_side, sizes)

@@ -79,7 +79,7 @@ class FeatureSteps(Steps):
         wanted = dict.fromkeys(unlabeled, 1) | dict.fromkeys(labeled, views)
         for sample in tracked(list(wanted), "Computing features"):
             if sample.labeled:
-                pair, points = self.cache.read(sample)
+                pair, points, _ = self.cache.read(sample)
             elif readable := self.read_unlabeled(sample, keep=False):
                 pair = readable
                 points = sample.known_points()

@@ -10,12 +10,15 @@ from torch.utils.data import Dataset
 
 from heatcount.console import notify
 from heatcount.data import Sample
+from heatcount.data.labels import Label
 from heatcount.errors import HeatcountError, ImageError
 from heatcount.imaging.pair import Pair
+from heatcount.imaging.pixels import resize
 from heatcount.training.augment import Augmentation
+from heatcount.training.augment.mosaic import MosaicAugmentation
 from heatcount.training.augment.pixels import cut_window
 from heatcount.training.augment.robust import RobustAugmentation
-from heatcount.training.data.batches import Box, Crop, Step, stack_images, stack_labeled
+from heatcount.training.data.batches import Box, Crop, Scene, Step, stack_images, stack_labeled
 from heatcount.training.data.feature_cache import FeatureCache
 from heatcount.training.data.schedules import Schedule
 from heatcount.training.engine import replicas
@@ -28,6 +31,7 @@ if TYPE_CHECKING:
 _HARD_SHARE = 0.2
 # In crop sides. A region smaller than a rescaled crop would be padded with black.
 _HARD_SURROUNDINGS = 1.5
+_GREY = np.uint8(114)
 
 
 class SampleCache:
@@ -36,26 +40,51 @@ class SampleCache:
     def __init__(self, max_side: int, capacity_bytes: int) -> None:
         self.max_side = max_side
         self.free_bytes = capacity_bytes
-        self._kept: dict[Sample, tuple[Pair, np.ndarray]] = {}
-        self._last: dict[Sample, tuple[Pair, np.ndarray]] = {}
+        self._kept: dict[Sample, Scene] = {}
+        self._last: dict[Sample, Scene] = {}
 
-    def load(self, sample: Sample) -> tuple[Pair, np.ndarray]:
+    def load(self, sample: Sample) -> Scene:
         """As `read`, from memory where it can."""
         if found := self._kept.get(sample) or self._last.get(sample):
             return found
-        pair, points = self.read(sample)
-        self._last = {sample: (pair, points)}
-        size = sum(image.nbytes for image in (pair.rgb, pair.thermal) if image is not None)
+        scene = self.read(sample)
+        self._last = {sample: scene}
+        size = sum(image.nbytes for image in scene.pair.images.values())
         if size <= self.free_bytes:
             self.free_bytes -= size
-            self._kept[sample] = pair, points
-        return pair, points
+            self._kept[sample] = scene
+        return scene
 
-    def read(self, sample: Sample) -> tuple[Pair, np.ndarray]:
-        """The pair as `Counter` would feed it to the model, and its points in those pixels."""
+    def read(self, sample: Sample) -> Scene:
+        """The pair as `Counter` would feed it to the model, and its people in those pixels."""
         original = sample.read()
         pair = original.fitted(self.max_side)
-        return pair, sample.known_points() * np.divide(pair.size, original.size)
+        if not sample.labeled:
+            return Scene(pair, np.empty((0, 2)), np.empty(0))
+        label = sample.label()
+        scale = np.divide(pair.size, original.size)
+        scene = Scene(pair, label.points * scale, _person_sizes(label) * scale.mean())
+        if label.ignored:
+            return _without_area(scene, label.ignored_mask(original.size))
+        return scene
+
+
+def _person_sizes(label: Label) -> np.ndarray:
+    if label.boxes is None:
+        return np.full(len(label.points), np.nan)
+    left, top, right, bottom = label.boxes.T
+    areas = np.abs((right - left) * (bottom - top))
+    return np.sqrt(np.where(areas > 0, areas, np.nan))
+
+
+def _without_area(scene: Scene, unlabeled: np.ndarray) -> Scene:
+    """Paint a `[rows, columns]` mask's area grey. No loss or method can then take the people in it for ground."""
+    width, height = scene.pair.size
+    covered = resize(255 * unlabeled.astype(np.uint8), width, height) > 127
+    painted = scene.pair.mapped(lambda image: np.where(covered[..., None], _GREY, image))
+    columns, rows = scene.points.clip(0, (width - 1, height - 1)).astype(int).T
+    visible = ~covered[rows, columns]
+    return Scene(painted, scene.points[visible], scene.sizes[visible])
 
 
 class Steps(Dataset[Step | HeatcountError]):
@@ -91,7 +120,7 @@ class Steps(Dataset[Step | HeatcountError]):
 
     def labeled_pairs(self) -> Iterator[Pair]:
         """Whole and in order."""
-        return (self.cache.load(sample)[0] for sample in self.streams[0])
+        return (self.cache.load(sample).pair for sample in self.streams[0])
 
     def read_unlabeled(self, sample: Sample, keep: bool = True) -> Pair | None:
         """None for a damaged image, which is reported once. With `keep`, it may stay in memory."""
@@ -99,8 +128,7 @@ class Steps(Dataset[Step | HeatcountError]):
             return None
         try:
             read = self.cache.load if keep else self.cache.read
-            pair, _ = read(sample)
-            return pair
+            return read(sample).pair
         except ImageError as error:
             self.damaged.add(sample)
             notify(f"Warning: skipping the unlabelled image {sample.id}. {error}")
@@ -164,7 +192,10 @@ class Steps(Dataset[Step | HeatcountError]):
 
     def _crop_of(self, stream: int, index: int, box: Box | None, rng: np.random.Generator) -> Crop:
         """From near `box`, if there is one."""
-        pair, points = self.cache.load(self.streams[stream][index])
+        scene = self.cache.load(self.streams[stream][index])
+        if isinstance(self.augment, MosaicAugmentation):
+            return self.augment(scene, self.crop, rng, lambda: self._any_labeled(rng))
+        pair, points, _ = scene
         if stream == 1 and self.teacher_maps:
             # Only to place the crop: in sparse scenes most would otherwise show nobody.
             points = self.teacher_maps[index].peaks
@@ -172,10 +203,10 @@ class Steps(Dataset[Step | HeatcountError]):
             surroundings = _widened(box, round(_HARD_SURROUNDINGS * self.crop), pair.size)
             pair, points = _cut(pair, points, surroundings)
         if isinstance(self.augment, RobustAugmentation):
-            return self.augment(pair, points, self.crop, rng, lambda: self._any_labeled(rng))
+            return self.augment(pair, points, self.crop, rng, lambda: self._any_labeled(rng)[:2])
         return self.augment(pair, points, self.crop, rng)
 
-    def _any_labeled(self, rng: np.random.Generator) -> tuple[Pair, np.ndarray]:
+    def _any_labeled(self, rng: np.random.Generator) -> Scene:
         return self.cache.load(self.streams[0][int(rng.integers(len(self.streams[0])))])
 
 

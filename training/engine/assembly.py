@@ -36,6 +36,9 @@ def build_method(
     if settings.crop % model.stride:
         below = settings.crop // model.stride * model.stride
         raise HeatcountError(f"--crop {settings.crop} is not a multiple of the stride, {model.stride}. Use {below}.")
+    if settings.backbone_rate == 0:
+        for parameter in model.network.backbone_parameters():
+            parameter.requires_grad_(False)
     model.to(memory_format=torch.channels_last)
     return kind(model, build_loss(settings.loss, settings.loss_options), resolve_method_options(settings))
 

@@ -26,7 +26,7 @@ from heatcount.training.data.selection import Selection, select_data
 from heatcount.training.engine import replicas
 from heatcount.training.engine.assembly import build_method, build_steps, feature_cache
 from heatcount.training.engine.context import RunContext
-from heatcount.training.engine.optimization import build_optimizer, freeze_norms, learning_rate_at
+from heatcount.training.engine.optimization import build_optimizer, freeze_norms, learning_rate_at, set_learning_rate
 from heatcount.training.engine.results import (
     TrainingProgress,
     TrainingResult,
@@ -212,8 +212,7 @@ class Trainer:
         # Seeding each step spares saving generator states: dropout and views repeat exactly after a resume.
         seeds = np.random.SeedSequence([self.settings.seed, step.number]).generate_state(replicas.count())
         torch.manual_seed(int(seeds[replicas.rank()]))
-        for group in self.optimizer.param_groups:
-            group["lr"] = learning_rate_at(step.number - stage.start, len(stage), self.settings)
+        set_learning_rate(self.optimizer, learning_rate_at(step.number - stage.start, len(stage), self.settings))
         freeze_norms(self.method.student, step.progress > self.settings.freeze_norm_from)
         losses = self.losses_of(step)
         total = torch.stack(list(losses.values())).sum()

@@ -1,10 +1,10 @@
 """Muon (Jordan et al., 2024). PyTorch's and timm's compute in bfloat16, which most CPUs only emulate."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Any
 
 import torch
-from torch import Tensor, nn, optim
+from torch import Tensor, optim
 
 _MOMENTUM = 0.95
 _NEWTON_SCHULZ_STEPS = 5
@@ -18,12 +18,15 @@ _NARROWEST = 4
 class Muon(optim.AdamW):
     """A weight matrix moves equally far in every direction of its momentum. The other parameters follow AdamW."""
 
-    def __init__(self, parameters: Sequence[nn.Parameter], lr: float, weight_decay: float) -> None:
-        super().__init__(parameters, lr=lr, weight_decay=weight_decay, foreach=True)
+    def __init__(self, groups: Iterable[Any], lr: float, weight_decay: float) -> None:
+        super().__init__(groups, lr=lr, weight_decay=weight_decay, foreach=True)
 
     @torch.no_grad()
     def step(self, closure: None = None) -> None:  # type: ignore[override]
         for group in self.param_groups:
+            # Orthogonalising a backbone's wide matrices would take a CPU as long as the step itself.
+            if "backbone_rate" in group:
+                continue
             for weight in group["params"]:
                 if weight.grad is not None and _is_matrix(weight):
                     self._move(weight, weight.grad, group)

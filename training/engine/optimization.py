@@ -1,21 +1,33 @@
 """The optimiser, and what changes over a run as a function of the step alone."""
 
 import math
+from typing import Any
 
 from torch import nn, optim
 
 from heatcount.training.config.settings import ResolvedSettings, Settings
 from heatcount.training.engine.muon import Muon
+from heatcount.training.methods.method import Method
 
 
-def build_optimizer(module: nn.Module, settings: Settings) -> optim.Optimizer:
+def build_optimizer(method: Method, settings: Settings) -> optim.Optimizer:
     """`adam` adds the decay to the gradient of every parameter, as the benchmark does; `adamw` decouples it."""
     assert settings.learning_rate
-    trained = [parameter for parameter in module.parameters() if parameter.requires_grad]
+    backbone = set(method.student.network.backbone_parameters())
+    trained = [parameter for parameter in method.parameters() if parameter.requires_grad]
+    groups: list[dict[str, Any]] = [{"params": [parameter for parameter in trained if parameter not in backbone]}]
+    if in_backbone := [parameter for parameter in trained if parameter in backbone]:
+        groups.append({"params": in_backbone, "backbone_rate": settings.backbone_rate})
     if settings.optimizer == "muon":
-        return Muon(trained, settings.learning_rate, settings.weight_decay)
+        return Muon(groups, settings.learning_rate, settings.weight_decay)
     kind = optim.AdamW if settings.optimizer == "adamw" else optim.Adam
-    return kind(trained, lr=settings.learning_rate, weight_decay=settings.weight_decay, foreach=True)
+    return kind(groups, lr=settings.learning_rate, weight_decay=settings.weight_decay, foreach=True)
+
+
+def set_learning_rate(optimizer: optim.Optimizer, rate: float) -> None:
+    """A backbone gets its share of it."""
+    for group in optimizer.param_groups:
+        group["lr"] = rate * group.get("backbone_rate", 1)
 
 
 def learning_rate_at(step: int, total_steps: int, settings: ResolvedSettings) -> float:

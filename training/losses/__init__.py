@@ -15,6 +15,7 @@ from heatcount.training.losses.l2 import L2Loss
 from heatcount.training.losses.mtcp import MtcpLoss
 from heatcount.training.losses.p3net import P3netLoss
 from heatcount.training.losses.poisson import PoissonLoss
+from heatcount.training.losses.sized import SizedLoss
 from heatcount.training.plugins import look_up
 
 Loss = Callable[[Tensor, Sequence[Target], int], Tensor]
@@ -22,6 +23,7 @@ Loss = Callable[[Tensor, Sequence[Target], int], Tensor]
 LOSSES: dict[str, type[BaseModel]] = {
     "bayesian": BayesianLoss,
     "poisson": PoissonLoss,
+    "sized": SizedLoss,
     "l2": L2Loss,
     "irast": IrastLoss,
     "dacount": DacountLoss,

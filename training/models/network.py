@@ -1,5 +1,6 @@
 """What every architecture provides."""
 
+from collections.abc import Iterator
 from typing import Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict
@@ -56,6 +57,10 @@ class Network(nn.Module):
     def frozen_backbone(self) -> FrozenBackbone | None:
         """With one, inputs arrive unpadded or as its cached features, and the density may reach past the image."""
         return next((module for module in self.modules() if isinstance(module, FrozenBackbone)), None)
+
+    def backbone_parameters(self) -> Iterator[nn.Parameter]:
+        """Those that learn at the setting `backbone_rate`, if the network has a default for that."""
+        return iter(())
 
     def forward(self, rgb: Tensor, thermal: Tensor) -> Tensor:
         raise NotImplementedError

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from heatcount.training.models.network import Network
 
 ARCHITECTURES: "dict[str, str | type[Network]]" = {
+    "base": "base:Base",
     "lite": "lite:Lite",
     "bl": "bl:Bl",
     "iadm": "iadm:Iadm",

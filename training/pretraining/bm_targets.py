@@ -39,13 +39,13 @@ class FusionExamples:
             self.fused = [_measured(sample, path) for sample, path in tracked(matches, "Checking fused images")]
 
     def __getitem__(self, index: int) -> list[Image]:
-        pair = self.cache.load(self.samples[index])[0]
+        pair = self.cache.load(self.samples[index]).pair
         if not self.fused:
             return [*pair.filled(), simple_fusion(pair)]
         source, coverage = self.fused[index]
         width = max(1, round(pair.size[0] * coverage[0]))
         height = max(1, round(pair.size[1] * coverage[1]))
-        fused, _ = self.cache.load(source)
+        fused = self.cache.load(source).pair
         target = three_channels(luma(resize(fused.frame, width, height)))
         return [image[:height, :width] for image in (*pair.filled(), target)]
 

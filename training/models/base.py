@@ -1,0 +1,125 @@
+"""`base`, heatcount's default network: a detector's ResNet-50 under a pyramid head at stride 8."""
+
+from collections.abc import Iterator
+from typing import Any, ClassVar, NamedTuple
+
+import torch
+from pydantic import PositiveInt
+from torch import Tensor, nn
+from torch.nn import functional
+
+from heatcount.inference.metadata import Normalization
+from heatcount.training.models.backbones import BackboneWeights
+from heatcount.training.models.blocks import conv, conv_relu
+from heatcount.training.models.detr_trunk import DETR, DEVIATION, MEAN, create_trunk
+from heatcount.training.models.frozen import runs_eagerly_on_cpu
+from heatcount.training.models.network import Network, NetworkOptions
+from heatcount.training.models.subnormals import softplus
+
+# About a dozen people in a 640×480 frame, so that the first steps are not spent on emptying the background.
+_INITIAL_LOGIT = -6.0
+# People of 32 pixels.
+_INITIAL_LOG_SIZE = 5.0
+# DETR's features have a root mean square of 0.1 to 0.25.
+_FEATURE_GAIN = 3.0
+# Half a grey level above black, once normalised.
+_NOT_BLACK = (0.5 / 255 - MEAN) / DEVIATION
+
+
+class BaseOptions(NetworkOptions):
+    """Which DETR gives the backbone, and the size of the head."""
+
+    backbone: str = DETR
+    width: PositiveInt = 96
+    """Channels of the head."""
+
+
+class BaseOutputs(NamedTuple):
+    """Each is `[batch, 1, rows, columns]`."""
+
+    density: Tensor
+    log_size: Tensor
+    """log₂ of the size, in pixels, of whoever is in the cell. A size is the square root of a box's area."""
+
+
+class Base(Network):
+    """The same weights read either image, so a picture counts alike in either slot.
+
+    A pair's features are joined by their maximum at stride 8, and share the later stages.
+    """
+
+    Options = BaseOptions
+    size_multiple = 1
+    min_side = 1
+    normalization = Normalization(
+        rgb_mean=(MEAN,) * 3, rgb_std=(DEVIATION,) * 3, thermal_mean=(MEAN,) * 3, thermal_std=(DEVIATION,) * 3
+    )
+    training_defaults: ClassVar[dict[str, Any]] = {"loss": "poisson", "learning_rate": 5e-4, "backbone_rate": 0.05}
+
+    def __init__(self, options: BaseOptions, weights: BackboneWeights) -> None:
+        super().__init__()
+        self.trunk = create_trunk(options.backbone, weights)
+        # The first stages would cost a third of a step, and the last holds most of what DETR knows of people.
+        for stage in (self.trunk.conv1, self.trunk.layer1, self.trunk.layer4):
+            stage.requires_grad_(False)
+        width = options.width
+        self.from_8 = conv(512, width, 1)
+        self.from_16 = conv(1024, width, 1)
+        self.from_32 = conv(2048, width, 1)
+        self.merge_32 = conv_relu(width, width, 3)
+        self.merge_16 = conv_relu(width, width, 3)
+        self.merge_8 = nn.Sequential(conv_relu(width, width, 3), conv_relu(width, width, 3))
+        self.maps = conv(width, 2, 1)
+        self._initialize_head()
+
+    @torch.no_grad()
+    def _initialize_head(self) -> None:
+        """The head has no norms, so its first weights must bring each layer's values to a size of about 1."""
+        for name, weight in self.named_parameters():
+            if name.startswith("from_") and weight.ndim > 1:
+                nn.init.kaiming_normal_(weight, nonlinearity="linear").mul_(_FEATURE_GAIN)
+            elif name.startswith("merge_") and weight.ndim > 1:
+                nn.init.kaiming_normal_(weight, nonlinearity="relu")
+        self.get_parameter("maps.bias").copy_(torch.tensor([_INITIAL_LOGIT, _INITIAL_LOG_SIZE]))
+
+    def backbone_parameters(self) -> Iterator[nn.Parameter]:
+        return self.trunk.parameters()
+
+    def forward(self, rgb: Tensor, thermal: Tensor) -> Tensor:
+        return self.outputs(rgb, thermal).density
+
+    def outputs(self, rgb: Tensor, thermal: Tensor) -> BaseOutputs:
+        features_8 = self._joined_features(rgb, thermal)
+        features_16 = self.trunk.layer3(features_8)
+        features_32 = self.trunk.layer4(features_16)
+        merged = self.merge_32(self.from_32(features_32))
+        merged = self.merge_16(_added(self.from_16(features_16), merged))
+        merged = self.merge_8(_added(self.from_8(features_8), merged))
+        # In bfloat16 a logit near −6 moves in steps of 3%, and so would the count.
+        with torch.autocast("cuda" if merged.is_cuda else "cpu", enabled=False):
+            maps = self.maps(merged.float())
+            return BaseOutputs(softplus(maps[:, :1]), maps[:, 1:])
+
+    def _joined_features(self, rgb: Tensor, thermal: Tensor) -> Tensor:
+        """A black image is an absent one, and its partner stands in for it.
+
+        `thermal` may also be a batch of no images. That is how an exported graph is spared the second pass.
+        """
+        batch = rgb.shape[0]
+        images = torch.cat([rgb, thermal])
+        own = torch.arange(images.shape[0], device=images.device)
+        partner = torch.cat([own[-batch:], own[: thermal.shape[0]]])
+        is_present = images.amax((1, 2, 3)) > _NOT_BLACK
+        sources = torch.where(is_present, own, partner)
+        if runs_eagerly_on_cpu(images):
+            needed, sources = sources.unique(return_inverse=True)
+            images = images[needed].contiguous(memory_format=torch.channels_last)
+        stem = self.trunk.maxpool(self.trunk.conv1(images).relu())
+        features = self.trunk.layer2(self.trunk.layer1(stem))
+        return torch.maximum(features[sources[:batch]], features[sources[-batch:]])
+
+
+def _added(fine: Tensor, coarse: Tensor) -> Tensor:
+    """The images are not padded, so doubling `coarse` may make a row or a column too many."""
+    doubled = functional.interpolate(coarse, scale_factor=2)
+    return fine + doubled.narrow(2, 0, fine.shape[2]).narrow(3, 0, fine.shape[3])

@@ -1,0 +1,42 @@
+# What the shipped `base` learns from, and how its crops are made.
+# HEATCOUNT_DATA holds the model card's data sets, and HEATCOUNT_CORPUS is the folder that `heatcount corpus` wrote.
+data:
+  # Crowds.
+  - {path: $HEATCOUNT_DATA/shanghaitech/part_B_final, holdout: 10, repeat: 20}
+  - {path: $HEATCOUNT_DATA/shanghai-a, repeat: 12}
+  # From above.
+  - {path: $HEATCOUNT_CORPUS/aerial, repeat: 8}
+  - {path: $HEATCOUNT_CORPUS/straight-down, point: 0.5, empty: nobody, repeat: 12}
+  - {path: $HEATCOUNT_CORPUS/football, repeat: 7}
+  # Close by.
+  - {path: $HEATCOUNT_CORPUS/coco-people, repeat: 3}
+  - {path: $HEATCOUNT_CORPUS/voc-people, repeat: 3}
+  - {path: $HEATCOUNT_DATA/penn-fudan, repeat: 4}
+  - {path: $HEATCOUNT_DATA/coco, repeat: 3}
+  # Nobody.
+  - {path: $HEATCOUNT_CORPUS/voc-nobody, empty: nobody}
+  - {path: $HEATCOUNT_CORPUS/houses, empty: nobody}
+  - {path: $HEATCOUNT_CORPUS/caliterra, empty: nobody, repeat: 10}
+  - {path: $HEATCOUNT_CORPUS/seneca, empty: nobody, repeat: 4}
+  # Thermal.
+  - {path: $HEATCOUNT_CORPUS/hit-uav, empty: nobody, repeat: 4}
+  - {path: $HEATCOUNT_CORPUS/asl-tid, empty: nobody}
+  - {path: $HEATCOUNT_CORPUS/avalanche, empty: nobody}
+  - {path: $HEATCOUNT_CORPUS/cheetahs, empty: nobody, repeat: 4}
+  # Pairs.
+  - {path: $HEATCOUNT_DATA/msrs, repeat: 17}
+  - {path: $HEATCOUNT_DATA/mfnet, repeat: 14}
+val:
+  - $HEATCOUNT_DATA/msrs
+augment: mosaic
+loss: sized
+loss_options: {poisson: {crowd: 10}}
+method: supervised
+method_options: {decay: 0.998}
+batch_size: 6
+crop: 288
+optimizer: muon
+validate_from: 1
+cache_mb: 4000
+save_every: 250
+precision: bf16-mixed  # on a CPU without AVX-512 BF16, 32 is faster
