@@ -89,7 +89,7 @@ def test_the_newest_python_and_libraries_count_a_pair_a_video_and_a_stream(clone
         in_video = [float(row["count"]) for row in csv.DictReader(table)]
     assert min(in_video) > 3
 
-    watched = printed("watch", "--thermal", rtsp.publish("yard", clips["thermal"]), "--counts", 2).splitlines()
+    watched = printed("watch", "--thermal", rtsp.publish("open", clips["thermal"]), "--counts", 2).splitlines()
     in_stream = [line["count"] for line in map(json.loads, watched) if line["state"] == "live"]
     assert len(in_stream) == 2
     assert all(min(in_video) - 1 < count < max(in_video) + 1 for count in in_stream)
