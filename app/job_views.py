@@ -88,9 +88,7 @@ def _batch_report(job: StoredJob, queue: JobQueue) -> str:
     assert job.result is not None
     result = job.result
     counted = result["scenes"] - len(result["failed"])
-    parts = [
-        notice(f"Counted {counted} of {result['scenes']} scenes, with {result['people']:.1f} people in all.", "lead")
-    ]
+    parts = [notice(f"Counted {counted} of {result['scenes']} scenes.", "lead")]
     faults = [notice(f"Not counted: {message}", "error") for message in result["failed"]]
     faults += [notice(message, "warning") for message in result["skipped"]]
     parts.append(f'<div class="hc-faults">{"".join(faults)}</div>')

@@ -57,6 +57,11 @@ def batch_columns(regions: Sequence[NamedArea] | None) -> list[str]:
     return ["name", *result_columns(regions), "rgb", "thermal", "read as", "error", *INTERVAL_COLUMNS, *MODEL_COLUMNS]
 
 
+def scene_columns(regions: Sequence[NamedArea] | None) -> list[str]:
+    """Of the CSV with a row for each scene, whether the command line or a page writes it."""
+    return [*batch_columns(regions), *SURVEY_COLUMNS]
+
+
 def batch_row(record: dict[str, Any], columns: Sequence[str]) -> list[Any]:
     """A scene's cells. One that failed has only its files and its error."""
     cells = dict(record)

@@ -63,7 +63,6 @@ class BatchKind(JobKind):
         records = running.items().values()
         return {
             "scenes": len(records),
-            "people": sum(record["count"] or 0 for record in records),
             "failed": [record["error"] for record in records if record["error"]],
             "skipped": _skipped(folder, pairing),
             "model": counter.name,

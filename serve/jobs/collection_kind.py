@@ -1,5 +1,6 @@
 """The job that adds frames to a set, from an upload or a live camera, and picks those worth labelling."""
 
+import collections
 import math
 import os
 import time
@@ -15,9 +16,7 @@ from heatcount.errors import HeatcountError
 from heatcount.imaging.near_duplicates import thumbnail
 from heatcount.inference.counter import Counter
 from heatcount.serve.jobs.kind import JobKind, RunningJob
-from heatcount.serve.jobs.records import JobRequest
-from heatcount.serve.jobs.sources import in_users_terms
-from heatcount.serve.teaching.frame_sets import FrameSets, FrameSummaryRecord
+from heatcount.serve.teaching.frame_sets import Addition, FrameSets, FrameSummaryRecord
 from heatcount.serve.teaching.uploaded_frames import UploadedFrame, UploadedFrames
 
 COLLECTION = "collection"
@@ -35,6 +34,7 @@ class CollectionRequest(BaseModel):
     name: str
     suggest: int
     options: str = ""
+    replace_labels: bool = False
     camera: str | None = None
     seconds: float = 0
 
@@ -53,17 +53,19 @@ class CollectionKind(JobKind):
         if request.camera:
             faults = self._from_camera(running, request, counter)
         else:
-            folder = self.unpacked_upload(running)
-            with in_users_terms(JobRequest(model=request.model, name=request.name), folder, "files"):
-                faults = self._from_upload(running, request, counter, folder)
-        items = running.items().values()
-        if not any("added" in item for item in items):
+            faults = self._from_upload(running, request, counter)
+        items = running.items()
+        additions = {name: _addition(item) for name, item in items.items() if item}
+        if not additions:
             raise HeatcountError(" ".join([f"No frame could be taken from {request.name}.", *faults[:3]]))
         running.report(len(items), len(items), "Choosing the frames worth labelling")
+        totals = collections.Counter(additions.values())
         return {
             "set": request.set,
-            "added": sum(item.get("added") is True for item in items),
-            "repeated": sum(item.get("added") is False for item in items),
+            "added": totals["added"],
+            "repeated": len(additions) - totals["added"],
+            "relabelled": totals["relabelled"],
+            "labels_kept": [name for name, addition in additions.items() if addition == "label_kept"],
             "suggested": self._suggest(request, counter),
             "faults": faults,
         }
@@ -73,14 +75,20 @@ class CollectionKind(JobKind):
         assert self.service.sets is not None
         return self.service.sets
 
-    def _from_upload(
-        self, running: RunningJob, request: CollectionRequest, counter: Counter, folder: Path
-    ) -> list[str]:
-        frames = UploadedFrames(folder, request.options, counter.camera)
+    def _from_upload(self, running: RunningJob, request: CollectionRequest, counter: Counter) -> list[str]:
+        folder = self.unpacked_upload(running)
+
+        def as_uploaded(message: str) -> str:
+            return message.replace(f"{folder}{os.sep}", "").replace(str(folder), request.name)
+
+        try:
+            frames = UploadedFrames(folder, request.options, counter.camera)
+        except HeatcountError as error:
+            raise HeatcountError(as_uploaded(str(error))) from error
         for frame in frames.read(done=running.resume("", frames.expected)):
-            running.add_item(frame.name, {"added": self._add(request, counter, frame)})
+            running.add_item(frame.name, {"addition": self._add(request, counter, frame)})
             running.check()
-        return [fault.replace(f"{folder}{os.sep}", "") for fault in frames.faults]
+        return [as_uploaded(fault) for fault in dict.fromkeys(frames.faults)]
 
     def _from_camera(self, running: RunningJob, request: CollectionRequest, counter: Counter) -> list[str]:
         """The times are fixed when the job is made, so a restart or a wait loses only the frames that fall into it."""
@@ -102,23 +110,24 @@ class CollectionKind(JobKind):
             item = {}
             if shot:
                 frame = UploadedFrame(f"{request.camera} {shot.time:%Y-%m-%d %H:%M:%S} UTC", UNSPLIT, shot.pair, None)
-                item["added"] = self._add(request, counter, frame)
+                item["addition"] = self._add(request, counter, frame)
             running.add_item(str(slot), item)
-        missed = sum("added" not in item for item in running.items().values())
+        missed = sum(not item for item in running.items().values())
         return (
             [f"{missed} of {slots} frames were missed: the camera was not live, or the server was busy."]
             if missed
             else []
         )
 
-    def _add(self, request: CollectionRequest, counter: Counter, frame: UploadedFrame) -> bool:
+    def _add(self, request: CollectionRequest, counter: Counter, frame: UploadedFrame) -> Addition:
         pair = frame.pair.fitted(counter.max_side)
         if frame.points is None:
             points = counter.count_pair(pair).positions()
         else:
             points = frame.points * np.divide(pair.size, frame.pair.size)
+        confirmed = frame.points is not None
         return self._sets.add_frame(
-            request.set, frame.name, frame.split, pair, points, confirmed=frame.points is not None
+            request.set, frame.name, frame.split, pair, points, confirmed, request.replace_labels
         )
 
     def _suggest(self, request: CollectionRequest, counter: Counter) -> int:
@@ -132,6 +141,11 @@ class CollectionKind(JobKind):
         chosen = [candidates[index].id for index in choose_frames(summaries, request.suggest, known)]
         self._sets.suggest(request.set, chosen)
         return len(chosen)
+
+
+def _addition(item: dict[str, Any]) -> Addition:
+    """A job that release 0.1 began has stored only whether each frame was `added`."""
+    return item.get("addition") or ("added" if item["added"] else "repeated")
 
 
 def _spread(frames: list[FrameSummaryRecord]) -> list[FrameSummaryRecord]:

@@ -1,14 +1,23 @@
 """A camera's latest frame as a picture for people. It is made when it is asked for, and is never stored."""
 
+import base64
+from dataclasses import replace
 from datetime import datetime
+from html import escape
+
+import numpy as np
 
 from heatcount.imaging.pixels import Image, Modality, resize
+from heatcount.inference.regions import Region
+from heatcount.inference.result import CountResult
 from heatcount.reporting.overlays import draw_caption, picture_file
 from heatcount.serve.live.camera import LiveCamera
 from heatcount.serve.problems import RefusedError
 
 # The last frame of a camera that is not live is darkened by this factor.
 _DIMMING = 2
+# The frame's longer side is this many times the height of a region's name.
+_LETTER_HEIGHTS = 28
 
 
 def snapshot(camera: LiveCamera, overlay: bool = True, on: Modality | None = None) -> tuple[bytes, datetime]:
@@ -25,3 +34,46 @@ def snapshot(camera: LiveCamera, overlay: bool = True, on: Modality | None = Non
     if overlay and status.state != "live":
         image = draw_caption(image // _DIMMING, f"{status.state}; frame of {shot.time:%Y-%m-%d %H:%M:%S} UTC")
     return picture_file(image, ".jpg"), shot.time
+
+
+def snapshot_svg(camera: LiveCamera) -> tuple[bytes, datetime]:
+    """As `snapshot`, with the regions' names as text. A browser has fonts for scripts that the server may lack."""
+    result = camera.result
+    status = camera.status
+    if result and status.state == "live":
+        jpeg = picture_file(replace(result, shapes=[]).overlay(), ".jpg")
+        taken = status.time
+        regions = "".join(_svg_region(region, result) for region in result.shapes)
+    else:
+        jpeg, taken = snapshot(camera)
+        regions = ""
+    assert camera.last_shot is not None
+    width, height = camera.last_shot.pair.size
+    address = f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"
+    picture = f'<image href="{address}" width="{width}" height="{height}"/>'
+    size = f'width="{width}" height="{height}" viewBox="0 0 {width} {height}"'
+    return f'<svg xmlns="http://www.w3.org/2000/svg" {size}>{picture}{regions}</svg>'.encode(), taken
+
+
+def _svg_region(region: Region, result: CountResult) -> str:
+    """Its outline, and its name and count at its top left corner. White on black shows on any picture."""
+    rings = list(region.outlines())
+    path = "".join("M" + " ".join(f"{x:.1f},{y:.1f}" for x, y in ring) for ring in rings)
+    letter_height = max(result.pair.size) / _LETTER_HEIGHTS
+    line_width = letter_height / 12
+    outline = (
+        f'<path d="{path}" fill="none" stroke="black" stroke-width="{3 * line_width:.1f}"/>'
+        f'<path d="{path}" fill="none" stroke="white" stroke-width="{line_width:.1f}"/>'
+    )
+
+    people = "ignored" if region.ignored else f"{result.regions[region.name]['count']:.1f}"
+    # XML cannot hold control characters. The isolate keeps the count out of a name that runs from right to left.
+    name = "".join(letter for letter in region.name if letter.isprintable())
+    caption = f"&#x2068;{escape(name)}&#x2069;: {people}"
+    top_left = rings[0][rings[0].sum(axis=1).argmin()]
+    # A letter is rarely wider than 0.7 of its height.
+    caption_size = letter_height * np.array([0.7 * len(f"{name}: {people}"), 1.5])
+    corner = np.minimum(top_left, result.pair.size - caption_size).clip(0)
+    x, y = corner + letter_height * np.array([0.3, 1.1])
+    style = f'font-family="sans-serif" font-size="{letter_height:.1f}" fill="white" stroke="black" paint-order="stroke"'
+    return f'{outline}<text x="{x:.1f}" y="{y:.1f}" {style} stroke-width="{3 * line_width:.1f}">{caption}</text>'

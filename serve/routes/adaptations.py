@@ -68,9 +68,8 @@ def adaptation_routes(service: Service, queue: JobQueue, sets: FrameSets, models
         if set_id:
             stored = sets.get(set_id)
             if stored.confirmed < 2:
-                raise RefusedError(
-                    422, f"{stored.confirmed} frames are confirmed. Confirm at least two, and better ten.", "set"
-                )
+                found = "Only one frame is" if stored.confirmed else "0 frames are"
+                raise RefusedError(422, f"{found} confirmed. Confirm at least two, and better ten.", "set")
             job = queue.submit(ADAPTATION, request | {"set": stored.id, "name": stored.name}, 0)
         else:
             assert form.dataset is not None and not isinstance(form.dataset, str)

@@ -12,6 +12,7 @@ import time
 from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 from pydantic import BaseModel, Field
@@ -28,6 +29,9 @@ MOST_FRAMES = 2000
 MOST_POINTS = 20_000
 """In one frame."""
 _TAGS = {"rgb": "RGB", "thermal": "T"}
+
+Addition = Literal["added", "repeated", "relabelled", "label_kept"]
+"""A frame was new. Or the set had its picture: with nothing to change, or with another label that went or stayed."""
 
 _MIGRATIONS = (
     """
@@ -140,38 +144,36 @@ class FrameSets:
         paths = self.image_paths(set_id, frame)
         return Pair.read(paths.get("rgb"), paths.get("thermal"))
 
-    def add_frame(self, set_id: str, name: str, split: str, pair: Pair, points: np.ndarray, confirmed: bool) -> bool:
-        """The pair's images have one size. False if the set has this very picture already, whose label then stays."""
+    def add_frame(
+        self, set_id: str, name: str, split: str, pair: Pair, points: np.ndarray, confirmed: bool, replace: bool = False
+    ) -> Addition:
+        """The pair's images have one size.
+
+        If the set has this very picture already, confirmed points replace a model's guess. They replace a label that
+        somebody has confirmed or worked on only with `replace`.
+        """
         files = {
             modality: encode_image(image[..., 0] if _is_one_channel(image) else image, ".png")
             for modality, image in pair.images.items()
         }
         digest = hashlib.sha256(b"".join(files.values())).hexdigest()
         size = sum(map(len, files.values()))
-        if len(points) > MOST_POINTS:
-            raise RefusedError(422, f"{name} has {len(points)} people, and a frame holds {MOST_POINTS} at most.")
         inside = points.clip(0, pair.size).round(1).tolist()
         picture = (set_id, digest, name, split, *pair.size, " ".join(files), size)
-        label = (json.dumps(inside), len(inside))
         with self._database.transaction():
+            for row in self._database.query("SELECT id FROM frames WHERE set_id = ? AND digest = ?", set_id, digest):
+                return self._relabel(self.frame(set_id, row["id"]), inside, replace) if confirmed else "repeated"
             self._check_room(set_id, size)
-            rows = self._database.query(
-                "INSERT OR IGNORE INTO frames "
+            self._database.query(
+                "INSERT INTO frames "
                 "(set_id, digest, name, split, width, height, images, bytes, points, people, confirmed) "
-                "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
-                *(*picture, *label, confirmed),
+                "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                *(*picture, json.dumps(inside), len(inside), confirmed),
             )
-            if not rows and confirmed:
-                # A label that comes later replaces a model's guess, unless somebody has worked on that.
-                self._database.query(
-                    "UPDATE frames SET points = ?, people = ?, confirmed = 1, revision = 1 "
-                    "WHERE set_id = ? AND digest = ? AND NOT confirmed AND revision = 0",
-                    *(*label, set_id, digest),
-                )
-            for row in rows:
-                for modality, path in self.image_paths(set_id, self.frame(set_id, row["id"])).items():
-                    write_bytes(path, files[modality])
-        return bool(rows)
+            frame_id = self._database.query("SELECT last_insert_rowid()")[0][0]
+            for modality, path in self.image_paths(set_id, self.frame(set_id, frame_id)).items():
+                write_bytes(path, files[modality])
+        return "added"
 
     def label(
         self, set_id: str, frame_id: int, points: Sequence[tuple[float, float]], confirmed: bool, revision: int
@@ -186,10 +188,7 @@ class FrameSets:
                 return frame
             if frame.revision != revision:
                 raise RefusedError(409, "This frame was changed in another window.", "revision")
-            self._database.query(
-                "UPDATE frames SET points = ?, people = ?, confirmed = ?, revision = revision + 1 WHERE id = ?",
-                *(json.dumps(points), len(points), confirmed, frame.id),
-            )
+            self._write_label(frame, points, confirmed)
             return self.frame(set_id, frame_id)
 
     def delete_frame(self, set_id: str, frame_id: int) -> None:
@@ -203,6 +202,21 @@ class FrameSets:
         """These, in place of the unconfirmed frames that were suggested before."""
         sql = "UPDATE frames SET suggested = id IN (SELECT value FROM json_each(?)) WHERE set_id = ? AND NOT confirmed"
         self._database.query(sql, json.dumps(frame_ids), set_id)
+
+    def _relabel(self, frame: FrameRecord, points: list[list[float]], replace: bool) -> Addition:
+        if frame.confirmed and sorted(map(list, frame.points)) == sorted(points):
+            return "repeated"
+        is_guess = not frame.confirmed and frame.revision == 0
+        if not (is_guess or replace):
+            return "label_kept"
+        self._write_label(frame, points, confirmed=True)
+        return "relabelled"
+
+    def _write_label(self, frame: FrameRecord, points: Sequence[Sequence[float]], confirmed: bool) -> None:
+        self._database.query(
+            "UPDATE frames SET points = ?, people = ?, confirmed = ?, revision = revision + 1 WHERE id = ?",
+            *(json.dumps(points), len(points), confirmed, frame.id),
+        )
 
     def _check_room(self, set_id: str, size: int) -> None:
         if self.get(set_id).frames >= MOST_FRAMES:

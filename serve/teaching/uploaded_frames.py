@@ -1,6 +1,7 @@
 """The frames in an upload: a labelled set, a camera's folder of images, videos, or all of those."""
 
 from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -12,9 +13,10 @@ from heatcount.data.discovery import find_listings
 from heatcount.data.folders import UNSPLIT
 from heatcount.data.sample import Sample
 from heatcount.data.unread import find_unread
-from heatcount.errors import HeatcountError, ImageError
+from heatcount.errors import HeatcountError
 from heatcount.imaging.pair import Camera, Pair
 from heatcount.serve.jobs.sources import upload_source
+from heatcount.serve.teaching.frame_sets import MOST_POINTS
 from heatcount.sources.folders import VIDEO_SUFFIXES, all_files, natural_order, pair_folder, with_known_modality
 from heatcount.sources.footage import Footage
 from heatcount.sources.pairing import pair_files
@@ -33,7 +35,7 @@ class UploadedFrame(NamedTuple):
 
 
 class UploadedFrames:
-    """`faults` gathers a sentence for each file that is not used."""
+    """`faults` gathers a sentence for each file that is not used. One bad file never stops the others."""
 
     def __init__(self, folder: Path, options: str, camera: Camera) -> None:
         """`options` are a data set's, as after `DATA::`."""
@@ -42,10 +44,16 @@ class UploadedFrames:
         self._source = upload_source(options, folder)
         self._camera = self._source.camera().over(camera)
         self._samples = self._labeled_set() or self._loose_images()
+        self.expected = len(self._samples)
+        self._videos: list[Footage] = []
         paths = [path for path in all_files(folder) if path.suffix.lower() in VIDEO_SUFFIXES]
-        frames = [shot.thermal or shot.rgb or shot.unknown for shot in pair_files(paths).shots]
-        self._videos = [Footage(folder / path, self._camera, self._source.lone) for path in frames if path]
-        self.expected = len(self._samples) + sum(video.expected_frames(MOST_VIDEO_FRAMES) for video in self._videos)
+        for shot in pair_files(paths).shots:
+            path = shot.thermal or shot.rgb or shot.unknown
+            assert path is not None
+            with self._noting_fault():
+                video = Footage(folder / path, self._camera, self._source.lone)
+                self.expected += video.expected_frames(MOST_VIDEO_FRAMES)
+                self._videos.append(video)
 
     def read(self, done: Collection[str]) -> Iterator[UploadedFrame]:
         """Those whose names are not among `done`."""
@@ -53,17 +61,25 @@ class UploadedFrames:
             if name in done:
                 continue
             sample = replace(sample, camera=self._camera)
-            try:
+            with self._noting_fault():
                 yield UploadedFrame(name, split, sample.read(), sample.points() if sample.labeled else None)
-            except ImageError as error:
-                self.faults.append(str(error))
         for video in self._videos:
-            path = video.thermal or video.rgb
-            assert path is not None
-            for number, pair in video.frames(MOST_VIDEO_FRAMES):
-                name = f"{path.relative_to(self.folder).as_posix()}, frame {number}"
-                if name not in done:
-                    yield UploadedFrame(name, UNSPLIT, pair, None)
+            with self._noting_fault():
+                yield from (frame for frame in self._frames_of(video) if frame.name not in done)
+
+    @contextmanager
+    def _noting_fault(self) -> Iterator[None]:
+        try:
+            yield
+        except HeatcountError as error:
+            self.faults.append(str(error))
+
+    def _frames_of(self, video: Footage) -> Iterator[UploadedFrame]:
+        path = video.thermal or video.rgb
+        assert path is not None
+        video_name = path.relative_to(self.folder).as_posix()
+        for number, pair in video.frames(MOST_VIDEO_FRAMES):
+            yield UploadedFrame(f"{video_name}, frame {number}", UNSPLIT, pair, None)
 
     def _labeled_set(self) -> list[tuple[str, str, Sample]]:
         """Empty unless the upload is a data set with labels."""
@@ -75,10 +91,22 @@ class UploadedFrames:
         samples = [(split, sample) for split, own in dataset.splits.items() for sample in own]
         if not any(sample.labeled for _, sample in samples):
             return []
+        samples = [(split, self._with_usable_label(sample)) for split, sample in samples]
         dataset.check_labels([sample for _, sample in samples])
         self.faults += [warning.message for warning in dataset.warnings() if "heatcount video" not in warning.message]
         samples.sort(key=lambda each: natural_order(each[1].id))
         return [(sample.id if split == UNSPLIT else f"{split}/{sample.id}", split, sample) for split, sample in samples]
+
+    def _with_usable_label(self, sample: Sample) -> Sample:
+        """A frame whose label cannot be used is still worth having, to be labelled on the page."""
+        with self._noting_fault():
+            people = len(sample.known_points())
+            if people > MOST_POINTS:
+                raise HeatcountError(
+                    f"{sample.label_path} has {people} people, and a frame holds {MOST_POINTS} at most."
+                )
+            return sample
+        return sample.without_label()
 
     def _loose_images(self) -> list[tuple[str, str, Sample]]:
         pairing = pair_folder(self.folder)
@@ -93,12 +121,9 @@ class UploadedFrames:
         ]
         samples = []
         for shot in sorted(pairing.shots, key=lambda shot: natural_order(shot.name)):
-            try:
+            with self._noting_fault():
                 known = with_known_modality(self.folder, shot, self._source.lone)
-            except ImageError as error:
-                self.faults.append(str(error))
-                continue
-            rgb = self.folder / known.rgb if known.rgb else None
-            thermal = self.folder / known.thermal if known.thermal else None
-            samples.append((shot.name, UNSPLIT, Sample(shot.name, rgb, thermal)))
+                rgb = self.folder / known.rgb if known.rgb else None
+                thermal = self.folder / known.thermal if known.thermal else None
+                samples.append((shot.name, UNSPLIT, Sample(shot.name, rgb, thermal)))
         return samples
