@@ -8,11 +8,13 @@ from functools import cached_property
 from pathlib import Path
 
 from heatcount.data.discovery import find_listings
-from heatcount.data.folders import UNSPLIT as UNSPLIT
+from heatcount.data.empty_frames import empty_frames_question, is_background, with_empty_frames
+from heatcount.data.folders import UNSPLIT
 from heatcount.data.listing import make_samples
 from heatcount.data.sample import Sample, benchmark_order
 from heatcount.data.source import DataSource
 from heatcount.data.tool_labels import attach_tool_labels
+from heatcount.data.tools.yolo import YAML_SUFFIXES
 from heatcount.data.unread import find_unread
 from heatcount.errors import HeatcountError
 from heatcount.imaging.reading import InputWarning
@@ -36,7 +38,12 @@ class Dataset:
     @property
     def name(self) -> str:
         """Its folder's."""
-        return self.source.path.resolve().name
+        return self.folder.resolve().name
+
+    @property
+    def folder(self) -> Path:
+        """The one that was given, or that a given YAML file describes."""
+        return self.root if self.root and self.source.path.is_file() else self.source.path
 
     def split(self, name: str) -> list[Sample]:
         """Its samples. An unknown name is an error that lists the others."""
@@ -59,10 +66,8 @@ class Dataset:
         return sorted(self.training() + held_out, key=lambda sample: benchmark_order(sample.id))
 
     def default_test_split(self) -> str:
-        """`test`, or the only split unless that is for training."""
-        if len(self.splits) == 1 and "train" not in self.splits:
-            return next(iter(self.splits))
-        return "test"
+        """`test`, else the split that is not for training: `val`, or that of a folder without splits."""
+        return next((name for name in ("test", "val", UNSPLIT) if name in self.splits), "test")
 
     def files(self) -> set[Path]:
         """Every file that it reads."""
@@ -73,7 +78,7 @@ class Dataset:
     @cached_property
     def unread(self) -> dict[Path, str]:
         """The files that look like images or labels but are not used, each with the reason."""
-        return find_unread(self.source.path, self.files() | set(self.orphan_labels))
+        return find_unread(self.folder, self.files() | set(self.orphan_labels))
 
     def warnings(self, samples: Sequence[Sample] = ()) -> list[InputWarning]:
         """One for each kind of file that was not read, and one if some of `samples` lack their partner."""
@@ -91,6 +96,12 @@ class Dataset:
             else:
                 message = f"{paths[0]} was not read: {reason}."
             warnings.append(InputWarning("unread_file", message))
+        if self.source.empty is None and (backgrounds := list(filter(is_background, samples))):
+            message = (
+                f"{len(backgrounds)} of {len(samples)} images have no label file, which in Ultralytics' layout means "
+                "that nobody is in them. If they were not labelled, add the option empty=unlabeled."
+            )
+            warnings.append(InputWarning("backgrounds", message))
         lone = [sample for sample in samples if not (sample.rgb and sample.thermal)]
         if 0 < len(lone) < len(samples):
             message = f"{len(lone)} of {len(samples)} images have no partner; the first is {lone[0].frame_path}."
@@ -98,8 +109,12 @@ class Dataset:
         return warnings
 
     def check_labels(self, samples: list[Sample]) -> None:
-        """Read the labels now, so that a broken one or a wrong class name stops a long job before it starts."""
-        labels = [sample.label() for sample in samples if sample.labeled]
+        """Read the labels now, so that a fault or a doubt stops a long job before it starts."""
+        labeled = [sample for sample in samples if sample.labeled]
+        labels = [sample.label() for sample in labeled]
+        doubtful = [sample.frame_path for sample, label in zip(labeled, labels, strict=True) if label.maybe_unlabeled]
+        if doubtful and self.source.empty is None:
+            raise empty_frames_question(doubtful, len(labeled), self.source)
         others = sorted({name for label in labels for name in label.other_classes})
         if others and not any(len(label.points) for label in labels):
             raise HeatcountError(
@@ -110,21 +125,23 @@ class Dataset:
 
 
 def open_dataset(source: str | os.PathLike[str] | DataSource) -> Dataset:
-    """`source` is the folder, with any options: `"RGBT-CC"`, or `"part_B::holdout=10"`."""
+    """`source` is the folder or Ultralytics' YAML file, with any options: `"RGBT-CC"`, or `"part_B::holdout=10"`."""
     source = DataSource.parse(source)
-    if not source.path.is_dir():
+    is_yaml = source.path.suffix.lower() in YAML_SUFFIXES and source.path.is_file()
+    if not (is_yaml or source.path.is_dir()):
         hint = "Give the root of an unpacked data set"
         if "$" in str(source.path):
             hint = "Set the variable in it"
         raise HeatcountError(f"{source.path} is not a folder. {hint}.")
     root, found = find_listings(source)
-    orphans = attach_tool_labels(dict(found.values()), root, source)
+    orphans = attach_tool_labels(found, root, source)
     listings = {name: listing for name, (_, listing) in found.items()}
-    splits = {
-        name: [samples[key] for key in sorted(samples, key=benchmark_order)]
-        for name, samples in make_samples(listings, source).items()
-        if samples
-    }
+    is_ultralytics = any(listing.is_ultralytics for listing in listings.values())
+    splits = {}
+    for name, by_id in make_samples(listings, source).items():
+        if by_id:
+            samples = [by_id[key] for key in sorted(by_id, key=benchmark_order)]
+            splits[name] = with_empty_frames(samples, name, source, is_ultralytics)
     if not splits:
         raise HeatcountError(f"The split lists of {source.path} are empty. List image names in them, or remove them.")
     if source.holdout:

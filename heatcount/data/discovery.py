@@ -9,6 +9,7 @@ from heatcount.data.listing import Listing
 from heatcount.data.marks import first_bytes
 from heatcount.data.registry import list_folder
 from heatcount.data.source import DataSource
+from heatcount.data.split_lists import YamlSplits, add_split_lists, find_yaml
 from heatcount.errors import HeatcountError
 from heatcount.sources.folders import why_unread
 
@@ -22,9 +23,19 @@ _CVAT_FOLDER = "obj_train_data"
 
 def find_listings(source: DataSource) -> tuple[Path, Found]:
     """The data's root, inside any folders that an archive added, and its splits."""
+    if source.path.is_file():
+        stated = YamlSplits(source.path, may_leave_folder=True)
+        return stated.root, stated.listings()
     folder = source.path
     for _ in range(_WRAPPER_DEPTH):
-        if found := _listings_in(folder, source):
+        description = find_yaml(folder)
+        in_folder = YamlSplits(description, may_leave_folder=False) if description else None
+        if in_folder and in_folder.has_lists:
+            return in_folder.root, in_folder.listings()
+        found = _listings_in(folder, source)
+        if in_folder and found.keys() <= {UNSPLIT} and in_folder.has_separate_splits:
+            return in_folder.root, in_folder.listings()
+        if found:
             return folder, found
         inner = _wrapped_folder(folder)
         if inner is None:
@@ -47,6 +58,8 @@ def _listings_in(folder: Path, source: DataSource) -> Found:
     if listing := list_folder(folder, source):
         if listing.parts:
             return {split: listing.parts[split] for split in SPLITS if split in listing.parts}
+        if not (listing.split_lists or listing.split_ids):
+            add_split_lists(folder, listing)
         return {split_named(folder.resolve().name) or UNSPLIT: (folder, listing)}
     default = find_subfolder(images, "default")
     if default and (listing := list_folder(default, source)):

@@ -67,7 +67,7 @@ def frame_files(folder: Path | None, arrays_alone: bool = True) -> list[Path]:
     if arrays_alone and not pictures:
         return images
     arrays = [PurePath(path.name) for path in images if path.suffix.lower() not in PICTURE_SUFFIXES]
-    thermal_names = {shot.thermal.name for shot in pair_files(arrays).shots if shot.thermal}
+    thermal_names = {scene.thermal.name for scene in pair_files(arrays).scenes if scene.thermal}
     return pictures + [path for path in images if path.name in thermal_names]
 
 

@@ -3,11 +3,13 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from heatcount.data.dataset import Dataset
+from heatcount.data.empty_frames import empty_frames_question
 from heatcount.data.folders import UNSPLIT
 from heatcount.data.marks import UnnamedClassesError
 from heatcount.data.sample import Sample
@@ -36,6 +38,8 @@ class SplitReport:
     sizes: Counter[str] = field(default_factory=Counter)
     counts: list[int] = field(default_factory=list)
     other_classes: set[str] = field(default_factory=set)
+    maybe_unlabeled: list[Path] = field(default_factory=list)
+    with_ignored_areas: int = 0
     problems: list[Problem] = field(default_factory=list)
 
     def as_json(self) -> dict[str, Any]:
@@ -53,6 +57,7 @@ class SplitReport:
             "sizes": dict(self.sizes.most_common()),
             "people": people or None,
             "other_classes": sorted(self.other_classes),
+            "with_ignored_areas": self.with_ignored_areas,
         }
 
 
@@ -89,6 +94,10 @@ def dataset_problems(dataset: Dataset, reports: dict[str, SplitReport]) -> list[
     problems = [problem for report in reports.values() for problem in report.problems]
     problems += [Problem("orphan_label", f"{path} has no image.") for path in dataset.orphan_labels]
     problems += [Problem("unread_file", f"{path} was not read: {reason}.") for path, reason in dataset.unread.items()]
+    doubtful = [path for report in reports.values() for path in report.maybe_unlabeled]
+    if doubtful and dataset.source.empty is None:
+        labeled = sum(len(report.counts) for report in reports.values())
+        problems.append(Problem("maybe_unlabeled", str(empty_frames_question(doubtful, labeled, dataset.source))))
     first_split: dict[object, str] = {}
     for split, samples in dataset.splits.items():
         for sample in samples:
@@ -126,6 +135,9 @@ def _inspect_label(sample: Sample, size: tuple[int, int] | None, report: SplitRe
     points = label.points
     report.counts.append(len(points))
     report.other_classes |= label.other_classes
+    report.with_ignored_areas += bool(label.ignored)
+    if label.maybe_unlabeled:
+        report.maybe_unlabeled.append(sample.frame_path)
     notes = [("label_note", note) for note in label.notes]
     if size:
         is_outside = ((points < 0) | (points > size)).any(axis=1)

@@ -1,23 +1,18 @@
 """One image's label, whichever file it came from. A broken file is an error that names it."""
 
-import zlib
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from xml.etree import ElementTree
 
 import numpy as np
 
+from heatcount.data.label_files import check_size, reading_label
 from heatcount.data.polygons import polygon_mask
-from heatcount.errors import HeatcountError
 from heatcount.files import read_text
 from heatcount.imaging.pixels import Size
 
-_FAULTS = (
-    *(ValueError, TypeError, LookupError, AttributeError, OverflowError),
-    *(OSError, EOFError, RecursionError, MemoryError, ElementTree.ParseError),
-)
+MOST_POINTS = 100_000
+"""In one image."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +41,10 @@ class Label:
 
     The outside of a region of interest is one polygon with a hole: see `polygons.outside_of`.
     """
+    unmarked: bool = False
+    """A labelling tool gave the image no mark of any class."""
+    maybe_unlabeled: bool = False
+    """It is `unmarked`, and an image that nobody labelled would look the same."""
 
     def ignored_mask(self, size: Size) -> np.ndarray:
         """Bool `[height, width]` for a frame of `size` (width, height): true in the `ignored` areas."""
@@ -59,37 +58,22 @@ class Label:
 LabelParser = Callable[[Path], Label]
 
 
+@dataclass(frozen=True, eq=False)
+class ParsedLabel:
+    """The parser of a label that was read already, as those of a file for many images are."""
+
+    label: Label
+
+    def __call__(self, _: Path) -> Label:
+        return self.label
+
+
 def read_label(path: Path, parse: LabelParser) -> Label:
     """Parse the file, with any failure as one message."""
     with reading_label(path):
+        if not isinstance(parse, ParsedLabel):
+            check_size(path)
         return parse(path)
-
-
-@contextmanager
-def reading_label(path: Path) -> Iterator[None]:
-    """A parser's failure inside the block means that this file is broken."""
-    try:
-        yield
-    except _FAULTS as error:
-        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
-        raise HeatcountError(
-            f"{path} is a broken label file: {cause}. Mend it, or remove it to leave the image unlabelled."
-        ) from error
-
-
-def matlab_variable(path: Path, name: str) -> np.ndarray:
-    """One variable of a `.mat` file."""
-    from scipy.io.matlab import MatReadError, loadmat
-
-    try:
-        record = loadmat(path, variable_names=[name])
-    except NotImplementedError as error:
-        raise ValueError("it is in MATLAB's format 7.3, and only earlier ones are read") from error
-    except (MatReadError, zlib.error) as error:
-        raise ValueError(error) from error
-    if name not in record:
-        raise ValueError(f"it has no {name}")
-    return record[name]
 
 
 def number_rows(path: Path) -> list[list[float]]:
@@ -113,6 +97,8 @@ def as_points(rows: object) -> np.ndarray:
         return np.empty((0, 2))
     if points.ndim != 2 or points.shape[1] not in (2, 3):
         raise ValueError(f"its points have shape {points.shape}, not one row of x, y for each person")
+    if len(points) > MOST_POINTS:
+        raise ValueError(f"it has more than the limit of {MOST_POINTS:,} points in an image")
     if not np.isfinite(points[:, :2]).all():
         raise ValueError("a coordinate is not a finite number")
     return points[:, :2]

@@ -14,10 +14,10 @@ from heatcount.files import read_text
 from heatcount.imaging.pair import Camera
 from heatcount.imaging.pixels import Modality
 from heatcount.sources.folders import lone_modality
-from heatcount.sources.pairing import Shot, pair_files
+from heatcount.sources.pairing import COPY_SUFFIXES, SceneFiles, pair_files
 
 # These names' ids have no tag even when the partner is missing. Any other lone image keeps its whole name.
-_BENCHMARK_NAME = re.compile(r".+_(rgb|t)|(?-i:\d+R)", re.IGNORECASE)
+_BENCHMARK_NAME = re.compile(r".+_(rgb|t)|(?-i:\d+R)", re.IGNORECASE | re.DOTALL)
 
 
 @dataclass
@@ -40,6 +40,8 @@ class Listing:
     """Other files that belong to the layout, and so are not reported as unread."""
     other_names: dict[str, str] = field(default_factory=dict)
     """Sample ids, by the other names under which a label may know them."""
+    is_ultralytics: bool = False
+    """An image without a label file is then a background."""
 
     def ids(self) -> set[str]:
         """Of the samples that have an image."""
@@ -49,18 +51,24 @@ class Listing:
         """Each with its sample's id. A pair's frame, the thermal image, comes after its partner."""
         return [*self.rgb.items(), *self.lone.items(), *self.thermal.items()]
 
+    def find(self, name: str) -> str | None:
+        """The id of the sample that a line of a list names: by that id, or by a path of one of its images."""
+        stem = PureWindowsPath(name).stem
+        keys = (name, self.other_names.get(name), stem, self.other_names.get(stem))
+        return next((key for key in keys if key in self.rgb or key in self.thermal or key in self.lone), None)
+
     def add_images(self, folder: Path, images: Iterable[Path]) -> None:
         """Pair them by their names and their places below `folder`."""
         relative = [path.relative_to(folder) for path in images]
-        pairing = pair_files(relative)
-        for shot in pairing.shots:
-            self._add_shot(folder, shot)
+        pairing = pair_files(relative, folder)
+        for scene in pairing.scenes:
+            self._add_scene(folder, scene)
         if self.rgb.keys() & self.thermal.keys():
             return
         # Where nothing pairs, a_v.jpg and a_w.jpg are two scenes, not one camera's spare image.
         for path in pairing.unused:
-            if path.suffix.lower() != ".csv":
-                self._add_shot(folder, pair_files([path]).shots[0])
+            if path.suffix.lower() not in COPY_SUFFIXES:
+                self._add_scene(folder, pair_files([path]).scenes[0])
 
     def add_visible(self, images: dict[str, Path], source: DataSource) -> None:
         """For sets of photographs. Some of those are grey, and must not be taken for thermal."""
@@ -76,17 +84,17 @@ class Listing:
             key = name if name in known else self.other_names.get(name, name)
             self.labels[key] = path, parser
 
-    def _add_shot(self, folder: Path, shot: Shot) -> None:
-        if shot.unknown:
-            add_once(self.lone, shot.unknown.stem, folder / shot.unknown)
+    def _add_scene(self, folder: Path, scene: SceneFiles) -> None:
+        if scene.unknown:
+            add_once(self.lone, scene.unknown.stem, folder / scene.unknown)
             return
-        frame = shot.thermal or shot.rgb
+        frame = scene.thermal or scene.rgb
         assert frame is not None
-        shared_name = PurePath(shot.name).name
-        uses_shared_name = (shot.rgb and shot.thermal) or _BENCHMARK_NAME.fullmatch(frame.stem)
+        shared_name = PurePath(scene.name).name
+        uses_shared_name = (scene.rgb and scene.thermal) or _BENCHMARK_NAME.fullmatch(frame.stem)
         key = shared_name if uses_shared_name else frame.stem
         self.other_names[shared_name] = key
-        for images, path in ((self.rgb, shot.rgb), (self.thermal, shot.thermal)):
+        for images, path in ((self.rgb, scene.rgb), (self.thermal, scene.thermal)):
             if path:
                 add_once(images, key, folder / path)
                 self.other_names[path.stem] = key
@@ -125,9 +133,7 @@ def _samples(listing: Listing, lone: Modality, camera: Camera) -> dict[str, Samp
 def _listed(path: Path, listing: Listing, samples: dict[str, Sample]) -> dict[str, Sample]:
     chosen = {}
     for line in filter(None, map(str.strip, read_text(path).splitlines())):
-        stem = PureWindowsPath(line).stem
-        names = (line, listing.other_names.get(line), stem, listing.other_names.get(stem))
-        key = next((name for name in names if name in samples), None)
+        key = listing.find(line)
         if key is None:
             raise HeatcountError(f"{path} lists '{line}', which has no image. Add the image or remove the line.")
         chosen[key] = samples[key]

@@ -28,6 +28,10 @@ class Marks:
     boxes: list[Sequence[float]] = field(default_factory=list)
     point_height: float = 0
     ignored: list[np.ndarray] = field(default_factory=list)
+    reviewed: bool = False
+    """Something other than a mark, such as a tag, shows that somebody looked at the image."""
+    exports_every_image: bool = False
+    """The tool writes an entry for each image, whether or not it was labelled."""
 
     def add(self, name: str | None, source: DataSource, points: Sequence[Sequence[float]]) -> None:
         """Points x, y of the class `name`. None is for a tool without classes, where every mark is a person."""
@@ -49,6 +53,20 @@ class Marks:
         outline = np.array(corners, float)
         self.add_box(name, source, (*outline.min(axis=0), *outline.max(axis=0)))
 
+    def add_group(self, parts: "Marks", source: DataSource) -> None:
+        """Shapes that the tool grouped. With an outline among them they are one person, who may be partly hidden."""
+        self.other_classes |= parts.other_classes
+        self.notes += parts.notes
+        if parts.has_outlines:
+            self.add_outline(None, source, np.reshape(parts.boxes, (-1, 2)).tolist())
+        else:
+            self.add(None, source, parts.points)
+
+    @property
+    def has_outlines(self) -> bool:
+        """Whether a person is more than a bare point."""
+        return any((left, top) != (right, bottom) for left, top, right, bottom in self.boxes)
+
     def ignore(self, corners: Sequence[Sequence[float]] | np.ndarray) -> None:
         """A polygon whose people are not labelled one by one."""
         self.ignored.append(as_points(corners))
@@ -60,16 +78,20 @@ class Marks:
 
     def as_label(self) -> Label:
         """In the tool's own coordinates."""
-        boxes = np.reshape(self.boxes, (-1, 4))
-        only_points = len(boxes) > 0 and np.array_equal(boxes[:, :2], boxes[:, 2:])
+        boxes = None
+        if self.has_outlines or not self.boxes:
+            boxes = np.reshape(self.boxes, (-1, 4))
+        unmarked = not (self.points or self.other_classes or self.ignored or self.notes or self.reviewed)
         return Label(
             as_points(self.points),
             tuple(self.notes),
             frozenset(self.other_classes),
             drawn_size=self.size,
-            boxes=None if only_points else boxes,
+            boxes=boxes,
             point_height=self.point_height,
             ignored=tuple(self.ignored),
+            unmarked=unmarked,
+            maybe_unlabeled=unmarked and self.exports_every_image,
         )
 
 

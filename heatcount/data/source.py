@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
@@ -33,6 +33,10 @@ class DataSource(BaseModel):
     """The camera's file from `heatcount align`."""
     thermal_range: tuple[float, float] | None = Field(None, alias="range", exclude_if=lambda given: given is None)
     """The raw values that are black and white. Written `7000:9000`."""
+    empty: Literal["nobody", "unlabeled"] | None = Field(None, exclude_if=lambda given: given is None)
+    """What an image without marks is. Unset: what the files say, and a question where they do not."""
+    max_values: int | None = Field(None, ge=1, exclude_if=lambda given: given is None)
+    """The most that a label file for many images may hold. Unset: by the number of images."""
 
     def camera(self) -> Camera:
         """What its options say of the camera."""

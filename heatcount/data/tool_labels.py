@@ -8,13 +8,18 @@ from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
+from urllib.parse import unquote
 
-from heatcount.data.folders import entries, files_by_stem, find_subfolder, split_named
-from heatcount.data.labels import Label, LabelParser, reading_label
+from heatcount.data.discovery import Found
+from heatcount.data.folders import UNSPLIT, entries, files_by_stem, find_subfolder, split_named
+from heatcount.data.label_files import MOST_VALUES, VALUES_PER_IMAGE, has_more_values, reading_label
+from heatcount.data.labels import Label, LabelParser, ParsedLabel
 from heatcount.data.listing import Listing
 from heatcount.data.marks import ImageLabelFormat, first_bytes
 from heatcount.data.registry import IMAGE_LABELS, SET_LABELS
 from heatcount.data.source import DataSource
+from heatcount.data.split_lists import find_yaml
+from heatcount.data.tools.yolo import YOLO
 from heatcount.errors import HeatcountError
 from heatcount.sources.pairing import MODALITY_OF_FOLDER
 
@@ -28,15 +33,20 @@ class _Image(NamedTuple):
     path: Path
 
 
-def attach_tool_labels(listings: dict[Path, Listing], root: Path, source: DataSource) -> list[Path]:
-    """Label the listings, which are keyed by their folders. Returns the labels that have no image."""
+def attach_tool_labels(found: Found, root: Path, source: DataSource) -> list[Path]:
+    """Label the listings. Returns the labels that have no image."""
+    listings = [listing for _, listing in found.values()]
     orphans = []
     for tool in IMAGE_LABELS:
-        orphans += _attach_image_labels(tool, list(listings.values()), root, source)
-    bare = {folder: listing for folder, listing in listings.items() if not listing.labels}
+        orphans += _attach_image_labels(tool, listings, root, source)
+    for split, (_, listing) in found.items():
+        if listing.layout == YOLO.name:
+            listing.is_ultralytics = _is_ultralytics(split, listing, root, source)
+    bare = {split: (folder, listing) for split, (folder, listing) in found.items() if not listing.labels}
     if not bare:
         return orphans
-    folders = [*bare, root, *(find_subfolder(folder, "annotations") for folder in (root, *bare))]
+    bare_folders = [folder for folder, _ in bare.values()]
+    folders = [*bare_folders, root, *(find_subfolder(folder, "annotations") for folder in (root, *bare_folders))]
     for folder in filter(None, dict.fromkeys(folders)):
         for path in entries(folder):
             tool_name = tool_of(path)
@@ -62,10 +72,20 @@ def read_tool_file(path: Path, tool: str, source: DataSource) -> dict[str, Label
         return {name: marks.as_label() for name, marks in read(path, source).items()}
 
 
+def _is_ultralytics(split: str, listing: Listing, root: Path, source: DataSource) -> bool:
+    """Its labels are in a folder `labels`, and it has splits or the YAML file."""
+    first_label, _ = next(iter(listing.labels.values()))
+    if "labels" not in (part.lower() for part in first_label.relative_to(root).parts):
+        return False
+    return split != UNSPLIT or bool(listing.split_lists) or source.path.is_file() or find_yaml(root) is not None
+
+
 def _attach_image_labels(tool: ImageLabelFormat, listings: list[Listing], root: Path, source: DataSource) -> list[Path]:
     @cache
     def files_in(folder: Path) -> dict[str, Path]:
-        return files_by_stem(folder, {tool.suffix})
+        files = files_by_stem(folder, {tool.suffix})
+        # Label Studio names a label after the image's address, with percent signs. An exact name comes first.
+        return {_composed(unquote(stem)): path for stem, path in files.items()} | files
 
     @cache
     def places_for(image_folder: Path) -> list[Path]:
@@ -79,6 +99,7 @@ def _attach_image_labels(tool: ImageLabelFormat, listings: list[Listing], root: 
             names = [image.stem]
             if image == listing.thermal.get(key, image):
                 names.append(key)
+            names += [_composed(name) for name in names]
             paths = (files_in(place).get(name) for place in places_for(image.parent) for name in names)
             if path := next(filter(None, paths), None):
                 claimed.add(path)
@@ -94,7 +115,7 @@ def _attach_image_labels(tool: ImageLabelFormat, listings: list[Listing], root: 
         if listing.layout in ("images", "pairs"):
             listing.layout = tool.name
     folders = {path.parent for _, path in found if path.parent != root or tool.suffix == ".xml"}
-    unclaimed = (path for folder in sorted(folders) for path in files_in(folder).values() if path not in claimed)
+    unclaimed = sorted({path for folder in folders for path in files_in(folder).values()} - claimed)
     return [path for path in unclaimed if tool.recognises(path) and first_bytes(path).strip()]
 
 
@@ -116,21 +137,21 @@ def _label_folders(image_folder: Path, root: Path, names: tuple[str, ...]) -> It
     yield image_folder
 
 
-def _scope(path: Path, listings: dict[Path, Listing]) -> list[Listing]:
+def _scope(path: Path, found: Found) -> list[Listing]:
     """The split that a file lies in or is named after, else all of them. None if its split was not downloaded."""
-    inside = [listing for folder, listing in listings.items() if folder in (path.parent, path.parent.parent)]
+    inside = [listing for folder, listing in found.values() if folder in (path.parent, path.parent.parent)]
     split = split_named(re.split(r"[_.-]", path.stem)[-1])
-    by_split = {split_named(folder.name): listing for folder, listing in listings.items()}
-    if inside or not split or None in by_split:
-        return inside or list(listings.values())
-    return [by_split[split]] if split in by_split else []
+    if inside or not split or UNSPLIT in found:
+        return inside or [listing for _, listing in found.values()]
+    return [found[split][1]] if split in found else []
 
 
 def _attach_set_labels(path: Path, tool: str, listings: list[Listing], source: DataSource) -> list[Path]:
     images = _by_name(listings)
+    _check_values(path, sum(len(listing.ids()) for listing in listings), source)
     labels = read_tool_file(path, tool, source)
     orphans = []
-    drawn: dict[tuple[int, str], Path] = {}
+    drawn: dict[tuple[int, str], Label] = {}
     listings[0].also_read.add(path)
     for name, label in labels.items():
         image = _find_image(name, images, path)
@@ -139,18 +160,28 @@ def _attach_set_labels(path: Path, tool: str, listings: list[Listing], source: D
             continue
         listing, key, _ = image
         partner = drawn.get((id(listing), key))
-        if key in listing.labels and partner in (None, image.path):
+        if key in listing.labels and (partner is None or partner.drawn_on == image.path):
             other = listing.labels[key][0]
             raise HeatcountError(f"{path} labels '{name}', and {other} labels that scene too. Keep one.")
-        # Where both images of a pair are labelled, the frame's label stays.
-        if partner is None or image.path == listing.thermal.get(key):
-            drawn[id(listing), key] = image.path
+        # Where both images of a pair have marks, the frame's stay.
+        is_frame = image.path == listing.thermal.get(key)
+        if partner is None or partner.unmarked or (is_frame and not label.unmarked):
+            drawn[id(listing), key] = replace(label, drawn_on=image.path)
             listing.layout = tool
-            listing.labels[key] = path, _Parsed(replace(label, drawn_on=image.path))
+            listing.labels[key] = path, ParsedLabel(drawn[id(listing), key])
     if labels and len(orphans) == len(labels):
         first = next(iter(labels))
         raise HeatcountError(f"{path} labels none of the images here; its first is '{first}'. Rename them.")
     return orphans
+
+
+def _check_values(path: Path, images: int, source: DataSource) -> None:
+    limit = source.max_values or MOST_VALUES + VALUES_PER_IMAGE * images
+    if has_more_values(path, limit):
+        raise HeatcountError(
+            f"{path} has more than the limit of {limit:,} values for {images} images. Export only these images' "
+            "labels or, on the command line, raise the data set's option max_values."
+        )
 
 
 def _by_name(listings: list[Listing]) -> dict[str, list[_Image]]:
@@ -166,6 +197,10 @@ def _by_name(listings: list[Listing]) -> dict[str, list[_Image]]:
 
 
 def _find_image(name: str, images: dict[str, list[_Image]], label_file: Path) -> _Image | None:
+    return _named_image(name, images, label_file) or _named_image(unquote(name), images, label_file)
+
+
+def _named_image(name: str, images: dict[str, list[_Image]], label_file: Path) -> _Image | None:
     given = PurePosixPath(_folded(name.replace("\\", "/")))
     matches = images.get(given.name) or images.get(given.stem) or images.get(_UPLOAD_PREFIX.sub("", given.name), [])
     # A folder in the name tells splits and modalities apart; else it is the frame, in which points belong.
@@ -180,17 +215,14 @@ def _find_image(name: str, images: dict[str, list[_Image]], label_file: Path) ->
     return matches[-1] if matches else None
 
 
+def _composed(name: str) -> str:
+    """macOS stores an accent apart from its letter."""
+    return unicodedata.normalize("NFC", name)
+
+
 def _folded(name: str) -> str:
-    """macOS stores an accent apart from its letter, and Windows ignores case."""
-    return unicodedata.normalize("NFC", name).casefold()
-
-
-class _Parsed:
-    def __init__(self, label: Label) -> None:
-        self._label = label
-
-    def __call__(self, _: Path) -> Label:
-        return self._label
+    """Windows ignores case."""
+    return _composed(name).casefold()
 
 
 def _drawn_on(parse: LabelParser, image: Path, path: Path) -> Label:

@@ -12,8 +12,7 @@ from heatcount.data import Dataset, Sample, open_dataset
 from heatcount.data.synthetic import is_synthetic
 from heatcount.errors import HeatcountError, unknown_choice
 from heatcount.imaging.pair import Pair
-from heatcount.imaging.pixels import ModalityChoice as ModalityChoice
-from heatcount.imaging.pixels import resize
+from heatcount.imaging.pixels import ModalityChoice, resize
 from heatcount.imaging.reading import InputWarning
 from heatcount.inference.counter import Counter
 from heatcount.inference.intervals import IntervalRule
@@ -103,8 +102,8 @@ class Evaluation:
 
 
 def evaluate(
-    counter: Counter | ModelSource | None,
-    samples: Iterable[Sample] | Dataset | str | os.PathLike[str],
+    model: Counter | ModelSource | None,
+    data: Iterable[Sample] | Dataset | str | os.PathLike[str],
     *,
     modality: ModalityChoice = "both",
     protocol: Protocol = "exact",
@@ -112,14 +111,13 @@ def evaluate(
 ) -> Evaluation:
     """Count whole images one at a time. Unlabelled samples are left out, never scored as empty.
 
-    `counter` may also be a model as `Counter` takes it. `samples` may also be a data set or its folder, of which
-    `split` is scored: by default `test`, or the only one.
+    `model` is a `Counter`, or what `Counter` takes. `data` is samples, or else a data set or its folder, of which
+    `split` is scored: by default `test`, else `val`, or the whole of a folder without splits.
     """
     if modality not in get_args(ModalityChoice):
         raise unknown_choice("modality", modality, get_args(ModalityChoice))
-    samples = _samples_of(samples, split)
-    if counter is None or isinstance(counter, str | os.PathLike):
-        counter = Counter(counter)
+    samples = _samples_of(data, split)
+    counter = Counter(model) if model is None or isinstance(model, str | os.PathLike) else model
     ids = []
     scores = []
     unlabeled = 0
@@ -172,10 +170,13 @@ def score_sample(counter: Counter, sample: Sample, modality: ModalityChoice, pro
 def count_and_score(
     counter: Counter, sample: Sample, modality: ModalityChoice, protocol: Protocol
 ) -> tuple[ImageScore, CountResult]:
-    """As `score_sample`, with the count's whole result."""
-    points, pair = read_as_evaluated(counter, sample, modality)
+    """Count one labelled sample. The score leaves out its label's ignored areas, and the result has them all."""
+    sample = _with_camera_of(counter, sample)
+    label = sample.label()
+    pair = _read(sample, modality)
     result = counter.count_pair(pair)
-    score = score_image(result.density, points, pair.size, protocol)
+    ignored = label.ignored_mask(pair.size) if label.ignored else None
+    score = score_image(result.density, label.points, pair.size, protocol, ignored)
     return replace(score, modality=pair.modality), result
 
 
@@ -193,9 +194,14 @@ def describe_evaluation(result: Evaluation, counter: Counter, dataset: Dataset, 
 
 
 def read_as_evaluated(counter: Counter, sample: Sample, modality: ModalityChoice) -> tuple[np.ndarray, Pair]:
-    """The points and the pair. What the data set says of its camera goes before what the counter was told."""
-    sample = replace(sample, camera=sample.camera.over(counter.camera))
+    """The points and the pair."""
+    sample = _with_camera_of(counter, sample)
     return sample.points(), _read(sample, modality)
+
+
+def _with_camera_of(counter: Counter, sample: Sample) -> Sample:
+    """What the data set says of its camera goes before what the counter was told."""
+    return replace(sample, camera=sample.camera.over(counter.camera))
 
 
 def _read(sample: Sample, modality: ModalityChoice) -> Pair:

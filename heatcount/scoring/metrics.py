@@ -28,10 +28,17 @@ class ImageScore:
     """The images that the model was given."""
 
 
-def score_image(density: Density, points: np.ndarray, size: Size, protocol: Protocol = "exact") -> ImageScore:
-    """Compare a map that covers a frame of `size` (width, height) with `[people, 2]` points (x, y) in its pixels."""
+def score_image(
+    density: Density, points: np.ndarray, size: Size, protocol: Protocol = "exact", ignored: np.ndarray | None = None
+) -> ImageScore:
+    """Compare a map that covers a frame of `size` (width, height) with `[people, 2]` points (x, y) in its pixels.
+
+    Where the bool `[height, width]` mask `ignored` is true, neither the map nor the points count.
+    """
     if protocol not in get_args(Protocol):
         raise unknown_choice("protocol", protocol, get_args(Protocol))
+    if ignored is not None:
+        density, points = _outside(ignored, density, points)
     # floor(i·H/p) at a coarse level is also an edge of the finest grid, so one grid serves every level.
     column_edges = np.arange(_FINEST + 1) * size[0] // _FINEST
     row_edges = np.arange(_FINEST + 1) * size[1] // _FINEST
@@ -54,6 +61,15 @@ def mean_game(scores: Sequence[ImageScore]) -> list[float]:
 def rmse(scores: Sequence[ImageScore]) -> float:
     """The root of the mean squared error of the count."""
     return float(np.sqrt(np.mean([(score.predicted - score.actual) ** 2 for score in scores])))
+
+
+def _outside(ignored: np.ndarray, density: Density, points: np.ndarray) -> tuple[Density, np.ndarray]:
+    """Each cell keeps the share of its people that its area outside the mask has."""
+    height, width = ignored.shape
+    rows, columns = density.shape
+    covered = cv2.resize(ignored.astype(np.float32), (columns, rows), interpolation=cv2.INTER_AREA)
+    x, y = np.floor(points).clip(0, (width - 1, height - 1)).astype(int).T
+    return (density * (1 - covered)).astype(np.float32), points[~ignored[y, x]]
 
 
 def _game(finest_errors: np.ndarray, level: int) -> float:

@@ -1,13 +1,14 @@
 """GCC, the synthetic set: scene_00_0/pngs/7.png, with scene_00_0/jsons/7.json or mats/7.mat."""
 
-import json
 from pathlib import Path
 
 import numpy as np
 
 from heatcount.data.folders import files_by_stem, find_subfolder, subfolders
-from heatcount.data.labels import Label, as_points, matlab_variable
+from heatcount.data.label_files import read_json
+from heatcount.data.labels import Label, as_points
 from heatcount.data.listing import Listing
+from heatcount.data.matlab import matlab_variable
 from heatcount.data.source import DataSource
 
 
@@ -27,7 +28,7 @@ def list_gcc(folder: Path, source: DataSource) -> Listing | None:
 
 
 def _parse_json(path: Path) -> Label:
-    return _from_rows_and_columns(json.loads(path.read_bytes())["image_info"])
+    return _from_rows_and_columns(read_json(path)["image_info"])
 
 
 def _parse_matlab(path: Path) -> Label:

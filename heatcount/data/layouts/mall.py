@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from heatcount.data.folders import files_by_stem, find_subfolder
-from heatcount.data.labels import Label, as_points, matlab_variable
+from heatcount.data.labels import Label, as_points
 from heatcount.data.listing import Listing
+from heatcount.data.matlab import matlab_variable
 from heatcount.data.source import DataSource
 from heatcount.files import file_stamp
 

@@ -1,11 +1,11 @@
 """RGBT-CC (7_RGB.jpg, 7_T.jpg, and 7_GT.json or .npy), and so any flat folder of images, or its `images`."""
 
-import json
 from pathlib import Path
 
 import numpy as np
 
 from heatcount.data.folders import files_by_stem, find_subfolder, frame_files
+from heatcount.data.label_files import read_json
 from heatcount.data.labels import Label, as_points
 from heatcount.data.listing import Listing
 from heatcount.data.source import DataSource
@@ -20,7 +20,7 @@ def list_flat(folder: Path, source: DataSource) -> Listing | None:
 
 def parse_json_points(path: Path) -> Label:
     """`{"points": [[x, y], …]}`."""
-    record = json.loads(path.read_bytes())
+    record = read_json(path)
     if not isinstance(record, dict) or not isinstance(record.get("points"), list):
         raise ValueError('it has no "points" list')
     return Label(as_points(record["points"]))

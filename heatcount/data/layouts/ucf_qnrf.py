@@ -3,8 +3,9 @@
 from pathlib import Path
 
 from heatcount.data.folders import files_by_stem
-from heatcount.data.labels import Label, as_points, matlab_variable
+from heatcount.data.labels import Label, as_points
 from heatcount.data.listing import Listing
+from heatcount.data.matlab import matlab_variable
 from heatcount.data.source import DataSource
 
 _LABEL_TAG = "_ann"

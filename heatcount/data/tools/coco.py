@@ -1,29 +1,34 @@
 """COCO: one JSON file of images, categories and annotations."""
 
-import json
+import re
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from heatcount.data.label_files import read_json
 from heatcount.data.marks import Marks, SetLabelFormat, stated_size
 from heatcount.data.polygons import box_corners
 from heatcount.data.source import DataSource
 
 # COCO's own download has these beside its `instances` files, for the same images.
 _OTHER_TASKS = ("captions_", "person_keypoints_", "stuff_", "panoptic_", "image_info_")
+# In the `info` of COCO itself, of Roboflow's exports and of the Teach page's, whose empty images were all looked at.
+_LISTS_ONLY_LABELED = re.compile(r"cocodataset\.org|roboflow|heatcount", re.IGNORECASE)
 
 
 def _read(path: Path, source: DataSource) -> dict[str, Marks]:
     if _is_for_another_task(path):
         return {}
-    record = json.loads(path.read_bytes())
+    record = read_json(path)
     classes = {category["id"]: str(category["name"]) for category in record["categories"]}
     marks: dict[str, Marks] = {}
     by_id = {}
+    exports_every_image = not _LISTS_ONLY_LABELED.search(str(record.get("info")))
     for image in record["images"]:
         size = stated_size(image.get("width"), image.get("height"))
-        by_id[image["id"]] = marks.setdefault(str(image["file_name"]), Marks(size=size))
+        own = Marks(size=size, exports_every_image=exports_every_image)
+        by_id[image["id"]] = marks.setdefault(str(image["file_name"]), own)
     for annotation in record["annotations"]:
         _add(by_id[annotation["image_id"]], classes[annotation["category_id"]], annotation, source)
     return marks
@@ -41,6 +46,7 @@ def _add(marks: Marks, name: str, annotation: dict[str, Any], source: DataSource
     if annotation.get("iscrowd"):
         if source.is_person(name):
             marks.ignore(box_corners(_box(annotation)))
+        marks.reviewed = True
     elif annotation.get("bbox") and len(keypoints) != 3:
         marks.add_box(name, source, _box(annotation))
     elif keypoints:

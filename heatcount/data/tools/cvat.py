@@ -1,31 +1,36 @@
 """CVAT's own XML: for images, where each has its shapes, and for video, where each person has a track."""
 
 import re
+from collections import defaultdict
 from pathlib import Path
-from xml.etree import ElementTree
 
+from heatcount.data.label_files import XmlElement, read_xml
 from heatcount.data.marks import Marks, SetLabelFormat, stated_size
 from heatcount.data.source import DataSource
 
 _MOST_FRAMES = 1_000_000
+_NO_GROUP = "0"
+
+_Shape = tuple[XmlElement, XmlElement]
+"""The element with the class, which is a track or the shape itself, and the shape."""
 
 
 def _read(path: Path, source: DataSource) -> dict[str, Marks]:
-    root = ElementTree.parse(path).getroot()
+    root = read_xml(path)
     if root.find("track") is not None:
         return _read_tracks(root, source)
     marks: dict[str, Marks] = {}
     for image in root.iter("image"):
         # In a project, each subset is a folder, and names may repeat between them.
         name = "/".join(filter(None, (image.get("subset"), image.attrib["name"])))
-        own = marks.setdefault(name, Marks(size=stated_size(image.get("width"), image.get("height"))))
-        for shape in image:
-            _add(own, shape.attrib["label"], shape, source)
+        size = stated_size(image.get("width"), image.get("height"))
+        own = marks.setdefault(name, Marks(size=size, exports_every_image=True))
+        _add_shapes(own, [(shape, shape) for shape in image], source)
     return marks
 
 
-def _read_tracks(root: ElementTree.Element, source: DataSource) -> dict[str, Marks]:
-    """CVAT writes out every frame of a track. A frame of the task that no track reaches has nobody in it."""
+def _read_tracks(root: XmlElement, source: DataSource) -> dict[str, Marks]:
+    """CVAT writes out every frame of a track. A frame of the task that no track reaches has no marks."""
     task = root.find("meta/*[stop_frame]")
     if task is None:
         raise ValueError("its tracks are not of one task. Export each task by itself, or as 'CVAT for images'")
@@ -36,16 +41,31 @@ def _read_tracks(root: ElementTree.Element, source: DataSource) -> dict[str, Mar
     if last - first > _MOST_FRAMES:
         raise ValueError(f"it has more than {_MOST_FRAMES} frames")
     frame_step = int(step[1]) if step else 1
-    marks = {frame: Marks(size=size) for frame in range(first, last + 1, frame_step)}
+    shapes: dict[int, list[_Shape]] = {frame: [] for frame in range(first, last + 1, frame_step)}
     for track in root.iter("track"):
         for shape in track:
-            own = marks.setdefault(int(shape.attrib["frame"]), Marks(size=size))
-            if shape.get("outside") != "1":
-                _add(own, track.attrib["label"], shape, source)
-    return {f"frame_{frame:06}": own for frame, own in marks.items()}
+            shapes.setdefault(int(shape.attrib["frame"]), []).append((track, shape))
+    marks = {}
+    for frame, in_frame in shapes.items():
+        own = Marks(size=size, exports_every_image=True)
+        _add_shapes(own, in_frame, source)
+        marks[f"frame_{frame:06}"] = own
+    return marks
 
 
-def _add(marks: Marks, name: str, shape: ElementTree.Element, source: DataSource) -> None:
+def _add_shapes(marks: Marks, shapes: list[_Shape], source: DataSource) -> None:
+    groups: dict[str, Marks] = defaultdict(Marks)
+    for owner, shape in shapes:
+        marks.reviewed = True
+        if shape.get("outside") == "1":
+            continue
+        group = shape.get("group_id") or owner.get("group_id") or _NO_GROUP
+        _add(marks if group == _NO_GROUP else groups[group], owner.attrib["label"], shape, source)
+    for parts in groups.values():
+        marks.add_group(parts, source)
+
+
+def _add(marks: Marks, name: str, shape: XmlElement, source: DataSource) -> None:
     def numbers(*attributes: str) -> list[float]:
         return [float(shape.attrib[attribute]) for attribute in attributes]
 

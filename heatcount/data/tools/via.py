@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+from heatcount.data.label_files import read_json
 from heatcount.data.marks import Marks, SetLabelFormat
 from heatcount.data.source import DataSource
 from heatcount.data.tables import read_table
@@ -15,7 +16,7 @@ _COLUMNS = {name: (name,) for name in ("filename", "region_shape_attributes", "r
 
 
 def _read(path: Path, source: DataSource) -> dict[str, Marks]:
-    marks: dict[str, Marks] = defaultdict(Marks)
+    marks: dict[str, Marks] = defaultdict(lambda: Marks(exports_every_image=True))
     is_csv = path.suffix.lower() == ".csv"
     read_regions = _csv_regions if is_csv else _json_regions
     for name, regions in read_regions(path):
@@ -26,7 +27,7 @@ def _read(path: Path, source: DataSource) -> dict[str, Marks]:
 
 
 def _json_regions(path: Path) -> Iterator[tuple[str, Iterable[dict[str, Any]]]]:
-    record = json.loads(path.read_bytes())
+    record = read_json(path)
     for image in record.get("_via_img_metadata", record).values():
         regions = image["regions"]
         if isinstance(regions, dict):

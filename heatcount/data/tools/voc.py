@@ -1,20 +1,18 @@
 """Pascal VOC, as labelImg and CVAT write it: an XML file of boxes for each image."""
 
-from collections.abc import Collection
 from functools import partial
 from pathlib import Path
-from xml.etree import ElementTree
 
+from heatcount.data.label_files import XmlElement, read_xml
 from heatcount.data.labels import Label, LabelParser
 from heatcount.data.marks import ImageLabelFormat, Marks, first_bytes, stated_size
 from heatcount.data.source import DataSource
 
 
-def parse_voc(path: Path, classes: Collection[str], point_height: float) -> Label:
-    """A point lies `point_height` of the way down each box of one of the `classes`."""
-    source = DataSource.model_validate({"path": path, "class": tuple(classes), "point": point_height})
+def _parse(path: Path, source: DataSource, exports_every_image: bool) -> Label:
     annotation = read_annotation(path)
-    marks = Marks(size=stated_size(_size(annotation, "width"), _size(annotation, "height")))
+    size = stated_size(_size(annotation, "width"), _size(annotation, "height"))
+    marks = Marks(size=size, exports_every_image=exports_every_image)
     for box in annotation.findall(".//object"):
         name = (box.findtext("name") or "").strip()
         if not name:
@@ -26,9 +24,9 @@ def parse_voc(path: Path, classes: Collection[str], point_height: float) -> Labe
     return marks.as_label()
 
 
-def read_annotation(path: Path) -> ElementTree.Element:
+def read_annotation(path: Path) -> XmlElement:
     """The file's root, with every tag in lower case and without a namespace."""
-    root = ElementTree.parse(path).getroot()
+    root = read_xml(path)
     for element in root.iter():
         element.tag = element.tag.rpartition("}")[2].lower()
     if root.tag != "annotation":
@@ -36,7 +34,7 @@ def read_annotation(path: Path) -> ElementTree.Element:
     return root
 
 
-def xml_numbers(element: ElementTree.Element, *paths: str) -> list[float]:
+def xml_numbers(element: XmlElement, *paths: str) -> list[float]:
     """The number at each of the `paths` below an object."""
     numbers = []
     for path in paths:
@@ -47,7 +45,7 @@ def xml_numbers(element: ElementTree.Element, *paths: str) -> list[float]:
     return numbers
 
 
-def _size(annotation: ElementTree.Element, side: str) -> str:
+def _size(annotation: XmlElement, side: str) -> str:
     text = (annotation.findtext(f"size/{side}") or "").strip()
     return text if text[:1].isdigit() else ""
 
@@ -58,7 +56,8 @@ def _is_voc(path: Path) -> bool:
 
 
 def _parser(paths: list[Path], root: Path, source: DataSource) -> LabelParser:
-    return partial(parse_voc, classes=source.box_classes, point_height=source.box_point)
+    is_from_cvat = (root / "labelmap.txt").exists()
+    return partial(_parse, source=source, exports_every_image=is_from_cvat)
 
 
 VOC = ImageLabelFormat("voc", ".xml", ("annotations", "annotation", "labels"), _is_voc, _parser)

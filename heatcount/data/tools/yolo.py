@@ -2,9 +2,10 @@
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -16,6 +17,8 @@ from heatcount.errors import HeatcountError
 from heatcount.files import read_text
 
 _NAME_LISTS = ("classes.txt", "obj.names", "classes.names", "labels.txt", "_darknet.labels", "_classes.txt")
+YAML_SUFFIXES = (".yaml", ".yml")
+_CVAT_FOLDER = re.compile(r"obj_.+_data")
 _USUAL_YAMLS = ("data.yaml", "dataset.yaml", "data.yml")
 # A box may reach a little past the image.
 _LARGEST_SHARE = 1.5
@@ -23,9 +26,9 @@ _MOST_CLASSES = 10**5
 _YAML_LEVELS_ABOVE = 2
 
 
-def parse_yolo(path: Path, names: tuple[str, ...], source: DataSource, has_keypoints: bool = False) -> Label:
+def _parse(path: Path, names: tuple[str, ...], source: DataSource, has_keypoints: bool) -> Label:
     """`names` are the classes' by number. With `has_keypoints`, each line is a box and a pose, not a polygon."""
-    marks = Marks(size=(1, 1))
+    marks = Marks(size=(1, 1), exports_every_image=bool(_CVAT_FOLDER.fullmatch(path.parent.name)))
     for number, line in enumerate(read_text(path).splitlines(), 1):
         if not line.strip():
             continue
@@ -41,11 +44,6 @@ def parse_yolo(path: Path, names: tuple[str, ...], source: DataSource, has_keypo
     return marks.as_label()
 
 
-def yolo_class_names(folders: Sequence[Path]) -> tuple[str, ...]:
-    """From the first of the `folders` that has a list of them or a YAML file. Empty if none has."""
-    return _describe(folders)[0]
-
-
 def _class_name(number: int, names: tuple[str, ...], source: DataSource) -> str:
     if source.is_person(str(number)) or number >= len(names):
         return str(number)
@@ -56,14 +54,14 @@ def _describe(folders: Iterable[Path], about: Path | None = None) -> tuple[tuple
     """The classes' names, and whether lines have keypoints. With `about`, only a YAML that names that folder counts."""
     for folder in folders:
         files = [path for path in entries(folder) if path.is_file()]
-        yamls = [path for path in files if path.suffix.lower() in (".yaml", ".yml")]
+        yamls = [path for path in files if path.suffix.lower() in YAML_SUFFIXES]
         usual = [path for path in yamls if path.name.lower() in _USUAL_YAMLS]
         found = {}
         for path in usual or yamls:
             text = read_text(path) if path in usual else _first_megabyte(path)
             is_wanted = path in usual or re.search(r"^names\s*:", text, re.MULTILINE)
             if is_wanted and (about is None or re.search(rf"[\s/\\'\"]{re.escape(about.name)}(?![\w.-])", text)):
-                found[_read_yaml(path)] = path
+                found[_described_by(path)] = path
         if len(found) > 1:
             raise HeatcountError(f"{' and '.join(map(str, found.values()))} name different classes. Keep one.")
         if found:
@@ -80,18 +78,26 @@ def _first_megabyte(path: Path) -> str:
     return first_bytes(path, 2**20).decode(errors="replace")
 
 
-def _read_yaml(path: Path) -> tuple[tuple[str, ...], bool]:
+def read_yaml(path: Path) -> dict[str, Any]:
+    """Ultralytics' description of a data set. Every value stays text, so that a class called `no` is not False."""
     import yaml
 
     try:
-        record = yaml.load(read_text(path), yaml.BaseLoader)
+        return dict(yaml.load(read_text(path), yaml.BaseLoader))
+    except (yaml.YAMLError, TypeError, ValueError, RecursionError) as error:
+        raise HeatcountError(f"{path} is not YAML with `train`, `val` and class `names`. Mend it.") from error
+
+
+def _described_by(path: Path) -> tuple[tuple[str, ...], bool]:
+    record = read_yaml(path)
+    try:
         names = record["names"]
         if isinstance(names, dict):
             classes = min(1 + max(map(int, names)), _MOST_CLASSES)
             names = [names.get(str(number), str(number)) for number in range(classes)]
         if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
             raise TypeError
-    except (yaml.YAMLError, KeyError, TypeError, ValueError, RecursionError) as error:
+    except (KeyError, TypeError, ValueError) as error:
         raise HeatcountError(f"{path} has no list of class names under `names`. Mend it.") from error
     return tuple(names), "kpt_shape" in record
 
@@ -102,6 +108,9 @@ class _Parser:
     def __init__(self, paths: list[Path], root: Path, source: DataSource) -> None:
         self._paths = paths
         self._source = source
+        if source.path.is_file():
+            self._names, self._has_keypoints = _described_by(source.path)
+            return
         inside = [folder for folder in paths[0].parents if folder.is_relative_to(source.path)]
         self._names, self._has_keypoints = _describe(inside)
         if not self._names:
@@ -111,7 +120,7 @@ class _Parser:
             self._names, self._has_keypoints = _describe(above, about=root.resolve())
 
     def __call__(self, path: Path) -> Label:
-        return parse_yolo(path, self._names or self._assumed_names, self._source, self._has_keypoints)
+        return _parse(path, self._names or self._assumed_names, self._source, self._has_keypoints)
 
     @cached_property
     def _assumed_names(self) -> tuple[str, ...]:

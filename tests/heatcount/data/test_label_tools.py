@@ -63,7 +63,9 @@ def test_each_tools_export_gives_the_same_points(tmp_path, images, files):
         write_image(tmp_path / images / f"{name}.jpg")
     for name, text in files.items():
         write(tmp_path / name, text)
-    assert points(tmp_path) == WANTED
+    # In Ultralytics' layout, the image without a label file is a background.
+    background = {"c": []} if "data.yaml" in files else {}
+    assert points(tmp_path) == WANTED | background
 
 
 def test_labels_drawn_on_the_visible_image_move_to_the_thermal_frame(tmp_path):
