@@ -4,16 +4,12 @@ import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from heatcount.moved import keep_old_paths_importable
-
 # These libraries read their switches when they load, so this has to come before any of them.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("OPENVINO_TELEMETRY_OPTOUT", "1")
 os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
 os.environ.setdefault("GRADIO_ANALYTICS_ENABLED", "False")
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-
-keep_old_paths_importable()
 
 if TYPE_CHECKING:
     from heatcount.data import open_dataset

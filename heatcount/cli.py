@@ -1,5 +1,6 @@
 """The root of the command line. Commands are entry points, and only the one that is run gets imported."""
 
+import io
 import sys
 from importlib.metadata import entry_points
 from typing import Annotated, Any
@@ -54,6 +55,9 @@ def main(arguments: list[str] | None = None) -> None:
     """Run a command, and exit. A user's mistake is one message, without a traceback."""
     if arguments is None:
         arguments = sys.argv[1:]
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A name that the terminal's encoding lacks must not cost the result.
+        sys.stdout.reconfigure(errors="backslashreplace")
     app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
     app.callback()(_root)
     commands = entry_points(group="heatcount.commands")

@@ -19,6 +19,7 @@ import numpy as np
 from PIL import Image
 from scipy.io import savemat
 
+from heatcount.imaging.decoding import decode_image
 from heatcount.training.engine.run_folder import RunFolder
 from heatcount.training.methods.registry import method_class
 
@@ -46,6 +47,10 @@ def save_and_stop(folder, state, save=RunFolder.save_state):
 def noise(width=64, height=48, channels=3, seed=0):
     shape = (height, width, channels) if channels > 1 else (height, width)
     return np.random.default_rng(seed).integers(0, 256, shape, dtype=np.uint8)
+
+
+def read_image(source, modality):
+    return decode_image(source, modality).image
 
 
 def png_header(width, height):

@@ -74,8 +74,8 @@ def _pairs(folder: Path | None, rgb: list[Path], thermal: list[Path]) -> list[tu
         raise HeatcountError("Give a folder of pairs, or one --thermal for each --rgb.")
     if not folder:
         return list(zip(rgb, thermal, strict=True))
-    shots = pair_folder(folder).shots
-    found = [(folder / shot.rgb, folder / shot.thermal) for shot in shots if shot.rgb and shot.thermal]
+    scenes = pair_folder(folder).scenes
+    found = [(folder / scene.rgb, folder / scene.thermal) for scene in scenes if scene.rgb and scene.thermal]
     if not found:
         raise HeatcountError(f"{folder} holds no pair, such as 7_RGB.jpg and 7_T.jpg. Use --rgb and --thermal.")
     return found[:: math.ceil(len(found) / _MOST_PAIRS)]

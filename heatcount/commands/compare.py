@@ -32,7 +32,7 @@ from heatcount.scoring.metrics import GAME_LEVELS, Protocol
 def compare(
     data: DataArgument,
     model: Annotated[list[str], Option(help="A, then B. Given once, it is B, and A is the bundled model.")],
-    split: Annotated[str | None, Option(help="train, val or test.", show_default="test, or the only one")] = None,
+    split: Annotated[str | None, Option(help="train, val or test.", show_default="test, else val")] = None,
     modality: Annotated[ModalityChoice, Option(help="Which images the models get.")] = "both",
     protocol: Annotated[Protocol, Option(help="'paper' follows the RGB-T benchmark's arithmetic.")] = "exact",
     device: DeviceOption = "auto",

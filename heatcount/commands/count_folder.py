@@ -7,10 +7,10 @@ from pathlib import Path
 from heatcount.commands.outputs import check_derived_outputs, check_outputs
 from heatcount.console import notify, print_json, print_table
 from heatcount.errors import HeatcountError
-from heatcount.imaging.pixels import Modality
+from heatcount.imaging.pixels import FORMAT_NAMES, Modality
+from heatcount.inference.batch import survey_of
 from heatcount.inference.counter import Counter
-from heatcount.inference.folder_counting import FolderSummary, count_shots, survey_of
-from heatcount.inference.folder_counting import Outputs as Outputs
+from heatcount.inference.folder_counting import FolderSummary, Outputs, count_scenes
 from heatcount.inference.regions import read_regions
 from heatcount.reporting.count_table import INTERVAL_COLUMNS, batch_row, describe_model, result_columns
 from heatcount.reporting.surveys import OVERLAP_NOTE
@@ -34,19 +34,19 @@ def count_folder(
         notify(f"No partner, so counted alone: {path}")
     for path, reason in pairing.unused.items():
         notify(f"Not used: {path}; {reason}.")
-    if not pairing.shots:
-        raise HeatcountError(f"{folder} holds no image (JPEG, PNG, TIFF, BMP, WebP or .npy).")
-    if out.geojson and all(survey_of(folder, shot, out.flight)["latitude"] is None for shot in pairing.shots):
+    if not pairing.scenes:
+        raise HeatcountError(f"{folder} holds no image ({FORMAT_NAMES}).")
+    if out.geojson and all(survey_of(folder, scene, out.flight)["latitude"] is None for scene in pairing.scenes):
         raise HeatcountError(
             f"No photo in {folder} has a GPS position. Use the camera's files, or leave out --geojson."
         )
-    summary = count_shots(counter, folder, pairing.shots, regions, lone, out)
+    summary = count_scenes(counter, folder, pairing.scenes, regions, lone, out)
     for code, scenes in summary.warned.items():
         notify(f"Warning: {scenes} scenes have the warning {code}.")
-    counted = len(pairing.shots) - summary.failed
+    counted = len(pairing.scenes) - summary.failed
     model = describe_model(counter.name, counter.sha256)
-    notify(f"Counted {counted} of {len(pairing.shots)} scenes by {model} on {counter.runtime.description}.")
-    _describe_survey(summary, len(pairing.shots), out)
+    notify(f"Counted {counted} of {len(pairing.scenes)} scenes by {model} on {counter.runtime.description}.")
+    _describe_survey(summary, len(pairing.scenes), out)
     if out.as_json:
         print_json(
             {
@@ -79,7 +79,7 @@ def _describe_survey(summary: FolderSummary, scenes: int, out: Outputs) -> None:
 def _check_outputs(out: Outputs, folder: Path, pairing: Pairing, other_inputs: Iterable[Path | None]) -> None:
     if out.resume and not (out.csv or out.jsonl):
         raise HeatcountError("--resume goes on from the rows in --csv or --jsonl. Add one.")
-    images = [path for shot in pairing.shots for path in (shot.rgb, shot.thermal, shot.unknown) if path]
+    images = [path for scene in pairing.scenes for path in scene.images]
     check_outputs(
         out.tables() | {"--geojson": out.geojson},
         [*other_inputs, *(folder / path for path in (*images, *pairing.unused))],
@@ -89,4 +89,4 @@ def _check_outputs(out: Outputs, folder: Path, pairing: Pairing, other_inputs: I
             continue
         if folder.resolve().is_relative_to(place.resolve()) or place.is_file():
             raise HeatcountError(f"{flag} {place} is a file, or holds the images. Choose another folder.")
-        check_derived_outputs(flag, (place / f"{shot.name}{suffix}" for shot in pairing.shots))
+        check_derived_outputs(flag, (place / f"{scene.name}{suffix}" for scene in pairing.scenes))

@@ -24,6 +24,7 @@ from heatcount.commands.plugins import PluginOption, load_plugins
 from heatcount.console import notify, print_json, print_table, print_text, tracked
 from heatcount.data import Sample, open_dataset
 from heatcount.files import write_bytes
+from heatcount.imaging.pixels import ModalityChoice
 from heatcount.imaging.reading import InputWarning
 from heatcount.inference.counter import Counter
 from heatcount.inference.intervals import describe_coverage
@@ -36,9 +37,9 @@ from heatcount.scoring.metrics import Protocol
 
 def evaluate(
     data: DataArgument,
-    split: Annotated[str | None, Option(help="train, val or test.", show_default="test, or the only one")] = None,
+    split: Annotated[str | None, Option(help="train, val or test.", show_default="test, else val")] = None,
     model: ModelOption = None,
-    modality: Annotated[evaluation.ModalityChoice, Option(help="Which images the model gets.")] = "both",
+    modality: Annotated[ModalityChoice, Option(help="Which images the model gets.")] = "both",
     protocol: Annotated[Protocol, Option(help="'paper' follows the RGB-T benchmark's arithmetic.")] = "exact",
     device: DeviceOption = "auto",
     as_json: JsonFlag = False,
@@ -68,7 +69,7 @@ def evaluate(
     dataset.check_labels(samples)
     result = evaluation.evaluate(counter, tracked(samples, "Counting"), modality=modality, protocol=protocol)
     if result.unlabeled:
-        notify(f"Left out {result.unlabeled} of {len(samples)} samples, which have no label file.")
+        notify(f"Left out {result.unlabeled} of {len(samples)} samples, which are unlabelled.")
     described = evaluation.describe_evaluation(result, counter, dataset, split)
     print_warnings(InputWarning(**warning) for warning in described["warnings"])
     if csv or breakdown or dark_list:

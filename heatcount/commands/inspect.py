@@ -38,7 +38,7 @@ def inspect(
     problems = dataset_problems(dataset, reports)
     summary: dict[str, Any] = {
         "layout": dataset.layout,
-        "synthetic": is_synthetic(dataset.source.path),
+        "synthetic": is_synthetic(dataset.folder),
         "splits": {name: report.as_json() for name, report in reports.items()},
         "problems": [asdict(problem) for problem in problems],
         "pictures": [],

@@ -13,7 +13,7 @@ from heatcount.imaging.reading import InputWarning
 
 JsonFlag = Annotated[bool, Option("--json", help="Print one JSON value and nothing else.")]
 DataArgument = Annotated[
-    str, Argument(metavar="DATA", help="A data set's folder as downloaded, with any options: DATA::class=pedestrian.")
+    str, Argument(metavar="DATA", help="A data set's folder or YAML file, with any options: DATA::class=pedestrian.")
 ]
 ModelOption = Annotated[
     str | None, Option("--model", help="An ONNX file, a plan, a checkpoint or a run folder.", show_default="bundled")

@@ -51,7 +51,6 @@ def video(
     # Here, so that `heatcount --help` does not wait for the video and plotting libraries.
     from heatcount.inference.regions import read_regions
     from heatcount.inference.video_counting import VideoOutputs, count_video
-    from heatcount.reporting.plots import is_timeline
     from heatcount.sources.recording import Recording
 
     if not (rgb or thermal):
@@ -61,7 +60,7 @@ def video(
     inputs = [rgb, thermal, regions, alignment, *frames, *model_files(model)]
     check_outputs({"--csv": csv, "--plot": out.plot, "--overlay": overlay}, inputs)
     if plot is None:
-        check_derived_outputs("--plot", [out.plot], is_timeline)
+        check_derived_outputs("--plot", [out.plot])
     if out.plot.suffix.lower() != ".png":
         raise HeatcountError(f"The plot is a PNG, and cannot be called {out.plot}. End its name with .png.")
     rgb_offset = offset if thermal else 0

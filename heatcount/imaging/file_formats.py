@@ -9,7 +9,7 @@ import numpy as np
 import simplejpeg
 
 from heatcount.errors import ImageError
-from heatcount.imaging.headers import Header, read_header
+from heatcount.imaging.headers import Header, open_picture, read_header
 from heatcount.imaging.pixels import upright
 from heatcount.imaging.temperature_tables import read_temperatures
 
@@ -37,19 +37,22 @@ def decode_stored(content: bytes, name: str) -> StoredImage:
     try:
         if header.format == "JPEG":
             return _decode_jpeg(content, header)
+        if header.format in ("HEIF", "AVIF"):
+            return StoredImage(_decode_by_pillow(content, header), header)
         if header.format == "NPY":
             return StoredImage(np.load(io.BytesIO(content), allow_pickle=False), header)
         if header.format == "CSV":
             return StoredImage(read_temperatures(content, name), header)
         return StoredImage(_decode_by_opencv(content), header)
-    except (cv2.error, ValueError, EOFError) as error:
+    except (cv2.error, ValueError, EOFError, OSError, RuntimeError, SyntaxError) as error:
         raise ImageError(f"{name} is cut short or damaged. Copy the file again.") from error
 
 
-def decode_file(content: bytes, name: str) -> tuple[np.ndarray, Header]:
-    """The pixels and the header of `decode_stored`."""
-    stored = decode_stored(content, name)
-    return stored.pixels, stored.header
+def _decode_by_pillow(content: bytes, header: Header) -> np.ndarray:
+    with open_picture(io.BytesIO(content)) as image:
+        is_plain = image.mode in ("L", "I;16", "RGB")
+        pixels = np.asarray(image if is_plain else image.convert("RGB"))
+    return upright(pixels, header.orientation)
 
 
 def _decode_jpeg(content: bytes, header: Header) -> StoredImage:

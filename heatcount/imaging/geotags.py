@@ -12,7 +12,8 @@ from typing import Any
 from PIL import ExifTags
 from PIL import Image as Pillow
 
-_FORMATS = ("JPEG", "TIFF", "PNG", "WEBP")
+from heatcount.imaging.headers import open_picture
+
 _FULL_FRAME_DIAGONAL_MM = math.hypot(36, 24)
 _MM_IN_RESOLUTION_UNIT = {2: 25.4, 3: 10.0, 4: 1.0, 5: 0.001}
 # A property is an attribute or an element. Matching text, unlike parsing XML, expands no entities.
@@ -49,7 +50,7 @@ class Geotag:
 def read_geotag(path: Path) -> Geotag:
     """A file without readable tags, such as a `.npy`, gives an empty one."""
     try:
-        with Pillow.open(path, formats=_FORMATS) as image:
+        with path.open("rb") as file, open_picture(file) as image:
             # For a PNG with no EXIF ahead of its pixels, asking would decode them.
             has_exif = "exif" in image.info or image.format == "TIFF"
             exif = image.getexif() if has_exif else Pillow.Exif()

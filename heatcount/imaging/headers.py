@@ -15,7 +15,7 @@ from PIL.TiffImagePlugin import ImageFileDirectory_v2
 
 from heatcount.errors import ImageError, ImageTooLargeError
 from heatcount.imaging.flir import FLIR_FILE_MARK
-from heatcount.imaging.pixels import MAX_PIXELS, Size
+from heatcount.imaging.pixels import FORMAT_NAMES, MAX_PIXELS, Size
 from heatcount.imaging.radiometric import has_raw_frame
 from heatcount.imaging.temperature_tables import read_temperatures, starts_like_temperatures
 
@@ -76,10 +76,26 @@ def read_header(source: Path | bytes, name: str | None = None) -> Header:
     except Pillow.DecompressionBombError as error:
         raise ImageTooLargeError(f"{name} has too many pixels; {limit}") from error
     except (OSError, ValueError, SyntaxError, TypeError, KeyError, EOFError, TokenError, struct.error) as error:
-        raise ImageError(f"{name} is not a readable image. Use JPEG, PNG, TIFF, BMP, WebP or .npy.") from error
+        raise ImageError(f"{name} is not a readable image. Use {FORMAT_NAMES}.") from error
     if header.width * header.height > MAX_PIXELS:
         raise ImageTooLargeError(f"{name} is {header.width}×{header.height} pixels; {limit}")
     return header
+
+
+def open_picture(file: BinaryIO) -> Pillow.Image:
+    """With Pillow, in one of the formats that are read. No pixel is decoded yet."""
+    is_heif_container = file.read(8).endswith(b"ftyp")
+    file.seek(0)
+    if not is_heif_container:
+        return Pillow.open(file, formats=_PILLOW_FORMATS)
+    # Here, so that other files do not wait for its libraries to load.
+    from pillow_heif import register_heif_opener
+
+    register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
+    try:
+        return Pillow.open(file, formats=("AVIF", "HEIF"))
+    except RuntimeError as error:
+        raise ValueError(error) from error
 
 
 def _opened(source: Path | bytes) -> BinaryIO:
@@ -104,7 +120,7 @@ def _any_header(file: BinaryIO, name: str) -> Header:
 
 
 def _picture_header(file: BinaryIO, start: bytes) -> Header:
-    with Pillow.open(file, formats=_PILLOW_FORMATS) as image:
+    with open_picture(file) as image:
         # For a PNG with no EXIF ahead of its pixels, asking would decode them.
         exif = image.getexif() if "exif" in image.info else Pillow.Exif()
         # A camera's MPO is a JPEG with a preview after it.

@@ -7,7 +7,7 @@ from heatcount.imaging.appearance import GREY_CHROMA, PALETTE_CHROMA, Appearance
 from heatcount.imaging.edges import best_narrower_view, edge_agreement
 from heatcount.imaging.pair import Pair
 from heatcount.imaging.pixels import Image, Modality, Size, size_of
-from heatcount.imaging.reading import InputWarning as InputWarning
+from heatcount.imaging.reading import InputWarning
 
 _ASPECT_TOLERANCE = 0.02
 # In pixels. A smaller image has too few to judge its contrast by, or its sharpness, kind and alignment.

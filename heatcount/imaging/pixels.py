@@ -18,8 +18,10 @@ Size = tuple[int, int]
 MAX_PIXELS = 80_000_000
 IMAGE_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp"})
 """Of the pictures that can be both read and written."""
-PICTURE_SUFFIXES = IMAGE_SUFFIXES | {".rjpg", ".jfif"}
+HEIF_SUFFIXES = frozenset({".heic", ".heif", ".hif", ".avif"})
+PICTURE_SUFFIXES = IMAGE_SUFFIXES | HEIF_SUFFIXES | {".rjpg", ".jfif"}
 READABLE_SUFFIXES = PICTURE_SUFFIXES | {".npy"}
+FORMAT_NAMES = "JPEG, PNG, TIFF, BMP, WebP, HEIC, AVIF or .npy"
 
 # In grey levels.
 _GREY_TOLERANCE = 4

@@ -12,33 +12,49 @@ from heatcount.imaging.reading import InputWarning
 from heatcount.inference.counter import Counter
 from heatcount.inference.regions import Region
 from heatcount.inference.result import CountResult
+from heatcount.reporting.surveys import Flight, scene_geotag, survey_record
 from heatcount.sources.folders import with_known_modality
-from heatcount.sources.pairing import Shot
+from heatcount.sources.pairing import SceneFiles
 
 _UNPAIRED = InputWarning("unpaired", "No partner image was found, so this one was counted alone.")
 
 
-def count_shot(
-    counter: Counter, folder: Path, shot: Shot, regions: Sequence[Region] | None = None, lone: Modality | None = None
+def count_scene(
+    counter: Counter,
+    folder: Path,
+    scene: SceneFiles,
+    regions: Sequence[Region] | None = None,
+    lone: Modality | None = None,
+    flight: Flight | None = None,
 ) -> tuple[dict[str, Any], CountResult | None]:
-    """A record of the shot's files with the result's JSON, or else with `error`; and the result, if there is one."""
-    named_as_pair = not shot.unknown
+    """A record of the scene's files and survey, with the result's JSON or else `error`; and the result, if any."""
+    named_as_pair = not scene.unknown
     try:
-        shot = with_known_modality(folder, shot, lone)
-        rgb = folder / shot.rgb if shot.rgb else None
-        thermal = folder / shot.thermal if shot.thermal else None
+        scene = with_known_modality(folder, scene, lone)
+        rgb = folder / scene.rgb if scene.rgb else None
+        thermal = folder / scene.thermal if scene.thermal else None
         result = counter.count(rgb, thermal, regions=regions)
     except HeatcountError as error:
         message = str(error).replace(f"{folder}{os.sep}", "")
-        return _files(shot) | {"count": None, "error": message}, None
+        return _files(scene) | {"count": None, "error": message, "survey": survey_of(folder, scene, flight)}, None
     if named_as_pair and result.pair.modality != "both":
         result = replace(result, warnings=[*result.warnings, _UNPAIRED])
-    return _files(shot) | result.as_json() | {"error": None}, result
+    survey = survey_of(folder, scene, flight, result.count)
+    return _files(scene) | result.as_json() | {"error": None, "survey": survey}, result
 
 
-def _files(shot: Shot) -> dict[str, Any]:
+def survey_of(folder: Path, scene: SceneFiles, flight: Flight | None, count: float | None = None) -> dict[str, Any]:
+    """When and where the scene was taken, and the ground that it shows."""
+    images = [folder / path for path in scene.images]
+    return survey_record(scene_geotag(images, flight or Flight()), count)
+
+
+def _files(scene: SceneFiles) -> dict[str, Any]:
     return {
-        "name": shot.name,
-        "rgb": shot.rgb and shot.rgb.as_posix(),
-        "thermal": shot.thermal and shot.thermal.as_posix(),
+        "name": scene.name,
+        "rgb": scene.rgb and scene.rgb.as_posix(),
+        "thermal": scene.thermal and scene.thermal.as_posix(),
     }
+
+
+count_shot = count_scene

@@ -1,8 +1,7 @@
 """Counting every scene of a folder into files, a row at a time."""
 
 import collections
-import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,14 +11,15 @@ from heatcount.console import notify, tracked
 from heatcount.errors import HeatcountError
 from heatcount.files import write_bytes, write_text
 from heatcount.imaging.pixels import Modality
-from heatcount.inference.batch import count_shot
+from heatcount.inference.batch import count_scene, survey_of
 from heatcount.inference.counter import Counter
 from heatcount.inference.regions import Region, regions_as_json
-from heatcount.reporting.count_table import SURVEY_COLUMNS, batch_columns, batch_row
-from heatcount.reporting.row_files import CsvRows, JsonRows, RowFile, same_options
+from heatcount.reporting.count_table import batch_row, scene_columns
+from heatcount.reporting.row_files import CsvRows, JsonRows, RowFile
 from heatcount.reporting.spreadsheets import inert
-from heatcount.reporting.surveys import Flight, geojson_text, scene_geotag, survey_feature, survey_record
-from heatcount.sources.pairing import Shot
+from heatcount.reporting.surveys import Flight, geojson_text, survey_feature
+from heatcount.sources.pairing import SceneFiles
+from heatcount.work import Work
 
 
 @dataclass(frozen=True)
@@ -62,34 +62,43 @@ class FolderSummary:
             self.features.append(survey_feature(name, count, survey))
 
 
-def count_shots(
-    counter: Counter, folder: Path, shots: list[Shot], regions: list[Region] | None, lone: Modality | None, out: Outputs
+def count_scenes(
+    counter: Counter,
+    folder: Path,
+    scenes: list[SceneFiles],
+    regions: list[Region] | None,
+    lone: Modality | None,
+    out: Outputs,
 ) -> FolderSummary:
     """If nothing can be counted it raises, and older files stay as they were."""
     summary = FolderSummary()
     with ExitStack() as stack:
-        columns = [*batch_columns(regions), *SURVEY_COLUMNS]
+        columns = scene_columns(regions)
+        settings = counting_settings(counter, regions) | {"folder": str(folder.resolve()), "--lone": lone}
+        settings |= {"--height": out.flight.height, "--field-of-view": out.flight.field_of_view}
         table = None
         if out.csv:
-            table = stack.enter_context(closing(CsvRows(out.csv, columns)))
+            table = stack.enter_context(closing(CsvRows(out.csv, Work(settings), columns)))
         lines = None
         if out.jsonl:
-            lines = stack.enter_context(closing(JsonRows(out.jsonl)))
+            work = Work(settings | {"--positions": out.positions, "--points": out.points})
+            lines = stack.enter_context(closing(JsonRows(out.jsonl, work)))
         row_files = [each for each in (table, lines) if each]
-        options = counting_options(counter, regions) | {"folder": str(folder.resolve()), "--lone": str(lone)}
-        options |= {"--height": str(out.flight.height), "--field-of-view": str(out.flight.field_of_view)}
-        if row_files:
-            stack.enter_context(same_options(row_files[0].path, options, out.resume))
+
+        def recount(scene: SceneFiles) -> dict[str, Any]:
+            return count_scene(counter, folder, scene, regions, lone, out.flight)[0]
+
         if out.resume:
-            kept = _keep_earlier_rows(row_files, shots, counter, summary)
-            for shot, row in zip(shots, kept, strict=False):
+            kept = _keep_earlier_rows(row_files, scenes, columns, recount)
+            summary.resumed = len(kept)
+            for scene, row in zip(scenes, kept, strict=False):
                 count = None if row["error"] else float(row["count"])
-                summary.place(shot.name, count, survey_of(folder, shot, out.flight, count))
+                summary.failed += bool(row["error"])
+                summary.place(scene.name, count, survey_of(folder, scene, out.flight, count))
         unwritten = []
-        for number, shot in enumerate(tracked(shots[summary.resumed :], "Counting"), summary.resumed + 1):
-            record = _count_scene(counter, folder, shot, regions, lone, out)
-            record["survey"] = survey_of(folder, shot, out.flight, record["count"])
-            summary.place(shot.name, record["count"], record["survey"])
+        for number, scene in enumerate(tracked(scenes[summary.resumed :], "Counting"), summary.resumed + 1):
+            record = _count_and_draw(counter, folder, scene, regions, lone, out)
+            summary.place(scene.name, record["count"], record["survey"])
             summary.failed += bool(record["error"])
             summary.warned.update({warning["code"] for warning in record.get("warnings", ())})
             if out.as_json or not row_files:
@@ -97,49 +106,36 @@ def count_shots(
             unwritten.append(record)
             while unwritten and summary.failed < number:
                 _write(unwritten.pop(0), table, lines)
-    if summary.failed == len(shots):
+    if summary.failed == len(scenes):
         raise HeatcountError(f"None of the images in {folder} could be counted.")
     if out.geojson:
         write_text(out.geojson, geojson_text(summary.features))
     return summary
 
 
-def survey_of(folder: Path, shot: Shot, flight: Flight, count: float | None = None) -> dict[str, Any]:
-    """When and where the scene was taken, and the ground that it shows."""
-    images = [folder / path for path in (shot.thermal, shot.rgb, shot.unknown) if path]
-    return survey_record(scene_geotag(images, flight), count)
-
-
-def counting_options(counter: Counter, regions: list[Region] | None) -> dict[str, str]:
-    """What decides a count besides its images, by flag, as digests."""
-    options = {
+def counting_settings(counter: Counter, regions: list[Region] | None) -> dict[str, Any]:
+    """What decides a count besides its images, by flag."""
+    alignment = counter.camera.alignment
+    return {
         "--model": counter.sha256,
-        "--alignment": counter.camera.alignment,
+        "--alignment": alignment and [alignment.rgb_size, alignment.thermal_size, alignment.thermal_to_rgb],
         "--thermal-range": counter.camera.thermal_range,
         "--max-side": counter.max_side,
-        "--regions": regions and regions_as_json(regions),
+        "--regions": regions and [regions_as_json(regions)],
     }
-    return {flag: hashlib.sha256(repr(value).encode()).hexdigest() for flag, value in options.items()}
 
 
-def check_same_model(rows: list[dict[str, Any]], counter: Counter, path: Path) -> None:
-    """Rows of two models must not end up in one file."""
-    for row in rows:
-        if (row.get("model sha256") or row.get("model_sha256") or counter.sha256) != counter.sha256:
-            raise HeatcountError(f"{path} was begun with another --model. Restore that, or leave out --resume.")
-
-
-def _count_scene(
-    counter: Counter, folder: Path, shot: Shot, regions: list[Region] | None, lone: Modality | None, out: Outputs
+def _count_and_draw(
+    counter: Counter, folder: Path, scene: SceneFiles, regions: list[Region] | None, lone: Modality | None, out: Outputs
 ) -> dict[str, Any]:
-    record, result = count_shot(counter, folder, shot, regions, lone)
+    record, result = count_scene(counter, folder, scene, regions, lone, out.flight)
     if result is None:
         notify(f"Not counted: {record['error']}")
         return record
     if out.overlays:
-        write_bytes(out.overlays / f"{shot.name}.png", result.overlay_file())
+        write_bytes(out.overlays / f"{scene.name}.png", result.overlay_file())
     if out.densities:
-        write_bytes(out.densities / f"{shot.name}.npy", result.density_npy())
+        write_bytes(out.densities / f"{scene.name}.npy", result.density_npy())
     return record | result.as_json(out.positions, out.points)
 
 
@@ -151,18 +147,34 @@ def _write(record: dict[str, Any], table: CsvRows | None, lines: JsonRows | None
 
 
 def _keep_earlier_rows(
-    row_files: Sequence[RowFile], shots: list[Shot], counter: Counter, summary: FolderSummary
+    row_files: Sequence[RowFile],
+    scenes: list[SceneFiles],
+    columns: list[str],
+    recount: Callable[[SceneFiles], dict[str, Any]],
 ) -> list[dict[str, Any]]:
     """As many as every file has, for as long as they are the folder's scenes in order. Returns the first file's."""
+
+    def cells(record: dict[str, Any]) -> dict[str, Any]:
+        return dict(zip(columns, batch_row(record, columns), strict=True))
+
     earlier = [file.earlier_rows() for file in row_files]
-    for file, rows in zip(row_files, earlier, strict=True):
-        check_same_model(rows, counter, file.path)
-    for shot, *same_scene in zip(shots, *earlier, strict=False):
-        if any(row.get("name") not in (shot.name, inert(shot.name)) for row in same_scene):
+    kept = 0
+    for scene, *same_scene in zip(scenes, *earlier, strict=False):
+        if any(row.get("name") not in _spellings(scene.name) for row in same_scene):
             break
-        summary.resumed += 1
-        summary.failed += bool(same_scene[0].get("error"))
-    for file in row_files:
-        file.keep(summary.resumed)
-    notify(f"Going on after {summary.resumed} scenes.")
-    return earlier[0][: summary.resumed]
+        kept += 1
+    for file, rows in zip(row_files, earlier, strict=True):
+        counted = [index for index in range(kept) if not rows[index]["error"]]
+        if counted and not file.is_vouched_for:
+            # Other settings show most in the fullest scene.
+            fullest = max(counted, key=lambda index: float(rows[index]["count"]))
+            row = rows[fullest] if isinstance(file, CsvRows) else cells(rows[fullest])
+            file.check_recount(row, cells(recount(scenes[fullest])))
+        file.keep(kept)
+    notify(f"Going on after {kept} scenes.")
+    return earlier[0][:kept]
+
+
+def _spellings(name: str) -> tuple[object, ...]:
+    """In JSON, and in a table."""
+    return name, inert(name.encode(errors="backslashreplace").decode())

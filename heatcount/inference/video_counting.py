@@ -12,15 +12,16 @@ from heatcount.errors import HeatcountError
 from heatcount.files import file_stamp, write_bytes
 from heatcount.imaging.reading import InputWarning
 from heatcount.inference.counter import Counter
-from heatcount.inference.folder_counting import check_same_model, counting_options
+from heatcount.inference.folder_counting import counting_settings
 from heatcount.inference.regions import Region
 from heatcount.reporting.count_table import INTERVAL_COLUMNS, MODEL_COLUMNS, result_cells, result_columns
 from heatcount.reporting.overlays import draw_caption
 from heatcount.reporting.plots import Timeline
-from heatcount.reporting.row_files import CsvRows, same_options
+from heatcount.reporting.row_files import CsvRows
 from heatcount.reporting.video_writer import writing_video
 from heatcount.sources.recording import Recording
 from heatcount.sources.videos import paired_frames
+from heatcount.work import Work
 
 # One colour scale for every frame, so that the overlay does not flicker.
 _OVERLAY_PEAK = 0.3
@@ -92,24 +93,25 @@ def count_video(
     summary = VideoSummary([region.name for region in regions or () if not region.ignored])
     columns = ["seconds", *result_columns(regions), *INTERVAL_COLUMNS, *MODEL_COLUMNS]
     timing = [(each.path.name, file_stamp(each.path)[0], each.fps, each.offset) for each in recordings]
-    options = counting_options(counter, regions) | {"recording": repr(timing), "--every": str(every)}
+    work = Work(counting_settings(counter, regions) | {"recording": timing, "--every": every})
     with ExitStack() as stack:
         movie = None
         if out.overlay:
             movie = stack.enter_context(writing_video(out.overlay, max(rate, 1)))
-        stack.enter_context(same_options(out.csv, options, out.resume))
-        table = stack.enter_context(closing(CsvRows(out.csv, columns)))
+        table = stack.enter_context(closing(CsvRows(out.csv, work, columns)))
         earlier = table.earlier_rows() if out.resume else []
-        check_same_model(earlier, counter, out.csv)
         table.keep(len(earlier))
         advance = stack.enter_context(progress_bar("Counting", math.ceil(reference.frames * rate / reference.fps)))
         for number, (seconds, pair) in enumerate(paired_frames(rgb, thermal, counter.camera, every)):
             row = earlier[number] if number < len(earlier) else None
             if row and row["seconds"] != str(round(seconds, 3)):
                 raise HeatcountError(f"{out.csv} has other times than this recording. Leave out --resume.")
-            if movie or row is None:
+            is_recounted = number == 0 and not table.is_vouched_for
+            if movie or row is None or is_recounted:
                 result = counter.count_pair(pair, regions=regions)
                 summary.messages |= {warning.code: warning.message for warning in result.warnings}
+            if row and is_recounted:
+                table.check_recount(row, result_cells(result.as_json()))
             if movie:
                 movie.write(seconds, draw_caption(result.overlay(peak=_OVERLAY_PEAK), f"{result.count:.1f} people"))
             if row is None:

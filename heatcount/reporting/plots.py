@@ -1,9 +1,7 @@
 """Charts, as PNG files. Users' text is never read as mathematics."""
 
 import io
-import struct
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -55,14 +53,6 @@ class Timeline:
             for text in figure.legend(lines, self._names, loc="outside right upper").get_texts():
                 text.set_parse_math(False)
         return _png(figure)
-
-
-def is_timeline(path: Path) -> bool:
-    """Whether a `Timeline` wrote the file. The first release did not mark its plots, so they go by maker and size."""
-    with path.open("rb") as file:
-        start = file.read(256)
-    size = struct.pack(">II", *(inches * _DPI for inches in _TIMELINE_INCHES))
-    return size in start and b"Matplotlib" in start
 
 
 def plot_predictions(actual: Sequence[float], predicted: Sequence[float]) -> bytes:

@@ -2,11 +2,7 @@
 
 import csv
 import io
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from pathlib import Path
-
-from heatcount.files import atomic_path
+from collections.abc import Iterable
 
 # Without the mark, Excel reads UTF-8 in the system's code page.
 CSV_ENCODING = "utf-8-sig"
@@ -23,17 +19,6 @@ def csv_line(cells: Iterable[object]) -> str:
 def csv_bytes(rows: Iterable[Iterable[object]]) -> bytes:
     """A whole file."""
     return "".join(csv_line(row) for row in rows).encode(CSV_ENCODING, "backslashreplace")
-
-
-@contextmanager
-def writing_csv(path: Path, columns: Sequence[str]) -> Iterator[Callable[[Iterable[object]], object]]:
-    """Yield a function that adds a row. The file appears only once it is whole."""
-    with (
-        atomic_path(path) as partial,
-        partial.open("w", encoding=CSV_ENCODING, errors="backslashreplace", newline="") as file,
-    ):
-        file.write(csv_line(columns))
-        yield lambda cells: file.write(csv_line(cells))
 
 
 def inert(cell: object) -> object:

@@ -3,18 +3,24 @@
 import os
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path, PurePath
 
-from heatcount.errors import HeatcountError
+from heatcount.errors import HeatcountError, ImageError
 from heatcount.imaging.decoding import is_thermal_file
 from heatcount.imaging.own_files import is_own_file
 from heatcount.imaging.pixels import READABLE_SUFFIXES, Modality
 from heatcount.imaging.temperature_tables import starts_like_temperatures
-from heatcount.sources.pairing import Pairing, Shot, pair_files
+from heatcount.sources.pairing import Pairing, SceneFiles, pair_files
 
-_CLUTTER = (".", "__MACOSX", "@eaDir", "$RECYCLE")
+_CLUTTER_STARTS = (".", "__macosx", "$recycle", "@eadir", "@__thumb", "@gmt-")
+# The recycle bins and snapshots of Synology, QNAP, NetApp, macOS's shares and Windows.
+_CLUTTER_NAMES = {
+    *("#recycle", "#snapshot", "@sharebin", "@sharesnap", "@tmp", "@recycle", "@recently-snapshot"),
+    *("~snapshot", "~snapsht", "network trash folder", "recycler", "system volume information", "lost+found"),
+}
 _UNREAD_IMAGES = {
-    *(".heic", ".heif", ".hif", ".avif", ".jxl", ".jp2", ".gif", ".pgm", ".ppm", ".exr"),
+    *(".jxl", ".jp2", ".gif", ".pgm", ".ppm", ".exr"),
     *(".dng", ".cr2", ".cr3", ".nef", ".arw", ".orf", ".raf", ".rw2", ".raw", ".is2", ".irb"),
 }
 VIDEO_SUFFIXES = {
@@ -24,8 +30,9 @@ VIDEO_SUFFIXES = {
 
 
 def is_clutter(name: str) -> bool:
-    """Whether a file manager or an archiver made it."""
-    return name.startswith(_CLUTTER)
+    """Whether a file manager, an archiver or a NAS made it."""
+    name = name.lower()
+    return name.startswith(_CLUTTER_STARTS) or name in _CLUTTER_NAMES
 
 
 def natural_order(name: str) -> list[str]:
@@ -86,7 +93,7 @@ def why_unread(path: PurePath) -> str | None:
 def pair_folder(folder: Path) -> Pairing:
     """The scenes in a folder and its subfolders, by relative paths. `unused` also has the files that cannot be read."""
     files = all_files(folder)
-    pairing = pair_files(path for path in files if is_camera_image(folder / path))
+    pairing = pair_files([path for path in files if is_camera_image(folder / path)], folder)
     for path in files:
         if reason := why_unread(path):
             pairing.unused[path] = reason
@@ -95,19 +102,24 @@ def pair_folder(folder: Path) -> Pairing:
 
 def lone_modality(images: Iterable[Path]) -> Modality:
     """What images without a partner show: thermal if the format of every one says so, else visible."""
-    if all(is_thermal_file(path) for path in images):
-        return "thermal"
-    return "rgb"
+    modality: Modality = "rgb"
+    for path in images:
+        # A broken file is reported when it is read, and must not hide what is wrong with the others.
+        with suppress(ImageError):
+            if not is_thermal_file(path):
+                return "rgb"
+            modality = "thermal"
+    return modality
 
 
-def with_known_modality(folder: Path, shot: Shot, lone: Modality | None = None) -> Shot:
+def with_known_modality(folder: Path, scene: SceneFiles, lone: Modality | None = None) -> SceneFiles:
     """Unless `lone` says, an image of unknown kind is thermal if it is single-channel, raw or radiometric."""
-    if not shot.unknown:
-        return shot
-    by_format = lone_modality([folder / shot.unknown])
+    if not scene.unknown:
+        return scene
+    by_format = "thermal" if is_thermal_file(folder / scene.unknown) else "rgb"
     if (lone or by_format) == "thermal":
-        return Shot(shot.name, thermal=shot.unknown)
-    return Shot(shot.name, rgb=shot.unknown)
+        return SceneFiles(scene.name, thermal=scene.unknown)
+    return SceneFiles(scene.name, rgb=scene.unknown)
 
 
 def refuse_address(path: Path) -> None:

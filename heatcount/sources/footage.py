@@ -7,8 +7,9 @@ from pathlib import Path
 from heatcount.console import notify
 from heatcount.imaging.pair import Camera, Pair
 from heatcount.imaging.pixels import Modality, encode_image, is_grey
+from heatcount.imaging.reading import InputWarning
 from heatcount.sources.folders import VIDEO_SUFFIXES
-from heatcount.sources.pairing import Shot, pair_files
+from heatcount.sources.pairing import SceneFiles, pair_files
 from heatcount.sources.recording import Recording
 from heatcount.sources.videos import paired_frames
 
@@ -22,17 +23,19 @@ class Footage:
     def __init__(self, video: Path, camera: Camera | None = None, lone: Modality | None = None) -> None:
         recording = Recording(video)
         self.camera = camera or Camera()
-        shot = _shot_of(video)
-        if shot.unknown:
+        scene = _scene_of(video)
+        if scene.unknown:
             if lone:
                 is_thermal = lone == "thermal"
             else:
                 first_frame = next(iter(recording))
                 is_thermal = is_grey(first_frame.pixels)
-            shot = Shot(shot.name, thermal=video) if is_thermal else Shot(shot.name, rgb=video)
-        self.rgb = Path(shot.rgb) if shot.rgb else None
-        self.thermal = Path(shot.thermal) if shot.thermal else None
-        self.name = shot.name
+            scene = SceneFiles(scene.name, thermal=video) if is_thermal else SceneFiles(scene.name, rgb=video)
+        self.rgb = Path(scene.rgb) if scene.rgb else None
+        self.thermal = Path(scene.thermal) if scene.thermal else None
+        self.name = scene.name
+        self.warnings: list[InputWarning] = []
+        """Of the files, such as that one is cut short. They are known once `frames` has ended."""
 
     def describe(self) -> str:
         """Which file is read as what."""
@@ -53,9 +56,9 @@ class Footage:
             every = 1
         for _, pair in paired_frames(rgb, thermal, self.camera, every):
             yield reference.frames_read - 1, pair
-        for recording in filter(None, (rgb, thermal)):
-            for warning in recording.warnings():
-                notify(f"Warning: {warning.message}")
+        self.warnings = [warning for each in (rgb, thermal) if each for warning in each.warnings()]
+        for warning in self.warnings:
+            notify(f"Warning: {warning.message}")
 
     def expected_frames(self, most: int) -> int:
         """How many `frames` will give."""
@@ -76,13 +79,13 @@ class Footage:
         return files
 
 
-def _shot_of(video: Path) -> Shot:
+def _scene_of(video: Path) -> SceneFiles:
     """By name alone: the folder that a video lies in says nothing of it."""
     suffixes = VIDEO_SUFFIXES | {video.suffix.lower()}
     names = [Path(path.name) for path in video.parent.iterdir() if path.suffix.lower() in suffixes]
-    for shot in pair_files(names).shots:
-        if Path(video.name) in (shot.rgb, shot.thermal):
-            rgb = video.with_name(shot.rgb.name) if shot.rgb else None
-            thermal = video.with_name(shot.thermal.name) if shot.thermal else None
-            return Shot(shot.name, rgb, thermal)
-    return Shot(video.stem, unknown=video)
+    for scene in pair_files(names).scenes:
+        if Path(video.name) in (scene.rgb, scene.thermal):
+            rgb = video.with_name(scene.rgb.name) if scene.rgb else None
+            thermal = video.with_name(scene.thermal.name) if scene.thermal else None
+            return SceneFiles(scene.name, rgb, thermal)
+    return SceneFiles(video.stem, unknown=video)

@@ -25,7 +25,7 @@ class FrameFolder(FrameSource):
         self._files = sorted((path / name for name in image_files(path)), key=lambda file: natural_order(str(file)))
         if not self._files:
             raise HeatcountError(f"{path} holds no image. Give a video, or a folder of one camera's frames.")
-        if any(shot.rgb and shot.thermal for shot in pair_files(self._files).shots):
+        if any(scene.rgb and scene.thermal for scene in pair_files(self._files).scenes):
             raise HeatcountError(f"{path} holds both cameras' images. Count it with `heatcount count {path}`.")
         self.frames = len(self._files)
 

@@ -1,35 +1,43 @@
 """Which files show one scene, from their names and places. Folders, data sets and videos all pair by this."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import NamedTuple
 
-from heatcount.imaging.pixels import Modality
+from heatcount.imaging.geotags import read_geotag
+from heatcount.imaging.pixels import HEIF_SUFFIXES, Modality
 
 _MODALITY_OF_TAG: dict[str, Modality] = {
     **dict.fromkeys(("rgb", "visible", "vis", "w", "v", "z"), "rgb"),
-    **dict.fromkeys(("t", "thermal", "infrared", "ir"), "thermal"),
+    **dict.fromkeys(("t", "thermal", "infrared", "ir", "previewdata"), "thermal"),
 }
 MODALITY_OF_FOLDER: dict[str, Modality] = {
     **dict.fromkeys(("rgb", "visible", "vis", "vi"), "rgb"),
     **dict.fromkeys(("infrared", "thermal", "ir", "t", "lwir"), "thermal"),
 }
-_TAG_LAST = re.compile(rf"(?P<key>.+)[_.-](?P<tag>{'|'.join(_MODALITY_OF_TAG)})", re.IGNORECASE)
-_TAG_FIRST = re.compile(r"(?P<tag>rgb|visible|thermal|infrared)(?:[_-](?P<key>.+))?", re.IGNORECASE)
-_DJI = re.compile(r"DJI_(?P<time>\d{14})_(?P<number>\d+)_(?P<tag>[WVZT])(_.*)?", re.IGNORECASE)
+# A file's name may hold a newline.
+_ANY_NAME = re.IGNORECASE | re.DOTALL
+_TAG_LAST = re.compile(rf"(?P<key>.+)[_.-](?P<tag>{'|'.join(_MODALITY_OF_TAG)})", _ANY_NAME)
+_TAG_FIRST = re.compile(r"(?P<tag>rgb|visible|thermal|infrared)(?:[_-](?P<key>.+))?", _ANY_NAME)
+_DJI = re.compile(r"DJI_(?P<time>\d{14})_(?P<number>\d+)_(?P<tag>[WVZT])(_.*)?", _ANY_NAME)
+_DJI_KEY = re.compile(r"DJI_(?P<number>\d{1,9})", re.IGNORECASE)
 _AUTEL = re.compile(r"(?P<camera>MAX|IRX)_(?P<number>\d+)", re.IGNORECASE)
 _HIKMICRO_THERMAL = re.compile(r"HM\d{14}")
 _DJI_SECONDS = 2
+_SAME_MOMENT_SECONDS = 1
+COPY_SUFFIXES = HEIF_SUFFIXES | {".csv"}
+"""Beside a picture of the same name, such a file is that frame again."""
 _RAW_SUFFIXES = (".tif", ".tiff", ".npy", ".rjpg")
 
 
 @dataclass(frozen=True)
-class Shot:
-    """What is counted as one scene. Paths are as they were given."""
+class SceneFiles:
+    """The files of one scene: a pair, or an image alone. Paths are as they were given."""
 
     name: str
     rgb: PurePath | None = None
@@ -37,16 +45,28 @@ class Shot:
     unknown: PurePath | None = None
     """An image whose name and place do not say which kind it is."""
 
+    @property
+    def images(self) -> list[PurePath]:
+        """Those that it has, with the frame first."""
+        return [path for path in (self.thermal, self.rgb, self.unknown) if path]
+
 
 @dataclass
 class Pairing:
-    """Every file is in one shot, or else in `unused`."""
+    """Every file is in one scene, or else in `unused`."""
 
-    shots: list[Shot] = field(default_factory=list)
+    scenes: list[SceneFiles] = field(default_factory=list)
     unpaired: list[PurePath] = field(default_factory=list)
     """Named as one half of a pair, and counted alone."""
     unused: dict[PurePath, str] = field(default_factory=dict)
     """With the reason."""
+
+    @property
+    def shots(self) -> list[SceneFiles]:
+        return self.scenes
+
+
+Shot = SceneFiles
 
 
 class _Named(NamedTuple):
@@ -58,8 +78,8 @@ class _Named(NamedTuple):
     seconds: float
 
 
-def pair_files(paths: Iterable[PurePath]) -> Pairing:
-    """No file is opened."""
+def pair_files(paths: Iterable[PurePath], folder: Path | None = None) -> Pairing:
+    """By their names. Given the `folder` that they are in, DJI's photos without a partner also pair by EXIF time."""
     files = [_read_name(path) for path in sorted(paths)]
     visible_keys = {file.key for file in files if file.modality == "rgb"}
     groups: dict[PurePath, list[_Named]] = defaultdict(list)
@@ -70,9 +90,9 @@ def pair_files(paths: Iterable[PurePath]) -> Pairing:
             file = file._replace(key=unmarked)
         groups[file.key].append(file)
     pairing = Pairing()
-    for key in sorted(groups):
-        for together in _split_by_time(groups[key]):
-            _add_scene(pairing, together)
+    moments = [together for key in sorted(groups) for together in _split_by_time(groups[key])]
+    for together in _join_numbered_in_turn(moments, folder):
+        _add_scene(pairing, together)
     return pairing
 
 
@@ -126,8 +146,47 @@ def _split_by_time(files: list[_Named]) -> list[list[_Named]]:
     return groups
 
 
+def _join_numbered_in_turn(groups: list[list[_Named]], folder: Path | None) -> list[list[_Named]]:
+    """Some DJI cameras give each image of a moment its own number, as in DJI_0011_W and DJI_0012_T."""
+    halves: dict[tuple[Modality | None, PurePath, int], list[list[_Named]]] = defaultdict(list)
+    for group in groups:
+        numbered = _DJI_KEY.fullmatch(group[0].key.name)
+        if numbered and len({file.modality for file in group}) == 1:
+            halves[group[0].modality, group[0].key.parent, int(numbered["number"])].append(group)
+    for (modality, parent, number), thermal_groups in halves.items():
+        if modality != "thermal":
+            continue
+        # The wide and the zoom image may both come before or after the thermal one.
+        neighbours = [group for step in (-1, 1, -2, 2) for group in halves.get(("rgb", parent, number + step), ())]
+        for thermal in thermal_groups:
+            _take_simultaneous(thermal, neighbours, folder)
+    return [group for group in groups if group]
+
+
+def _take_simultaneous(thermal: list[_Named], neighbours: list[list[_Named]], folder: Path | None) -> None:
+    """Move the visible images of the same moment into `thermal`: the nearest in time of each camera."""
+    gaps = [(abs(_taken(group[0], folder) - _taken(thermal[0], folder)), group) for group in neighbours if group]
+    simultaneous = [(gap, group) for gap, group in gaps if gap <= _SAME_MOMENT_SECONDS]
+    cameras = set()
+    for _, group in sorted(simultaneous, key=lambda each: each[0]):
+        if group[0].is_second_choice not in cameras:
+            cameras.add(group[0].is_second_choice)
+            thermal.extend(group)
+            group.clear()
+
+
+def _taken(file: _Named, folder: Path | None) -> float:
+    """Seconds by the camera's clock. An unknown time is NaN, which is near no other."""
+    if file.seconds:
+        return file.seconds
+    time = read_geotag(folder / file.path).time if folder else None
+    if time is None:
+        return math.nan
+    return (datetime.fromisoformat(time).replace(tzinfo=None) - datetime.min).total_seconds()
+
+
 def _add_scene(pairing: Pairing, files: list[_Named]) -> None:
-    files = _without_exported_tables(pairing, files)
+    files = _without_copies(pairing, files)
     visible = [file for file in files if file.modality == "rgb"]
     thermal = [file for file in files if file.modality == "thermal"]
     unknown = [file for file in files if file.modality is None]
@@ -137,7 +196,7 @@ def _add_scene(pairing: Pairing, files: list[_Named]) -> None:
             visible.append(unknown.pop())
         else:
             thermal.append(unknown.pop())
-    pairing.shots.extend(Shot(file.path.as_posix(), unknown=file.path) for file in unknown)
+    pairing.scenes.extend(SceneFiles(file.path.as_posix(), unknown=file.path) for file in unknown)
     rgb_path = _choose(pairing, visible, "rgb")
     thermal_path = _choose(pairing, thermal, "thermal")
     frame = thermal_path or rgb_path
@@ -146,18 +205,18 @@ def _add_scene(pairing: Pairing, files: list[_Named]) -> None:
     name = files[0].key
     if _DJI.fullmatch(frame.stem) or _AUTEL.fullmatch(frame.stem):
         name = name.with_name(frame.stem)
-    pairing.shots.append(Shot(name.as_posix(), rgb_path, thermal_path))
+    pairing.scenes.append(SceneFiles(name.as_posix(), rgb_path, thermal_path))
     if not (rgb_path and thermal_path):
         pairing.unpaired.append(frame)
 
 
-def _without_exported_tables(pairing: Pairing, files: list[_Named]) -> list[_Named]:
-    """IR_7.csv beside IR_7.jpg is the same frame again."""
-    pictures = {file.path.with_suffix(""): file.path for file in files if file.path.suffix.lower() != ".csv"}
+def _without_copies(pairing: Pairing, files: list[_Named]) -> list[_Named]:
+    """IR_7.csv beside IR_7.jpg is the same frame again, and so is a HEIC that was exported as JPEG."""
+    pictures = {file.path.with_suffix(""): file.path for file in files if file.path.suffix.lower() not in COPY_SUFFIXES}
     kept = []
     for file in files:
         picture = pictures.get(file.path.with_suffix(""))
-        if picture and file.path.suffix.lower() == ".csv":
+        if picture and file.path.suffix.lower() in COPY_SUFFIXES:
             pairing.unused[file.path] = f"{picture.name} is the same frame"
         else:
             kept.append(file)

@@ -8,13 +8,13 @@ from PIL import Image, ImageOps
 
 from heatcount import Counter, HeatcountError
 from heatcount.data.synthetic import synthetic_scene
-from heatcount.imaging.decoding import decode_image, read_image
+from heatcount.imaging.decoding import decode_image
 from heatcount.imaging.headers import read_header
 from heatcount.imaging.input_checks import check_pair
 from heatcount.imaging.pair import Pair
 from heatcount.imaging.pixels import upright
 from heatcount.imaging.thermal_scaling import SteadyRange, scene_range, to_eight_bits
-from tests.support import noise, write
+from tests.support import noise, read_image, write
 
 SCENE = synthetic_scene(np.random.default_rng(0), 320, 240, people=8, night=False)
 GREY = SCENE.thermal[..., 0]

@@ -5,8 +5,7 @@ import pytest
 from PIL import Image
 
 from heatcount.errors import ImageError, ImageTooLargeError
-from heatcount.imaging.decoding import read_image
-from tests.support import noise, png_header, write_image
+from tests.support import noise, png_header, read_image, write_image
 
 
 def encoded(pixels, kind="PNG", **options):

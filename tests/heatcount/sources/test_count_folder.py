@@ -11,8 +11,8 @@ from tests.support import noise, polygons, write, write_image
 
 
 def paired(*names):
-    shots = pair_files(map(PurePath, names)).shots
-    return [tuple(path and path.as_posix() for path in (shot.rgb, shot.thermal)) for shot in shots]
+    scenes = pair_files(map(PurePath, names)).scenes
+    return [tuple(path and path.as_posix() for path in (scene.rgb, scene.thermal)) for scene in scenes]
 
 
 @pytest.mark.parametrize(
