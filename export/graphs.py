@@ -66,7 +66,7 @@ def _output_layers(graph: onnx.ModelProto) -> set[str]:
     """The last convolution and what follows it. Rounded, thousands of near-empty cells would bias the sum."""
     producers = {output: node for node in graph.graph.node for output in node.output}
     found = set()
-    pending = ["density", "count"]
+    pending = [output.name for output in graph.graph.output]
     while pending:
         node = producers.get(pending.pop())
         if node is not None and node.name not in found and node.op_type != "Shape":

@@ -73,7 +73,12 @@ class Export:
         sizes = None
         if options.fixed_size or self.model.network.unrolls:
             sizes = Sizes(smallest=options.size, largest=options.size)
-        self.metadata = self.model.metadata.model_copy(update={"precision": options.precision, "sizes": sizes})
+        exported = {
+            "precision": options.precision,
+            "sizes": sizes,
+            "takes_lone_images": self.model.network.takes_lone_images,
+        }
+        self.metadata = self.model.metadata.model_copy(update=exported)
 
     def write_onnx(self, path: Path, destination: Path) -> dict[str, Any]:
         """Write and check the graph, and return the report. `path` is temporary; messages name `destination`."""

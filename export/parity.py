@@ -76,8 +76,8 @@ def compare(reference: Runtime, exported: Runtime, batches: Iterable[Batch], tol
     counts: list[float] = []
     differences: list[np.ndarray] = []
     for rgb, thermal in batches:
-        wanted = reference.predict(rgb, thermal)
-        found = exported.predict(rgb, thermal)
+        wanted = reference.predict(rgb, thermal)[:, :1]
+        found = exported.predict(rgb, thermal)[:, :1]
         shapes.add(rgb.shape[:3])
         counts.extend(wanted.sum(axis=(1, 2, 3), dtype=np.float64))
         if found.shape == wanted.shape:

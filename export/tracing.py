@@ -21,13 +21,16 @@ class _WithCount(nn.Module):
         super().__init__()
         self.model = model
 
-    def forward(self, rgb: Tensor, thermal: Tensor) -> tuple[Tensor, Tensor]:
-        density = self.model(rgb, thermal)
-        return density, density.sum((2, 3))
+    def forward(self, rgb: Tensor, thermal: Tensor) -> tuple[Tensor, ...]:
+        density, *other_maps = self.model.maps(rgb, thermal)
+        return density, density.sum((2, 3)), *other_maps
 
 
 def trace(model: CountingModel, fixed_size: tuple[int, int] | None = None) -> onnx.ModelProto:
-    """Inputs are `[batch, height, width, 3]` uint8; outputs, `density` and `count`. `fixed_size` is (width, height)."""
+    """Inputs are `[batch, height, width, 3]` uint8; outputs, `density`, `count` and any other map.
+
+    `fixed_size` is (width, height).
+    """
     if fixed_size:
         width, height = fixed_size
         shape = (TRACED_SHAPE[0], height, width, 3)
@@ -36,6 +39,7 @@ def trace(model: CountingModel, fixed_size: tuple[int, int] | None = None) -> on
         shape = TRACED_SHAPE
         axes = {0: "batch", 1: "height", 2: "width"}
     examples = tuple(torch.zeros(shape, dtype=torch.uint8) for _ in range(2))
+    thermal_axes = axes | {0: "thermal_batch"} if model.network.takes_lone_images else axes
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     try:
         with warnings.catch_warnings(action="ignore"), torch.no_grad():
@@ -43,8 +47,8 @@ def trace(model: CountingModel, fixed_size: tuple[int, int] | None = None) -> on
                 _WithCount(model).eval(),
                 examples,
                 input_names=["rgb", "thermal"],
-                output_names=["density", "count"],
-                dynamic_shapes={"rgb": axes, "thermal": axes},
+                output_names=["density", "count", *model.metadata.map_names[1:]],
+                dynamic_shapes={"rgb": axes, "thermal": thermal_axes},
                 opset_version=OPSET,
                 verbose=False,
             )
@@ -67,10 +71,9 @@ def _tidied(model: onnx.ModelProto) -> onnx.ModelProto:
     for part in (graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer):
         part.ClearField("metadata_props")
         part.ClearField("doc_string")
-    density_output, count_output = graph.output
-    density = density_output.type.tensor_type.shape.dim
-    count = count_output.type.tensor_type.shape.dim
-    for axis, name in ((density[0], "batch"), (density[2], "rows"), (density[3], "columns"), (count[0], "batch")):
-        if not axis.HasField("dim_value"):
-            axis.dim_param = name
+    for output in graph.output:
+        axes = output.type.tensor_type.shape.dim
+        for axis, name in zip(axes, ("batch", "maps", "rows", "columns"), strict=False):
+            if not axis.HasField("dim_value"):
+                axis.dim_param = name
     return model

@@ -5,7 +5,6 @@ from pathlib import Path
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save
 
-from heatcount.bundled import BUNDLED_CHECKPOINT
 from heatcount.errors import HeatcountError
 from heatcount.files import write_bytes
 from heatcount.inference.metadata import FrozenWeights, ModelMetadata
@@ -27,7 +26,7 @@ def save_checkpoint(model: CountingModel, path: Path, metadata: ModelMetadata | 
 
 def find_checkpoint(source: ModelSource | None) -> Path:
     """Its file. An exported model or a PyTorch state dict is refused, with the fix."""
-    path = find_model(source, bundled=BUNDLED_CHECKPOINT)
+    path = find_model(source, checkpoint=True)
     refuse_state_dict(path)
     if path.suffix.lower() in (".onnx", *PLAN_SUFFIXES):
         raise HeatcountError(f"{path} is an exported model. Give the .safetensors checkpoint that it came from.")

@@ -1,9 +1,34 @@
 """The models that ship in the package; MODEL_CARD.md describes them."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 BUNDLED_NAME = "bundled"
-BUNDLED_ONNX = Path(__file__).with_name("lite-int8.onnx")
+LITE_NAME = "lite"
 LARGE_NAME = "large"
+
+LITE_ONNX = Path(__file__).with_name("lite-int8.onnx")
+LITE_CHECKPOINT = Path(__file__).with_name("lite.safetensors")
 LARGE_CHECKPOINT = Path(__file__).with_name("large.safetensors")
-BUNDLED_CHECKPOINT = Path(__file__).with_name("lite.safetensors")
+BUNDLED_ONNX = LITE_ONNX
+BUNDLED_CHECKPOINT = LITE_CHECKPOINT
+
+
+class ShippedModel(NamedTuple):
+    """Its file for counting, and the one that training and export start from."""
+
+    counting: Path
+    checkpoint: Path
+
+
+SHIPPED_MODELS = {
+    LITE_NAME: ShippedModel(LITE_ONNX, LITE_CHECKPOINT),
+    LARGE_NAME: ShippedModel(LARGE_CHECKPOINT, LARGE_CHECKPOINT),
+    BUNDLED_NAME: ShippedModel(BUNDLED_ONNX, BUNDLED_CHECKPOINT),
+}
+
+
+def shipped_name(path: Path) -> str | None:
+    """What `--model` calls the shipped model that counts with this file. None for any other file."""
+    names = {model.counting: name for name, model in SHIPPED_MODELS.items()}
+    return names.get(path)

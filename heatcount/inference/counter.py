@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from heatcount.bundled import BUNDLED_NAME, BUNDLED_ONNX, LARGE_CHECKPOINT, LARGE_NAME
+from heatcount.bundled import shipped_name
 from heatcount.errors import HeatcountError
 from heatcount.files import file_sha256, file_stamp
 from heatcount.imaging.alignment import Alignment, AlignmentSource
@@ -18,23 +18,23 @@ from heatcount.imaging.input_checks import check_pair
 from heatcount.imaging.pair import Camera, Pair
 from heatcount.imaging.reading import InputWarning
 from heatcount.imaging.thermal_scaling import ValueRange
-from heatcount.inference.density import cover_frame
+from heatcount.inference.density import Density, cover_frame
 from heatcount.inference.result import CountResult
 from heatcount.inference.runtimes.interface import ModelSource, Runtime, find_model
 from heatcount.inference.runtimes.selection import open_runtime
 from heatcount.inference.tiling import predict_cells
+from heatcount.inference.working_scale import Look, choose_scale, resized, scaled_size
 
 if TYPE_CHECKING:
     from heatcount.inference.regions import Region, RegionSource
 
 MIN_WORKING_SIDE = 32
-_SHIPPED_NAMES = {BUNDLED_ONNX: BUNDLED_NAME, LARGE_CHECKPOINT: LARGE_NAME}
 
 
 class Counter:
     """Counts people with one model. Safe to share between threads.
 
-    `model` is an ONNX file, a TensorRT plan, a checkpoint or a run folder; the default is the bundled INT8 model.
+    `model` is an ONNX file, a TensorRT plan, a checkpoint, a run folder, "lite" or "large"; by default "bundled".
     `device` and `runtime` narrow the choice of the fastest that works, which `self.runtime.description` names.
     `alignment`, `thermal_range` and `max_side` are as for `adjusted`.
     """
@@ -61,10 +61,12 @@ class Counter:
             self.file_stamp = file_stamp(self.path)
             self.runtime = open_runtime(self.path, device, threads, runtime)
             self.sha256 = file_sha256(self.path)
-            self.name = _SHIPPED_NAMES.get(self.path, self.path.name)
+            self.name = shipped_name(self.path) or self.path.name
         self.metadata = self.runtime.metadata
         self.camera = Camera()
         self.max_side = self.metadata.preprocessing.max_side
+        self.person_sizes = self.metadata.preprocessing.person_sizes
+        """With these, the working scale follows the people. Without, only a frame over `max_side` is resized."""
         self._adjust(alignment, thermal_range or self.metadata.preprocessing.thermal_range, max_side)
 
     def adjusted(
@@ -76,7 +78,7 @@ class Counter:
         """A counter that shares this one's loaded model.
 
         `alignment` is a file from `heatcount align`. `thermal_range` fixes the raw values that become black and white.
-        `max_side` is the working size, to which a larger frame is resized.
+        `max_side` is the working size, to which a larger frame is resized. It overrules a scale that the model chooses.
         """
         other = copy.copy(self)
         other._adjust(alignment, thermal_range, max_side)
@@ -109,21 +111,35 @@ class Counter:
             self.camera = replace(self.camera, alignment=Alignment.read(alignment))
         if thermal_range is not None:
             self.camera = replace(self.camera, thermal_range=ValueRange.parse(thermal_range))
-        self.max_side = max_side or self.max_side
+        if max_side is not None:
+            self.max_side = max_side
+            self.person_sizes = None
+
+    def _predict(self, pair: Pair) -> tuple[float, Density]:
+        """The working scale, and the network's density at it."""
+        if self.person_sizes is None:
+            scale = min(1.0, self.max_side / max(pair.size))
+            return scale, self._maps(pair, scale)[0]
+        scale, look = choose_scale(pair, self.person_sizes, lambda scale: Look(*self._maps(pair, scale)))
+        return scale, look.density
+
+    def _maps(self, pair: Pair, scale: float) -> np.ndarray:
+        maps = predict_cells(self.runtime, resized(pair, scale))
+        if not np.isfinite(maps).all():
+            raise HeatcountError(f"The model {self.name} gave values that are not numbers. Train or export it again.")
+        return maps
 
     def _count(self, pair: Pair, started: float, regions: "RegionSource | None") -> CountResult:
         decoded = perf_counter()
         warnings = check_pair(pair)
-        fitted = pair.fitted(self.max_side)
-        if fitted.size != pair.size:
-            message = "The frame was scaled from {}×{} to {}×{}, the working size; very small people may be missed."
-            warnings.append(InputWarning("downscaled", message.format(*pair.size, *fitted.size)))
         prepared = perf_counter()
-        cells = predict_cells(self.runtime, fitted)
+        scale, cells = self._predict(pair)
         predicted = perf_counter()
-        if not np.isfinite(cells).all():
-            raise HeatcountError(f"The model {self.name} gave values that are not numbers. Train or export it again.")
-        density = cover_frame(cells, self.metadata.stride, *fitted.size)
+        working_size = scaled_size(pair.size, scale)
+        if self.person_sizes is None and working_size != pair.size:
+            message = "The frame was scaled from {}×{} to {}×{}, the working size; very small people may be missed."
+            warnings.append(InputWarning("downscaled", message.format(*pair.size, *working_size)))
+        density = cover_frame(cells, self.metadata.stride, *working_size)
         in_regions: dict[str, dict[str, float]] = {}
         shapes: Sequence[Region] = ()
         if regions is not None:
@@ -153,4 +169,5 @@ class Counter:
             shapes=shapes,
             interval=interval,
             model_sha256=self.sha256,
+            scale=scale,
         )

@@ -5,14 +5,14 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, ValidationError, model_validator
 
 from heatcount.errors import HeatcountError, invalid_fields
 from heatcount.files import check_format_version
 from heatcount.inference.intervals import IntervalRule
 
-FORMAT_VERSION = 2
-"""The newest that is read. Version 2 adds `channel_order`, and only a model that needs it is written in it."""
+FORMAT_VERSION = 3
+"""The newest that is read. 2 adds `channel_order`, and 3 `person_sizes`. A model gets the lowest that fits."""
 METADATA_KEY = "heatcount"
 DEFAULT_MAX_SIDE = 2048
 
@@ -42,6 +42,8 @@ class Preprocessing(BaseModel):
     """The fixed range by which its raw training frames were scaled, and so the default for counting."""
     channel_order: ChannelOrder = Field(default="rgb", exclude_if=lambda order: order == "rgb")
     """In which the network reads both images. The model reorders them itself, so callers always give RGB."""
+    person_sizes: tuple[PositiveFloat, PositiveFloat] | None = Field(default=None, exclude_if=lambda given: not given)
+    """The smallest and largest people that it counts well, in pixels. With them, each frame is scaled to suit."""
 
 
 class Sizes(BaseModel):
@@ -93,12 +95,23 @@ class ModelMetadata(BaseModel):
     backbone: FrozenWeights | None = Field(default=None, exclude_if=lambda given: given is None)
     plugin: PluginRecord | None = Field(default=None, exclude_if=lambda given: given is None)
     """The plug-in that defines the architecture."""
+    takes_lone_images: bool = Field(default=False, exclude_if=lambda takes: not takes)
+    """Of an ONNX graph: either kind of image may be given as `rgb`, with an empty batch as `thermal`."""
+
+    @property
+    def map_names(self) -> tuple[str, ...]:
+        """The maps that the model gives, as an exported graph calls them."""
+        if self.preprocessing.person_sizes:
+            return "density", "person_size"
+        return ("density",)
 
     @model_validator(mode="after")
     def _version_that_holds_it(self) -> Self:
-        """A release that knows no channel order must refuse such a model, for it would count wrongly."""
+        """A release that does not know these settings must refuse the model, for it would count wrongly."""
         if self.preprocessing.channel_order != "rgb" and self.format_version < 2:
             raise ValueError("a channel order needs format version 2")
+        if self.preprocessing.person_sizes and self.format_version < 3:
+            raise ValueError("people's sizes need format version 3")
         return self
 
     def as_properties(self) -> dict[str, str]:

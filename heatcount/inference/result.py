@@ -45,6 +45,8 @@ class CountResult:
     """Holds the true count nine times in ten, on images like those that calibrated it."""
     model_sha256: str | None = None
     """Of the model's file."""
+    scale: float = 1.0
+    """The frame was counted at this many times its size."""
 
     def grid(self, columns: int, rows: int) -> np.ndarray:
         """`[rows, columns]`: the people in each of that many equal cells."""
@@ -99,6 +101,7 @@ class CountResult:
             "warnings": [asdict(warning) for warning in self.warnings],
             "width": self.pair.size[0],
             "height": self.pair.size[1],
+            "scale": self.scale,
             "inputs": {name: reading.as_json() for name, reading in self.pair.readings.items()},
             "model": self.model,
             "model_sha256": self.model_sha256,

@@ -31,21 +31,23 @@ class _Span(NamedTuple):
 
 
 def predict_cells(runtime: Runtime, pair: Pair) -> Density:
-    """`[⌈height/stride⌉, ⌈width/stride⌉]`, for a pair whose images have one size."""
+    """`[maps, ⌈height/stride⌉, ⌈width/stride⌉]`, for a pair whose images have one size. The first is the density."""
     stride = runtime.metadata.stride
     width, height = pair.size
     widest, highest = _largest_tile(runtime.metadata, pair.size)
-    cells = np.empty((math.ceil(height / stride), math.ceil(width / stride)), np.float32)
+    cells = np.empty(
+        (len(runtime.metadata.map_names), math.ceil(height / stride), math.ceil(width / stride)), np.float32
+    )
     for down in _spans(height, highest, stride):
         for across in _spans(width, widest, stride):
             tile = pair.mapped(operator.itemgetter((down.pixels, across.pixels)))
-            cells[down.cells, across.cells] = _predict_tile(runtime, tile)[down.own_cells, across.own_cells]
+            cells[:, down.cells, across.cells] = _predict_tile(runtime, tile)[:, down.own_cells, across.own_cells]
     return cells
 
 
 def _predict_tile(runtime: Runtime, tile: Pair) -> Density:
     rgb, thermal = padded(tile, runtime.metadata)
-    return runtime.predict(np.ascontiguousarray(rgb)[None], np.ascontiguousarray(thermal)[None])[0, 0]
+    return runtime.predict(np.ascontiguousarray(rgb)[None], np.ascontiguousarray(thermal)[None])[0]
 
 
 def _largest_tile(metadata: ModelMetadata, size: Size) -> Size:

@@ -86,7 +86,8 @@ def _resumed_model(settings: ResolvedSettings, saved: ModelMetadata | None) -> C
 def _for_this_run(model: CountingModel, settings: ResolvedSettings) -> CountingModel:
     ranges = {source.thermal_range for source in settings.data}
     thermal_range = ranges.pop() if len(ranges) == 1 else None
-    used = {"max_side": settings.max_side, "thermal_range": thermal_range}
+    # It learns these images at their own scale, and a loss on points alone lets its sense of size drift.
+    used = {"max_side": settings.max_side, "thermal_range": thermal_range, "person_sizes": None}
     preprocessing = model.metadata.preprocessing.model_copy(update=used)
     model.metadata = model.metadata.model_copy(update={"preprocessing": preprocessing, "interval": None})
     return model

@@ -1,5 +1,6 @@
 """`base`, heatcount's default network: a detector's ResNet-50 under a pyramid head at stride 8."""
 
+import math
 from collections.abc import Iterator
 from typing import Any, ClassVar, NamedTuple
 
@@ -51,6 +52,7 @@ class Base(Network):
     Options = BaseOptions
     size_multiple = 1
     min_side = 1
+    takes_lone_images = True
     normalization = Normalization(
         rgb_mean=(MEAN,) * 3, rgb_std=(DEVIATION,) * 3, thermal_mean=(MEAN,) * 3, thermal_std=(DEVIATION,) * 3
     )
@@ -87,6 +89,10 @@ class Base(Network):
 
     def forward(self, rgb: Tensor, thermal: Tensor) -> Tensor:
         return self.outputs(rgb, thermal).density
+
+    def density_and_sizes(self, rgb: Tensor, thermal: Tensor) -> tuple[Tensor, Tensor]:
+        density, log_size = self.outputs(rgb, thermal)
+        return density, (log_size * math.log(2)).exp()
 
     def outputs(self, rgb: Tensor, thermal: Tensor) -> BaseOutputs:
         features_8 = self._joined_features(rgb, thermal)

@@ -63,6 +63,12 @@ class CountingModel(nn.Module):
     def forward(self, rgb: Tensor, thermal: Tensor) -> Tensor:
         return self._finished(self.network(*self.prepare(rgb, thermal)), rgb, thermal)
 
+    def maps(self, rgb: Tensor, thermal: Tensor) -> list[Tensor]:
+        """Those of `metadata.map_names`, each shaped like the density."""
+        if not self.metadata.preprocessing.person_sizes:
+            return [self(rgb, thermal)]
+        return [self.unpad(cells, rgb) for cells in self.network.density_and_sizes(*self.prepare(rgb, thermal))]
+
     def forward_with_losses(self, rgb: Tensor, thermal: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
         """The density, and any weighted terms that the network adds to the supervised loss."""
         density, losses = self.network.forward_with_losses(*self.prepare(rgb, thermal))

@@ -47,6 +47,8 @@ class Network(nn.Module):
     """It loops over rows or columns, so that its exported graph fits one size only."""
     freezes_transformers: ClassVar[bool] = False
     """If it takes a plain vision transformer as its backbone, it trains only what follows that."""
+    takes_lone_images: ClassVar[bool] = False
+    """It reads both kinds of image alike, and takes a batch of none as `thermal`."""
     normalization: Normalization = BENCHMARK_NORMALIZATION
     training_defaults: ClassVar[dict[str, Any]] = {"loss": "bayesian", "learning_rate": 1e-5}
     """Settings that suit this network, used where nothing else gives them; `method` is for unlabelled images."""
@@ -67,6 +69,10 @@ class Network(nn.Module):
 
     def outputs(self, rgb: Tensor, thermal: Tensor) -> Any:
         """What the network's own loss and method need, such as the maps of heads that only train."""
+        raise NotImplementedError
+
+    def density_and_sizes(self, rgb: Tensor, thermal: Tensor) -> tuple[Tensor, Tensor]:
+        """Of a network that also tells people's sizes, in pixels. The two maps have one shape."""
         raise NotImplementedError
 
     def forward_with_losses(self, rgb: Tensor, thermal: Tensor) -> tuple[Tensor, dict[str, Tensor]]:

@@ -39,7 +39,7 @@ class CudaRuntime:
 
     @torch.no_grad()
     def predict(self, rgb: Image, thermal: Image) -> Density:
-        """`[batch, height, width, 3]` uint8 images to `[batch, 1, rows, columns]` people per cell. Thread-safe."""
+        """As `Runtime.predict`. Thread-safe."""
         with self._lock:
             density = self._run(rgb, thermal)
             if self._half and not np.isfinite(density).all():
@@ -84,4 +84,4 @@ class CudaRuntime:
     def _forward(self, rgb: Tensor, thermal: Tensor) -> Tensor:
         # A graph must not refer to autocast's cached weights, which are freed when this block ends.
         with torch.autocast("cuda", torch.float16, enabled=self._half, cache_enabled=False):
-            return self.model(rgb, thermal)
+            return torch.cat(self.model.maps(rgb, thermal), dim=1)

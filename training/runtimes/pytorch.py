@@ -26,10 +26,10 @@ class TorchRuntime:
 
     @torch.no_grad()
     def predict(self, rgb: Image, thermal: Image) -> Density:
-        """`[batch, height, width, 3]` uint8 images to `[batch, 1, rows, columns]` people per cell."""
+        """As `Runtime.predict`."""
         rgb_tensor = torch.tensor(rgb, device=self.device)
         thermal_tensor = torch.tensor(thermal, device=self.device)
-        return self.model(rgb_tensor, thermal_tensor).cpu().numpy()
+        return torch.cat(self.model.maps(rgb_tensor, thermal_tensor), dim=1).cpu().numpy()
 
 
 def resolve_device(name: str) -> str:

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Protocol, runtime_checkable
 
-from heatcount.bundled import BUNDLED_NAME, BUNDLED_ONNX, LARGE_CHECKPOINT, LARGE_NAME
+from heatcount.bundled import BUNDLED_NAME, SHIPPED_MODELS
 from heatcount.errors import HeatcountError
 from heatcount.imaging.pixels import Image
 from heatcount.inference.density import Density
@@ -22,26 +22,43 @@ class Runtime(Protocol):
     description: str
 
     def predict(self, rgb: Image, thermal: Image) -> Density:
-        """Two `[batch, height, width, 3]` arrays in; `[batch, 1, ⌈height/stride⌉, ⌈width/stride⌉]` out."""
+        """Two `[batch, height, width, 3]` arrays in; `[batch, maps, ⌈height/stride⌉, ⌈width/stride⌉]` out.
+
+        The maps are those that `metadata.map_names` lists. The first is the density.
+        """
         ...
+
+
+def graph_inputs(metadata: ModelMetadata, rgb: Image, thermal: Image) -> dict[str, Image]:
+    """For an ONNX graph. One that takes lone images is spared its pass over an absent one."""
+    if metadata.takes_lone_images:
+        if not thermal.any():
+            return {"rgb": rgb, "thermal": thermal[:0]}
+        if not rgb.any():
+            return {"rgb": thermal, "thermal": rgb[:0]}
+    return {"rgb": rgb, "thermal": thermal}
 
 
 class UnavailableError(HeatcountError):
     """This runtime or device cannot run the model here, though another may."""
 
 
-def find_model(model: ModelSource | None, bundled: Path = BUNDLED_ONNX) -> Path:
-    """A model file, a run folder that holds one, or one in the package: None or "bundled", or "large"."""
-    if model is None or os.fspath(model) == BUNDLED_NAME:
-        return bundled
-    path = Path(model)
-    if os.fspath(model) == LARGE_NAME and not (path / RUN_MODEL_NAME).exists():
-        return LARGE_CHECKPOINT
+def find_model(model: ModelSource | None, *, checkpoint: bool = False) -> Path:
+    """A model file, a run folder that holds one, or one in the package: None or "bundled", "lite" or "large".
+
+    With `checkpoint`, a model in the package gives the file that training starts from.
+    """
+    name = BUNDLED_NAME if model is None else os.fspath(model)
+    path = Path(name)
+    is_users_run = name != BUNDLED_NAME and (path / RUN_MODEL_NAME).exists()
+    if name in SHIPPED_MODELS and not is_users_run:
+        shipped = SHIPPED_MODELS[name]
+        return shipped.checkpoint if checkpoint else shipped.counting
     if path.is_dir():
         path /= RUN_MODEL_NAME
     if not path.is_file():
         raise HeatcountError(
-            f"{path} does not exist. Give a .safetensors, .onnx or .plan file, a run folder, or 'bundled'."
+            f"{path} does not exist. Give a .safetensors, .onnx or .plan file, a run folder, 'bundled' or 'lite'."
         )
     return path
 

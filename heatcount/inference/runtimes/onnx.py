@@ -13,7 +13,7 @@ from heatcount.imaging.pixels import Image
 from heatcount.inference.density import Density
 from heatcount.inference.hardware import gpu_name, permitted_cores
 from heatcount.inference.metadata import ModelMetadata
-from heatcount.inference.runtimes.interface import UnavailableError
+from heatcount.inference.runtimes.interface import UnavailableError, graph_inputs
 
 _FATAL_ONLY = 4
 _CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
@@ -45,7 +45,8 @@ class OnnxRuntime:
             self._try_cuda()
 
     def predict(self, rgb: Image, thermal: Image) -> Density:
-        return self._session.run(["density"], {"rgb": rgb, "thermal": thermal})[0]
+        maps = self._session.run(self.metadata.map_names, graph_inputs(self.metadata, rgb, thermal))
+        return np.concatenate(maps, axis=1)
 
     def _try_cuda(self) -> None:
         """A missing cuDNN kernel shows only when a convolution runs."""

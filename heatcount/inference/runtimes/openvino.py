@@ -4,12 +4,13 @@ from functools import cache
 from pathlib import Path
 from threading import Lock
 
+import numpy as np
 import openvino
 
 from heatcount.imaging.pixels import Image
 from heatcount.inference.density import Density
 from heatcount.inference.metadata import METADATA_KEY, ModelMetadata
-from heatcount.inference.runtimes.interface import UnavailableError
+from heatcount.inference.runtimes.interface import UnavailableError, graph_inputs
 
 
 @cache
@@ -45,4 +46,5 @@ class OpenVinoRuntime:
 
     def predict(self, rgb: Image, thermal: Image) -> Density:
         with self._lock:
-            return self._request.infer({"rgb": rgb, "thermal": thermal})["density"]
+            outputs = self._request.infer(graph_inputs(self.metadata, rgb, thermal))
+        return np.concatenate([outputs[name] for name in self.metadata.map_names], axis=1)

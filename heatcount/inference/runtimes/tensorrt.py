@@ -65,13 +65,15 @@ class TensorRtRuntime:
                 self._require(self._context.set_input_shape(name, images.shape), f"take images of {images.shape}")
                 self._bind(name, images.shape, np.uint8)[...] = images
                 self._buffers[name].upload(images.nbytes, self._stream)
-            density = self._bind("density", tuple(self._context.get_tensor_shape("density")), np.float32)
+            shape = tuple(self._context.get_tensor_shape("density"))
+            maps = {name: self._bind(name, shape, np.float32) for name in self.metadata.map_names}
             self._bind("count", (len(rgb), 1), np.float32)
             self._require(self._context.execute_async_v3(self._stream.handle), "run")
-            self._buffers["density"].download(density.nbytes, self._stream)
+            for name, cells in maps.items():
+                self._buffers[name].download(cells.nbytes, self._stream)
         finally:
             self._stream.wait()
-        return density.copy()
+        return np.concatenate(list(maps.values()), axis=1)
 
     def _bind(self, name: str, shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
         """The tensor's pinned array. Its buffer is replaced only when it is too small."""

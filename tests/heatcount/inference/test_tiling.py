@@ -31,7 +31,7 @@ class Corners:
 @given(st.tuples(*[st.integers(1, 900)] * 2), st.tuples(*[st.integers(32, 600)] * 2), st.booleans())
 def test_every_cell_comes_from_its_own_place_once(size, largest, fixed):
     image, sizes = noise(*size), Sizes(smallest=largest if fixed else (1, 1), largest=largest)
-    assert np.array_equal(predict_cells(Corners(sizes), Pair(image, None)), image[::8, ::8, 0])
+    assert np.array_equal(predict_cells(Corners(sizes), Pair(image, None))[0], image[::8, ::8, 0])
 
 
 def test_people_on_the_seams_count_once():

@@ -1,0 +1,86 @@
+"""Choosing the scale at which a frame is counted, so that its people have the sizes that the model knows."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from heatcount.imaging.pair import Pair
+from heatcount.imaging.pixels import Size, resize
+from heatcount.inference.density import Density
+
+# Longer sides, in pixels. The first look at a frame is within these, for it should be cheap.
+_FIRST_LOOK = (320, 1280)
+# A visible image adds its detail to a smaller thermal one up to this side.
+_USUAL_SIDE = 640
+# Frames are enlarged at most twice, and never past this side.
+_LONGEST_ENLARGED = 3072
+_MOST_ENLARGEMENT = 2
+_SHORTEST_SIDE = 128
+_MOST_PASSES = 3
+# A cell with fewer people than this is haze, whose size means nothing.
+_HAZE = 0.02
+_FEWEST_PEOPLE = 0.3
+# The smaller people decide, because they are the ones that are missed.
+_DECIDING_SHARE = 0.3
+
+
+class Look(NamedTuple):
+    """One pass of the network over a frame. Both maps are `[rows, columns]`."""
+
+    density: Density
+    sizes: np.ndarray
+    """Of whoever is in each cell, in the resized frame's pixels."""
+
+
+def scaled_size(size: Size, scale: float) -> Size:
+    """In whole pixels."""
+    return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
+
+
+def resized(pair: Pair, scale: float) -> Pair:
+    """Both images at `scale` times the frame's size."""
+    size = scaled_size(pair.size, scale)
+    return pair.mapped(lambda image: resize(image, *size))
+
+
+def choose_scale(pair: Pair, known_sizes: tuple[float, float], look_at: Callable[[float], Look]) -> tuple[float, Look]:
+    """The scale, and the pass at it. Most frames need only one pass, and none more than three."""
+    frame_side = max(pair.size)
+    detail_side = max(max(image.shape[:2]) for image in pair.images.values())
+    own_side = max(frame_side, min(detail_side, _USUAL_SIDE), _FIRST_LOOK[0])
+    longest_side = max(own_side, min(_MOST_ENLARGEMENT * own_side, _LONGEST_ENLARGED))
+
+    side = min(own_side, _FIRST_LOOK[1])
+    looks = {side: look_at(side / frame_side)}
+    while len(looks) < _MOST_PASSES:
+        size = deciding_size(looks[side])
+        if size is None:
+            # People who are lost in a shrunken frame may show at its own size.
+            side = max(side, own_side)
+        else:
+            side = min(max(round(side * _zoom_for(size, known_sizes)), _SHORTEST_SIDE), longest_side)
+        if side in looks:
+            break
+        looks[side] = look_at(side / frame_side)
+    return side / frame_side, looks[side]
+
+
+def deciding_size(look: Look) -> float | None:
+    """The size that a third of the people are under. None if the pass found nobody."""
+    is_person = look.density > _HAZE
+    people = look.density[is_person]
+    if people.sum() < _FEWEST_PEOPLE:
+        return None
+    return float(np.quantile(look.sizes[is_person], _DECIDING_SHARE, weights=people, method="inverted_cdf"))
+
+
+def _zoom_for(size: float, known_sizes: tuple[float, float]) -> float:
+    """The least that brings `size` among the known ones. It is a power of √2, so that a camera's frames share sizes."""
+    smallest, largest = known_sizes
+    if size < smallest:
+        return 2 ** (math.ceil(2 * math.log2(smallest / size)) / 2)
+    if size > largest:
+        return 2 ** (math.floor(2 * math.log2(largest / size)) / 2)
+    return 1
