@@ -5,7 +5,10 @@ x-server: &server
     - 127.0.0.1:8000:8000
   environment:
     - HEATCOUNT_API_KEY
+    - HEATCOUNT_MODEL
     - HEATCOUNT_SITE
+    - HEATCOUNT_NO_KEY
+    - HEATCOUNT_ALLOW_HOST
   # The variables that the site file names, such as GATE_PASSWORD.
   env_file:
     - { path: site/secrets.env, required: false }

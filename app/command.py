@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -16,14 +17,14 @@ from heatcount.serve.settings import (
     HEADER_SECONDS,
     MAX_BODY_MB,
     MAX_QUEUE,
-    EvaluationSettings,
+    StateSettings,
     parse_port,
 )
 
 if TYPE_CHECKING:
     from heatcount.serve.service import Service
 
-_DEFAULTS = EvaluationSettings(Path())
+_DEFAULTS = StateSettings(Path())
 
 
 def _flag(name: str, description: str, **details: Any) -> Any:
@@ -63,17 +64,24 @@ def serve(
     header_seconds: Annotated[int, _flag("header-seconds", "To wait for a request's headers.", min=1)] = HEADER_SECONDS,
     site: Annotated[str | None, _flag("site", "A file of live cameras, or demo for two synthetic ones.")] = None,
     max_sets_mb: Annotated[int, _flag("max-sets-mb", "Frames kept for labelling.", min=1)] = _DEFAULTS.max_sets_mb,
+    no_key: Annotated[bool, _flag("no-key", "Let other machines in without a key.")] = False,
+    host_names: Annotated[
+        list[str] | None, _flag("allow-host", "A name that a server without a key answers to.", metavar="NAME")
+    ] = None,
 ) -> None:
-    """Serve counts, evaluations, live cameras and the demo. With HEATCOUNT_API_KEY set, requests need that key."""
+    """Serve counts, evaluations, live cameras and the demo.
+
+    Requests need the key in HEATCOUNT_API_KEY. Without one, a server that other machines can reach makes its own.
+    """
     from platformdirs import user_state_path
 
     from heatcount.app.live_site import open_site
     from heatcount.app.pages import add_page, add_shared_files
     from heatcount.serve.api import add_plain_form, build_api
     from heatcount.serve.guards import is_loopback
+    from heatcount.serve.logins import stored_key
     from heatcount.serve.logs import everything_as_json, log
-    from heatcount.serve.models import load_models
-    from heatcount.serve.problems import is_disk_full
+    from heatcount.serve.models.loading import load_models
     from heatcount.serve.process import listen, run
     from heatcount.serve.service import Service
 
@@ -88,33 +96,28 @@ def serve(
         counter = Counter(model, device=device, runtime=runtime, threads=threads)
         return counter.adjusted(alignment, thermal_range, max_side)
 
-    service.load_model = load_model
     listener = listen(host, port)
     api_key = os.environ.get("HEATCOUNT_API_KEY")
     folder = state_dir or user_state_path("heatcount")
     limits = (max_upload_mb, max_unpacked_mb, max_jobs, keep_days, max_sets_mb)
-    try:
-        with notices_to(warnings.append):
-            service.open_evaluations(EvaluationSettings(folder, tuple(data_roots or ()), *limits))
-    except (OSError, HeatcountError) as error:
-        cause = (
-            f"{folder} cannot hold the jobs: {error.strerror}. Change --state-dir."
-            if isinstance(error, OSError)
-            else str(error)
-        )
-        if not is_disk_full(error) and (state_dir or isinstance(error, HeatcountError)):
-            raise HeatcountError(cause) from error
-        # Counting needs no disk, and must go on working where the home folder is read-only.
-        warnings.append(f"Evaluation is off. {cause}")
+    settings = StateSettings(folder, tuple(data_roots or ()), *limits)
+    with notices_to(warnings.append):
+        _open_state(service, settings, load_model, is_chosen=state_dir is not None)
     loopback_only = is_loopback(listener.getsockname()[0])
+    key_file = None
     if not api_key and not loopback_only:
-        warnings.append("Anyone who can reach this address can use the server. Set HEATCOUNT_API_KEY.")
+        if no_key:
+            warnings.append("Anyone who can reach this address can use the server. Leave out --no-key.")
+        else:
+            key_file = folder.expanduser() / "api-key"
+            api_key = stored_key(key_file)
 
     with ExitStack() as stack:
         if site:
             with notices_to(warnings.append):
-                open_site(service, site, folder, load_model, stack)
-        app = build_api(service, api_key, max_body_mb, upload_paths=["/gradio_api/upload"] if demo else [])
+                open_site(service, site, folder, stack)
+        upload_paths = ["/gradio_api/upload"] if demo else []
+        app = build_api(service, api_key, max_body_mb, upload_paths, host_names=[host, *(host_names or ())])
         app.state.loopback_only = loopback_only
         add_shared_files(app)
         add_page(app, "live", "Live")
@@ -123,10 +126,15 @@ def serve(
         if demo:
             from heatcount.app.demo import mounted_demo
 
-            on_drain = stack.enter_context(mounted_demo(app, service, max_body_mb, examples))
-        else:
+            try:
+                on_drain = stack.enter_context(mounted_demo(app, service, max_body_mb, examples))
+            except OSError as error:
+                warnings.append(f"The Count page is a plain form, for want of a temporary folder: {error}")
+        if on_drain is None:
             add_plain_form(app)
         announcement = _announcement(service, host, listener.getsockname()[1])
+        if key_file:
+            announcement += f" with the key in {key_file}"
         on_terminal = sys.stderr.isatty()
         if on_terminal:
             notify(announcement)
@@ -136,6 +144,27 @@ def serve(
         for warning in warnings:
             log.warning(warning)
         run(app, service, listener, drain_seconds, on_drain, header_seconds)
+
+
+def _open_state(
+    service: "Service", settings: StateSettings, load_model: Callable[[str], Counter], is_chosen: bool
+) -> None:
+    """Counting needs no disk, so it goes on where the disk is full or the home folder is read-only."""
+    from heatcount.serve.problems import is_disk_full
+
+    folder = settings.state_dir.expanduser()
+    # Going on without these would count with another model than the promoted one.
+    has_models = os.access(folder / "models.sqlite", os.F_OK)
+    try:
+        service.open_state(settings, load_model)
+    except (OSError, HeatcountError) as error:
+        cause = str(error)
+        if isinstance(error, OSError):
+            cause = f"{folder} cannot hold the jobs: {error.strerror}. Change --state-dir."
+        is_unwritable_home = isinstance(error, OSError) and not is_chosen
+        if has_models or not (is_disk_full(error) or is_unwritable_home):
+            raise HeatcountError(cause) from error
+        notify(f"Evaluation is off. {cause}")
 
 
 def _announcement(service: "Service", host: str, port: int) -> str:

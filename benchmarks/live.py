@@ -28,7 +28,7 @@ import psutil
 
 from heatcount.imaging.pixels import encode_image
 from heatcount.inference.hardware import cpu_name, permitted_cores
-from heatcount.serve.live.history import HOUR, MINUTE, SECOND
+from heatcount.serve.live.history import HOUR, MINUTE, QUARTER_HOUR, SECOND
 from heatcount.serve.live.site import MODALITIES
 from heatcount.serve.live.site_schema import Retention
 from heatcount.serve.live.store import open_database
@@ -319,7 +319,8 @@ def fill_history(path: Path, cameras: list[str]) -> None:
     with database.transaction():
         for series, camera in enumerate(cameras):
             database.query("INSERT INTO series VALUES (?, ?, '')", series, camera)
-            for step, days in ((SECOND, retention.seconds_days), (MINUTE, retention.minutes_days), (HOUR, 365)):
+            kept_days = {SECOND: retention.seconds_days, MINUTE: retention.minutes_days, QUARTER_HOUR: 365, HOUR: 365}
+            for step, days in kept_days.items():
                 database.query(rows, int(now - days * DAY) // step * step, step, now, series)
     database.close()
 

@@ -26,7 +26,7 @@ from tritonclient.http import InferenceServerClient, InferInput
 
 from heatcount import Counter
 from heatcount.data.synthetic import write_synthetic
-from heatcount.imaging.decoding import read_image
+from heatcount.imaging.decoding import decode_image
 from heatcount.imaging.pixels import encode_image
 from heatcount.inference.hardware import cpu_name, permitted_cores
 
@@ -190,7 +190,7 @@ async def evaluation(server: Server, pairs: int) -> tuple[float, float]:
 async def same_count(server: Server, paths: dict[str, Path], runtime: str) -> bool:
     tensors = []
     for name, path in paths.items():
-        pixels = read_image(path, "rgb")[None]
+        pixels = decode_image(path, "rgb").image[None]
         tensors.append(InferInput(name, list(pixels.shape), "UINT8").set_data_from_numpy(pixels))
     with InferenceServerClient(server.address) as client:
         by_v2 = client.infer("default", tensors).as_numpy("count").item()

@@ -1,13 +1,9 @@
-"""Checks that come before a request's body is read. As ASGI middleware they also cover whatever is mounted."""
+"""Who may ask: checks of the key, the host and the origin. As ASGI middleware they also cover whatever is mounted."""
 
-import asyncio
-import collections
-import hashlib
 import html
 import ipaddress
 import secrets
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterable
 from importlib.resources import files
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
@@ -15,27 +11,25 @@ from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection, Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
+from heatcount.serve.logins import LOGIN_SECONDS, Logins
 from heatcount.serve.problems import RefusedError, error_response, route_path
 
 OPEN_PATHS = frozenset({"/healthz", "/readyz", "/v2/health/live", "/v2/health/ready"})
-_CHALLENGE = {"WWW-Authenticate": "Bearer"}
+_CHALLENGE = {"WWW-Authenticate": "Bearer", "Cache-Control": "no-store"}
 _LOGIN_BYTES = 8192
-_STALL_SECONDS = 60
-_MOST_SESSIONS = 1000
+_NOT_CACHED = {"Cache-Control": "no-store"}
 _AUTHENTICATED = "heatcount.authenticated"
 
 
 class RequireApiKey:
-    """Programs send the key as a bearer token. A browser logs in, and has a cookie until logout or a restart."""
+    """Programs send the key as a bearer token. A browser logs in, and has a cookie until it logs out."""
 
-    def __init__(self, app: ASGIApp, key: str) -> None:
+    def __init__(self, app: ASGIApp, key: str, logins: Logins) -> None:
         self.app = app
         self.key = (key.strip() or key).encode()
-        self.sessions: collections.deque[bytes] = collections.deque(maxlen=_MOST_SESSIONS)
-        # Cookies ignore ports, so two servers on one host need different names.
-        self.cookie = f"heatcount-{secrets.token_hex(4)}"
+        self.logins = logins
         self.page = files(__package__).joinpath("login.html").read_text(encoding="utf-8")
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -47,7 +41,7 @@ class RequireApiKey:
             elif scope.get("method") == "POST" and scope["query_string"] == b"logout":
                 answer = self._log_out(connection)
             elif self._admits(connection):
-                scope[_AUTHENTICATED] = True
+                scope[_AUTHENTICATED] = lambda: self._admits(connection)
             else:
                 answer = self._refusal(connection)
         await answer(scope, receive, send)
@@ -57,15 +51,16 @@ class RequireApiKey:
         if scheme.lower() == "bearer":
             return secrets.compare_digest(token.strip().encode("latin-1"), self.key)
         from_our_page = connection.headers.get("sec-fetch-site", "none") in ("none", "same-origin")
-        return from_our_page and self._session(connection) in self.sessions
+        return from_our_page and self._token(connection) in self.logins
 
-    def _session(self, connection: HTTPConnection) -> bytes:
-        return _digest(connection.cookies.get(self.cookie, ""))
+    def _token(self, connection: HTTPConnection) -> str:
+        return connection.cookies.get(self.logins.cookie, "")
 
     def _log_out(self, connection: HTTPConnection) -> Response:
-        with suppress(ValueError):
-            self.sessions.remove(self._session(connection))
-        return RedirectResponse("?", 303)
+        self.logins.end(self._token(connection))
+        answer = RedirectResponse("?", 303, _NOT_CACHED)
+        answer.delete_cookie(self.logins.cookie)
+        return answer
 
     def _refusal(self, connection: HTTPConnection) -> Response:
         is_api = route_path(connection.scope).startswith(("/v1", "/v2"))
@@ -95,20 +90,57 @@ class RequireApiKey:
             return HTMLResponse(page_with_error, 401, _CHALLENGE)
         # Relative, so that it returns to the page that was asked for, behind any proxy.
         answer = RedirectResponse(f"?{query_after_login}", 303)
-        session = secrets.token_urlsafe()
-        self.sessions.append(_digest(session))
-        answer.set_cookie(self.cookie, session, httponly=True, samesite="strict", secure=request.url.is_secure)
+        token = self.logins.begin()
+        secure = request.url.is_secure
+        answer.set_cookie(self.logins.cookie, token, LOGIN_SECONDS, httponly=True, samesite="strict", secure=secure)
         return answer
 
 
-def _digest(session: str) -> bytes:
-    """Sessions are looked up by this, so that the time of a lookup says nothing of them."""
-    return hashlib.sha256(session.encode(errors="replace")).digest()
+class RequireKnownHost:
+    """For a server without a key. Another site can point its own name at this machine, and its page can then read it.
+
+    An address cannot be pointed anywhere, so any is accepted.
+    """
+
+    def __init__(self, app: ASGIApp, names: Iterable[str]) -> None:
+        self.app = app
+        self.names = {_host_name(name) for name in names}
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        answer = self.app
+        # Only a browser can be misled, and it always names a host.
+        host = None if scope["type"] == "lifespan" else Headers(scope=scope).get("host")
+        if host is not None and not self._knows(_host_name(host)):
+            detail = (
+                f"This server has no key, and does not answer to the name '{host[:100]}'. "
+                "Use its address, set HEATCOUNT_API_KEY, or allow the name with --allow-host."
+            )
+            answer = error_response(scope, 403, detail)
+        await answer(scope, receive, send)
+
+    def _knows(self, name: str) -> bool:
+        try:
+            ipaddress.ip_address(name)
+        except ValueError:
+            return name in self.names or is_loopback(name)
+        return True
+
+
+def _host_name(host: str) -> str:
+    """Without its port, in lower case."""
+    if host.startswith("["):
+        return host[1:].partition("]")[0]
+    return host.partition(":")[0].lower().removesuffix(".")
 
 
 def is_authenticated(request: Request) -> bool:
     """Whether the server has a key, and the request came with it or with a login."""
     return _AUTHENTICATED in request.scope
+
+
+def is_still_admitted(request: Request) -> bool:
+    """For an answer that goes on for long: false once the login that it came with has ended."""
+    return not is_authenticated(request) or request.scope[_AUTHENTICATED]()
 
 
 async def refuse_other_sites(request: Request) -> None:
@@ -148,42 +180,3 @@ def is_loopback(host: str) -> bool:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
         return host == "localhost" or host.endswith(".localhost")
-
-
-class LimitBody:
-    """Starlette's own limit answers in plain text; this one answers like every other error."""
-
-    def __init__(self, app: ASGIApp, megabytes: int, megabytes_by_path: Mapping[str, int] | None = None) -> None:
-        self.app = app
-        self.megabytes = megabytes
-        self.megabytes_by_path = megabytes_by_path or {}
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":
-            await self.app(scope, receive, send)
-            return
-        megabytes = self.megabytes_by_path.get(route_path(scope), self.megabytes)
-        limit = megabytes * 10**6
-        detail = f"The request is over the limit of {megabytes} MB. Send less."
-        if int(Headers(scope=scope).get("content-length", 0)) > limit:
-            await error_response(scope, 413, detail)(scope, receive, send)
-            return
-        received = 0
-        expects_body = scope["method"] in ("POST", "PUT")
-
-        async def counted() -> Message:
-            nonlocal received, expects_body
-            timeout = _STALL_SECONDS if expects_body else None
-            try:
-                async with asyncio.timeout(timeout):
-                    message = await receive()
-            except TimeoutError:
-                stalled = f"The upload stopped for {_STALL_SECONDS} s. Send it again."
-                raise HTTPException(408, stalled, {"Connection": "close"}) from None
-            received += len(message.get("body", b""))
-            expects_body = message.get("more_body", False)
-            if received > limit:
-                raise RefusedError(413, detail)
-            return message
-
-        await self.app(scope, counted, send)

@@ -45,12 +45,16 @@ class RefusedError(HTTPException, HeatcountError):
         return self.detail
 
 
+class DamagedFileError(HeatcountError, sqlite3.DatabaseError):
+    """A database that is not as the server left it. Whatever survives another failure of one survives this."""
+
+
 @contextmanager
 def blaming(field: str) -> Iterator[None]:
     """A mistake in the input, met inside the block, lies in this part of the request."""
     try:
         yield
-    except RefusedError:
+    except (RefusedError, DamagedFileError):
         raise
     except HeatcountError as error:
         status = 413 if isinstance(error, ImageTooLargeError) else 422
@@ -126,6 +130,10 @@ def answer_errors_with_problems(app: FastAPI) -> None:
             if methods:
                 headers = {"Allow": ", ".join(methods).upper()}
         return error_response(request.scope, error.status_code, error.detail, field, headers)
+
+    @app.exception_handler(DamagedFileError)
+    async def damaged(request: Request, error: DamagedFileError) -> JSONResponse:
+        return error_response(request.scope, 503, str(error))
 
     @app.exception_handler(ClientDisconnect)
     async def gone(request: Request, _: ClientDisconnect) -> JSONResponse:

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, NonNegativeFloat, PositiveInt, Valid
 
 from heatcount.errors import invalid_fields, needs_extra
 from heatcount.serve.api import build_api
-from heatcount.serve.models import load_models
+from heatcount.serve.models.loading import load_models
 from heatcount.serve.service import Service
 from heatcount.serve.settings import MAX_BODY_MB, MAX_QUEUE
 

@@ -76,6 +76,7 @@ class ModelDescription(BaseModel):
     runtime: str = Field(examples=["onnxruntime cpu"])
     max_side: int = Field(examples=[2048])
     sha256: str | None = Field(default=None, description="Of its file.")
+    has_file: bool = Field(default=False, description="Whether it is an ONNX file, which can be downloaded.")
     origin: Origin | None = None
 
 

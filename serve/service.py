@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from threading import Thread
 
@@ -12,14 +13,17 @@ from heatcount.inference.regions import RegionSource
 from heatcount.inference.result import CountResult
 from heatcount.serve.jobs.evaluations import Evaluations
 from heatcount.serve.jobs.job_queue import JobQueue
-from heatcount.serve.live.cameras import LiveCameras
-from heatcount.serve.live.site import Site
+from heatcount.serve.jobs.kind import JobResources
+from heatcount.serve.jobs.registry import JOB_KINDS
+from heatcount.serve.live.cameras import LiveSite
+from heatcount.serve.live.site import SiteConfig
 from heatcount.serve.logs import log
 from heatcount.serve.metrics import Metrics
-from heatcount.serve.model_registry import ModelRegistry, warm_up
-from heatcount.serve.settings import MAX_QUEUE, EvaluationSettings
+from heatcount.serve.models.registry import ModelRegistry, warm_up
+from heatcount.serve.models.store import StoredModels
+from heatcount.serve.settings import MAX_QUEUE, StateSettings
+from heatcount.serve.state_folder import StateFolder
 from heatcount.serve.teaching.frame_sets import FrameSets
-from heatcount.serve.teaching.stored_models import StoredModels
 from heatcount.serve.work_queue import WorkQueue
 
 
@@ -34,12 +38,14 @@ class Service:
         largest_batch = max(self.counters.batch_size(counter) for counter in counters.values())
         # One batch is decoded while another is in the network; more workers would only add memory.
         self.queue = WorkQueue(2 * largest_batch, max_queue, self.metrics)
+        self.state: StateFolder | None = None
+        """None for a server that stores nothing. So are its `jobs`, `evaluations`, `stored_models` and `sets`."""
+        self.jobs: JobQueue | None = None
         self.evaluations: Evaluations | None = None
         self.stored_models: StoredModels | None = None
         self.sets: FrameSets | None = None
-        self.load_model: Callable[[str], Counter] = Counter
-        """Opens a model's file as the others were opened. Set it before `open_evaluations`."""
-        self.live: LiveCameras | None = None
+        self._job_resources: JobResources | None = None
+        self.live: LiveSite | None = None
         """None for a server without a site."""
         self.not_ready: str | None = "The models are warming up."
         self.failure: HeatcountError | None = None
@@ -50,30 +56,30 @@ class Service:
         """The name of the model that answers requests which name none."""
         return self.counters.default
 
-    @default.setter
-    def default(self, name: str) -> None:
-        """Takes effect for the requests that come after."""
-        self.counters.set_default(name)
-
-    @property
-    def jobs(self) -> JobQueue | None:
-        """None for a server without a state folder."""
-        return self.evaluations.queue if self.evaluations else None
-
-    def open_evaluations(self, settings: EvaluationSettings) -> None:
-        """Open the state folder, for jobs of every kind, stored models and sets of frames."""
-        evaluations = Evaluations(settings, self.counters)
-        evaluations.queue.service = self
-        folder = evaluations.queue.state.path
-        sets = FrameSets(folder, settings.max_sets_mb)
-        self.stored_models = StoredModels(folder, self)
-        self.stored_models.load()
+    def open_state(self, settings: StateSettings, load_model: Callable[[str], Counter] = Counter) -> None:
+        """For jobs, stored models and sets of frames. `load_model` opens a model's file as the others were opened."""
+        roots = tuple(root.expanduser().resolve() for root in settings.data_roots)
+        for root in roots:
+            if not root.is_dir():
+                raise HeatcountError(f"The data root {root} is not a folder. Change --data-root.")
+        state = StateFolder(settings.state_dir)
+        settings = replace(settings, state_dir=state.path, data_roots=roots)
+        models = StoredModels(state.path, self.counters, load_model)
+        sets = FrameSets(state.path, settings.max_sets_mb)
+        self._job_resources = JobResources(self.counters, models, sets)
+        self.jobs = JobQueue(settings, [kind(settings, self._job_resources) for kind in JOB_KINDS])
+        self.evaluations = Evaluations(self.jobs)
+        self.state = state
+        self.stored_models = models
         self.sets = sets
-        self.evaluations = evaluations
 
-    def open_site(self, site: Site, folder: Path, load_model: Callable[[str], Counter] = Counter) -> None:
+    open_evaluations = open_state  # MOVING
+
+    def open_site(self, site: SiteConfig, folder: Path) -> None:
         """Its cameras start once the models are ready, and keep their history in `folder`."""
-        self.live = LiveCameras(site, folder, self.counters, self.metrics, load_model)
+        self.live = LiveSite(site, folder, self.counters, self.metrics, self.stored_models)
+        if self._job_resources:
+            self._job_resources.live = self.live
 
     def counter(self, name: str | None) -> Counter:
         """The default for None. An unknown name is refused with 404."""
@@ -104,14 +110,9 @@ class Service:
     def close(self) -> None:
         """Let the work that has begun end."""
         self._starter.join()
-        if self.live:
-            self.live.close()
-        self.queue.close()
-        if self.evaluations:
-            self.evaluations.close()
-        for store in (self.stored_models, self.sets):
-            if store:
-                store.close()
+        for part in (self.live, self.queue, self.jobs, self.stored_models, self.sets, self.state):
+            if part:
+                part.close()
 
     def _start(self) -> None:
         started = time.monotonic()
@@ -123,8 +124,8 @@ class Service:
                 self.not_ready = f"The model '{name}' failed its first count: {error}"
                 self.failure = HeatcountError(self.not_ready)
                 return
-        if self.evaluations:
-            self.evaluations.start()
+        if self.jobs:
+            self.jobs.start()
         if self.live:
             self.live.start()
         self.not_ready = None

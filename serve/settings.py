@@ -11,8 +11,8 @@ GPU_BATCH = 8
 
 
 @dataclass(frozen=True)
-class EvaluationSettings:
-    """Where jobs of every kind keep their state, and their limits. A megabyte is 10**6 bytes."""
+class StateSettings:
+    """Where a server keeps its jobs, models and sets, and their limits. A megabyte is 10**6 bytes."""
 
     state_dir: Path
     data_roots: tuple[Path, ...] = ()
@@ -33,3 +33,6 @@ def parse_port(value: str | int) -> int:
     if not 0 <= int(value) <= 65535:
         raise ValueError(value)
     return int(value)
+
+
+EvaluationSettings = StateSettings  # MOVING

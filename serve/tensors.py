@@ -19,6 +19,13 @@ from heatcount.serve.problems import RefusedError
 JSON_LENGTH_HEADER = "Inference-Header-Content-Length"
 MAX_BATCH = 32
 MAX_JSON_MB = 32
+# Parsing holds up every other thread, for a time that goes by the number of values. Each is known by a character.
+_MOST_IN_JSON = {
+    b",": (7_000_000, "values"),
+    b"[": (700_000, "arrays"),
+    b'"': (2000, "quotes"),
+    b"{": (1000, "objects"),
+}
 OutputName = Literal["density", "count"]
 _ONE_PIXEL_PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVQIHWNgAAAAAgABz8g15QAAAABJRU5ErkJggg=="
 _DTYPES = {"UINT8": "u1", "UINT16": "<u2", "FP32": "<f4"}
@@ -104,10 +111,16 @@ def read_request(
     json_length = int(declared)
     if json_length > MAX_JSON_MB * 10**6:
         raise RefusedError(413, f"The JSON is over the limit of {MAX_JSON_MB} MB. Send the tensors as binary data.")
+    for character, (most, things) in _MOST_IN_JSON.items():
+        if content.count(character, 0, json_length) > most:
+            raise RefusedError(413, f"The JSON is over the limit of {most} {things}. Send the tensors as binary data.")
     try:
-        request = InferenceRequest.model_validate_json(content[:json_length])
+        # Pydantic's own parser would take five times the memory.
+        request = InferenceRequest.model_validate(json.loads(content[:json_length]))
     except ValidationError as error:
         raise _bad(str(invalid_fields("This is not an inference request", error))) from error
+    except (ValueError, RecursionError) as error:
+        raise _bad(f"This is not an inference request: it is not JSON ({error}).") from error
     batches: dict[str, list[ImageSource]] = {}
     rest = memoryview(content)[json_length:]
     for tensor in request.inputs:

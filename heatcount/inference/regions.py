@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -10,29 +11,36 @@ from typing import Annotated, Any, Literal
 
 import numpy as np
 import shapely
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, FailFast, Field, ValidationError
 from shapely.geometry.base import BaseGeometry
 
 from heatcount.errors import HeatcountError, invalid_fields
 from heatcount.files import read_bytes
 from heatcount.imaging.pixels import Size
 from heatcount.imaging.reading import InputWarning
-from heatcount.inference.density import Density, even_edges
+from heatcount.inference.coverage import covered_shares, edges_of, sums_inside
+from heatcount.inference.density import Density
 
 MAX_REGIONS = 256
 MAX_VERTICES = 10_000
 MAX_BYTES = 1_000_000
+MAX_NAME_LENGTH = 200
+MAX_TANGLE = 50_000
+"""Pairs of edges whose bounding boxes overlap, within a region or with an ignored area. Each pair takes time."""
+MAX_CROSSINGS = 2_000
+"""Places where the outline of an ignored area meets another region's."""
 
 # Of the frame's side. A corner may be clicked just outside it.
 _EDGE_TOLERANCE = 0.02
 _SHAPE_TOLERANCE = 0.02
 # In square pixels.
 _LEAST_AREA = 4
+_EDGES_AT_ONCE = 32
 
 _Coordinate = Annotated[float, Field(ge=-1e6, le=1e6)]
 _Corner = Annotated[list[_Coordinate], Field(min_length=2, max_length=3)]
-_Ring = Annotated[list[_Corner], Field(min_length=3)]
-_Rings = Annotated[list[_Ring], Field(min_length=1)]
+_Ring = Annotated[list[_Corner], Field(min_length=3), FailFast()]
+_Rings = Annotated[list[_Ring], Field(min_length=1), FailFast()]
 _Side = Annotated[int, Field(ge=1, le=10**6)]
 
 
@@ -43,13 +51,14 @@ class _Polygon(BaseModel):
 
 class _MultiPolygon(BaseModel):
     type: Literal["MultiPolygon"]
-    coordinates: Annotated[list[_Rings], Field(min_length=1)]
+    coordinates: Annotated[list[_Rings], Field(min_length=1), FailFast()]
 
 
 class _Properties(BaseModel):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
     name: str = Field(min_length=1)
+    region_id: str | None = None
     area_m2: float | None = Field(None, ge=1e-6, allow_inf_nan=False)
     ignore: bool | None = None
     # On each feature, for a GIS keeps properties and drops anything else.
@@ -63,7 +72,7 @@ class _Feature(BaseModel):
 
 
 class _Collection(BaseModel):
-    features: list[_Feature] = Field(min_length=1, max_length=MAX_REGIONS)
+    features: list[_Feature] = Field(min_length=1, max_length=MAX_REGIONS, fail_fast=True)
 
 
 @dataclass(frozen=True)
@@ -77,6 +86,8 @@ class Region:
     """Of the frame that it was drawn on. Without it, the shape is taken to be in any frame's own pixels."""
     ignored: bool = False
     """Nobody in it is counted, in the whole frame or in another region."""
+    id: str | None = None
+    """The property `region_id`. On a live camera, it stays the same when the region is renamed or redrawn."""
 
     def outlines(self) -> Iterator[np.ndarray]:
         """`[corners, 2]` for each of its rings."""
@@ -95,6 +106,7 @@ class Region:
         width, height = self.frame_size or (None, None)
         properties = {
             "name": self.name,
+            "region_id": self.id,
             "area_m2": self.area_m2,
             "ignore": self.ignored or None,
             "frame_width": width,
@@ -112,12 +124,15 @@ class Region:
 RegionSource = str | os.PathLike[str] | bytes | Mapping[str, Any] | Sequence[Region]
 
 
-def read_regions(source: RegionSource) -> list[Region]:
-    """From a GeoJSON file, its bytes or its parsed content: a FeatureCollection, or one Feature."""
+def read_regions(source: RegionSource, limited: bool = True) -> list[Region]:
+    """From a GeoJSON file, its bytes or its parsed content: a FeatureCollection, or one Feature.
+
+    Regions that were accepted once, and stored, are read again without being `limited`.
+    """
     if isinstance(source, str | os.PathLike):
-        return _parse(read_bytes(Path(source)), os.fspath(source))
+        return _parse(read_bytes(Path(source)), os.fspath(source), limited)
     if isinstance(source, bytes | Mapping):
-        return _parse(source, "The regions file")
+        return _parse(source, "The regions file", limited)
     return list(source)
 
 
@@ -129,31 +144,44 @@ def regions_as_json(regions: Sequence[Region]) -> dict[str, Any]:
 def count_regions(
     regions: Sequence[Region], density: Density, size: Size
 ) -> tuple[dict[str, dict[str, float]], list[InputWarning]]:
-    """Each region's `count`, and `per_m2` where it has an area; and warnings of those that do not fit the frame."""
+    """Each region's `count`, and `per_m2` where it has an area; and warnings of those that do not fit the frame.
+
+    The `density` is from `without_ignored`. An ignored area leaves a region's square metres as well as its count.
+    """
+    warnings = list(filter(None, (_misfit(region, size) for region in regions)))
+    counted = [region.in_frame(size) for region in regions if not region.ignored]
+    whole_shapes = tuple(region.shape for region in counted)
+    shapes: Sequence[BaseGeometry] = whole_shapes
+    if ignored := _ignored_shapes(regions, size):
+        shapes = _without(whole_shapes, ignored)
+        # The people of a cell that is partly ignored all stand in the rest of it.
+        kept_shares = 1 - covered_shares(_union(ignored), density.shape, size)
+        density = np.divide(density, kept_shares, out=np.zeros(density.shape), where=kept_shares > 0)
     counts = {}
-    warnings = []
-    for region in regions:
-        if warning := _misfit(region, size):
-            warnings.append(warning)
-        if region.ignored:
-            continue
-        window, shares = _cell_shares(region.in_frame(size).shape, density.shape, size)
-        people = float((shares * density[window]).sum())
+    for region, shape, people in zip(counted, shapes, sums_inside(shapes, density, size).tolist(), strict=True):
         counts[region.name] = {"count": people}
         if region.area_m2:
-            counts[region.name]["per_m2"] = people / region.area_m2
+            watched_m2 = region.area_m2 * shape.area / region.shape.area
+            counts[region.name]["per_m2"] = people / watched_m2 if watched_m2 else 0.0
     return counts, warnings
 
 
 def without_ignored(regions: Sequence[Region], density: Density, size: Size) -> Density:
     """The density with nobody in the ignored regions."""
-    ignored = tuple(region.in_frame(size).shape for region in regions if region.ignored)
+    ignored = _ignored_shapes(regions, size)
     if not ignored:
         return density
-    window, shares = _cell_shares(_union(ignored), density.shape, size)
-    kept = density.copy()
-    kept[window] *= (1 - shares).clip(0)
-    return kept
+    kept_shares = 1 - covered_shares(_union(ignored), density.shape, size)
+    return (density * kept_shares).astype(density.dtype)
+
+
+def watched_share(regions: Sequence[Region], size: Size) -> float:
+    """How much of the frame is not ignored, from 0 to 1."""
+    return 1 - covered_shares(_union(_ignored_shapes(regions, size)), (1, 1), size).item()
+
+
+def _ignored_shapes(regions: Sequence[Region], size: Size) -> tuple[shapely.MultiPolygon, ...]:
+    return tuple(region.in_frame(size).shape for region in regions if region.ignored)
 
 
 def _misfit(region: Region, size: Size) -> InputWarning | None:
@@ -177,7 +205,7 @@ def _misfit(region: Region, size: Size) -> InputWarning | None:
     return InputWarning("region_outside", f"The region '{region.name}' {fault} {frame}. {fix}")
 
 
-def _parse(content: bytes | Mapping[str, Any], name: str) -> list[Region]:
+def _parse(content: bytes | Mapping[str, Any], name: str, limited: bool) -> list[Region]:
     if isinstance(content, bytes) and len(content) > MAX_BYTES:
         raise HeatcountError(f"{name} is over the limit of {MAX_BYTES // 10**6} MB. Simplify the polygons.")
     try:
@@ -185,28 +213,87 @@ def _parse(content: bytes | Mapping[str, Any], name: str) -> list[Region]:
         if not isinstance(record, Mapping):
             raise ValueError("it is not a FeatureCollection")
         collection = {"features": [record]} if "geometry" in record else record
-        regions = [_region(feature) for feature in _Collection.model_validate(collection).features]
+        features = _Collection.model_validate(collection).features
+        if sum(len(ring) for feature in features for rings in _parts(feature) for ring in rings) > MAX_VERTICES:
+            raise HeatcountError(f"{name} is over the limit of {MAX_VERTICES} vertices. Simplify the polygons.")
+        regions = list(map(_region, features))
     except ValidationError as error:
         raise invalid_fields(f"{name} is not GeoJSON polygons with a name property", error) from error
     except (ValueError, RecursionError) as error:
         raise HeatcountError(f"{name} is not GeoJSON: {error}.") from error
-    if sum(shapely.get_num_coordinates(region.shape) for region in regions) > MAX_VERTICES:
-        raise HeatcountError(f"{name} is over the limit of {MAX_VERTICES} vertices. Simplify the polygons.")
+    if limited:
+        check_limits(regions, name)
     names = [region.name for region in regions]
     for region in regions:
         if names.count(region.name) > 1:
             raise HeatcountError(f"{name} has two regions named '{region.name}'. Rename one.")
         if not region.shape.is_valid:
-            cause = shapely.is_valid_reason(region.shape)
-            raise HeatcountError(f"{name}: '{region.name}' is not a simple polygon ({cause}). Draw it again.")
+            raise HeatcountError(f"{name}: {_why_invalid(region)}")
     return regions
 
 
-def _region(feature: _Feature) -> Region:
+def check_limits(regions: Sequence[Region], name: str) -> None:
+    """Refuse regions that would be slow to count with, and long names. `name` is what messages call them."""
+    for region in regions:
+        if max(len(region.name), len(region.id or "")) > MAX_NAME_LENGTH:
+            raise HeatcountError(
+                f"{name}: the name '{region.name[:40]}…' is over the limit of {MAX_NAME_LENGTH} characters. Shorten it."
+            )
+    # At one resolution, as they will be when they are counted.
+    size = next((region.frame_size for region in regions if region.frame_size), (1, 1))
+    edges, owners = edges_of([region.in_frame(size).shape for region in regions])
+    lines = np.asarray(shapely.linestrings(edges))
+    is_ignored = np.array([region.ignored for region in regions], bool)[owners]
+    tangle = 0
+    crossings = 0
+    for index, region in enumerate(regions):
+        is_own = owners == index
+        # Each pair of ignored areas is looked at once.
+        is_other = is_ignored & (owners < index) if region.ignored else is_ignored
+        own_lines = lines[is_own]
+        own_tree = shapely.STRtree(own_lines)
+        other_lines = lines[is_other]
+        for first in range(0, len(own_lines), _EDGES_AT_ONCE):
+            some, near = own_tree.query(own_lines[first : first + _EDGES_AT_ONCE])
+            tangle += int(np.count_nonzero(near > first + some + 1))
+            _check_tangle(tangle, crossings, region, name)
+        nearby = other_lines[shapely.STRtree(other_lines).query(region.shape.envelope)] if len(other_lines) else []
+        for first in range(0, len(nearby), _EDGES_AT_ONCE):
+            tangle += own_tree.query(nearby[first : first + _EDGES_AT_ONCE]).shape[1]
+            crossings += own_tree.query(nearby[first : first + _EDGES_AT_ONCE], "intersects").shape[1]
+            _check_tangle(tangle, crossings, region, name)
+
+
+def _check_tangle(tangle: int, crossings: int, region: Region, name: str) -> None:
+    if tangle > MAX_TANGLE:
+        cause = f"over {MAX_TANGLE} pairs of edges run close together"
+    elif crossings > MAX_CROSSINGS:
+        cause = f"outlines cross those of ignored areas over {MAX_CROSSINGS} times"
+    else:
+        return
+    raise HeatcountError(f"{name} is too tangled at '{region.name}': {cause}, which is the limit. Simplify it.")
+
+
+def _why_invalid(region: Region) -> str:
+    reason = shapely.is_valid_reason(region.shape)
+    if reason.startswith("Too few points") or not region.shape.convex_hull.area:
+        return f"The outline of '{region.name}' encloses nothing. Give it three corners that are not in a line."
+    x, y = map(float, re.findall(r"[^\s\[\]]+", reason[reason.index("[") :])[:2])
+    if "intersection" in reason:
+        return (
+            f"The outline of '{region.name}' crosses itself near x {x:.0f}, y {y:.0f}. Move a corner, or draw it again."
+        )
+    return f"A hole or a part of '{region.name}' is out of place near x {x:.0f}, y {y:.0f}. Draw it again."
+
+
+def _parts(feature: _Feature) -> list[_Rings]:
     geometry = feature.geometry
-    parts = [geometry.coordinates] if isinstance(geometry, _Polygon) else geometry.coordinates
+    return [geometry.coordinates] if isinstance(geometry, _Polygon) else geometry.coordinates
+
+
+def _region(feature: _Feature) -> Region:
     polygons = []
-    for rings in parts:
+    for rings in _parts(feature):
         shell, *holes = [[corner[:2] for corner in ring] for ring in rings]
         polygons.append(shapely.Polygon(shell, holes))
     given = feature.properties
@@ -215,7 +302,14 @@ def _region(feature: _Feature) -> Region:
         frame_size = given.frame_width, given.frame_height
     elif given.frame_width or given.frame_height:
         raise ValueError(f"'{given.name}' needs both frame_width and frame_height")
-    return Region(given.name, shapely.MultiPolygon(polygons), given.area_m2, frame_size, bool(given.ignore))
+    return Region(
+        given.name,
+        shapely.MultiPolygon(polygons),
+        given.area_m2,
+        frame_size,
+        bool(given.ignore),
+        given.region_id or None,
+    )
 
 
 @lru_cache(maxsize=64)
@@ -223,27 +317,7 @@ def _union(shapes: tuple[shapely.MultiPolygon, ...]) -> BaseGeometry:
     return shapely.union_all(shapes)
 
 
-@lru_cache(maxsize=MAX_REGIONS + 1)
-def _cell_shares(shape: BaseGeometry, grid: tuple[int, ...], size: Size) -> tuple[tuple[slice, slice], np.ndarray]:
-    """The rows and columns that a shape touches, and how much of each cell there it covers.
-
-    A cell that an edge crosses is shared by area, so regions that tile the frame sum to the count.
-    """
-    xs = even_edges(size[0], grid[1])
-    ys = even_edges(size[1], grid[0])
-    left, top, right, bottom = shape.bounds
-    columns = np.flatnonzero((xs[1:] > left) & (xs[:-1] < right))
-    rows = np.flatnonzero((ys[1:] > top) & (ys[:-1] < bottom))
-    shares = np.zeros((len(rows), len(columns)))
-    if not shares.size:
-        return (slice(0), slice(0)), np.zeros((0, 0))
-    # Row by row, so that each cell meets only the few edges near it.
-    for row, row_shares in zip(rows, shares, strict=True):
-        strip = shape.intersection(shapely.box(0, ys[row], size[0], ys[row + 1]))
-        shapely.prepare(strip)
-        cells = shapely.box(xs[columns], ys[row], xs[columns + 1], ys[row + 1])
-        covered = shapely.covers(strip, cells)
-        crossed = shapely.intersects(strip, cells) & ~covered
-        row_shares[covered] = 1
-        row_shares[crossed] = shapely.area(shapely.intersection(strip, cells[crossed])) / (xs[1] * ys[1])
-    return (slice(rows[0], rows[-1] + 1), slice(columns[0], columns[-1] + 1)), shares
+@lru_cache(maxsize=64)
+def _without(shapes: tuple[BaseGeometry, ...], ignored: tuple[shapely.MultiPolygon, ...]) -> list[BaseGeometry]:
+    """A camera's regions are one entry of the cache, however many they are."""
+    return list(shapely.difference(np.array(shapes, object), _union(ignored)))

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from fractions import Fraction
 from threading import Event
 from typing import NamedTuple, Protocol
@@ -52,19 +53,19 @@ class PacketSource(Protocol):
         """One connection's frames, in real time. Raises `StreamError` when none has come for `timeout` seconds."""
 
 
+@dataclass
 class AddressSource:
     """The packets at a `StreamAddress`. A file is played at its own speed, over and over."""
 
-    def __init__(self, address: StreamAddress) -> None:
-        self._address = address
-        self._refusals = 0
+    address: StreamAddress
+    _refusals: int = field(default=0, init=False, compare=False)
 
     def packets(self, timeout: float, stopping: Event) -> Iterator[Encoded]:
         """As `PacketSource.packets`."""
-        url = self._address.urls[self._refusals % len(self._address.urls)]
+        url = self.address.urls[self._refusals % len(self.address.urls)]
         # FFmpeg's errors carry the address, so none of them is chained to ours.
         try:
-            if self._address.is_file:
+            if self.address.is_file:
                 yield from _looped(url, stopping)
             else:
                 yield from self._received(url, timeout)
@@ -77,7 +78,7 @@ class AddressSource:
             raise StreamError(str(error.strerror)) from None
 
     def _received(self, url: str, timeout: float) -> Iterator[Encoded]:
-        device_format = self._address.device_format
+        device_format = self.address.device_format
         with _connected(url, device_format, timeout) as source:
             stream = _video_stream(source)
             last_frame = time.monotonic()

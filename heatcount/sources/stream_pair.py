@@ -19,7 +19,7 @@ _LONGEST_LAG = 1.2
 
 
 @dataclass(frozen=True)
-class View:
+class Observation:
     """What a camera shows at one moment."""
 
     state: CameraState
@@ -50,7 +50,7 @@ class StreamPair:
         self._camera = Camera()
         self._steady = SteadyCamera(self._camera)
 
-    def look(self, camera: Camera) -> View:
+    def look(self, camera: Camera) -> Observation:
         """The newest pair, scaled and aligned as `camera` says, or why there is none to count."""
         if camera != self._camera:
             self._camera = camera
@@ -63,22 +63,22 @@ class StreamPair:
             if cause:
                 faults[modality] = f"The {modality} stream is {states[modality]}: {cause}."
         if "connecting" in states.values():
-            return View("connecting")
+            return Observation("connecting")
         reason = " ".join(faults.values())
         live = {modality: pictures[modality] for modality in states if states[modality] == "live"}
         frozen = {modality: pictures[modality] for modality in states if states[modality] == "frozen"}
         if not live and not frozen:
-            return View("offline", reason)
+            return Observation("offline", reason)
         seconds, pair = self._paired(live or frozen)
         if self._check_obscured and shows_nothing(pair):
             reason = f"Nothing can be seen. Is the lens covered, fogged or out of focus? {reason}"
-            return View("obscured", reason.strip(), pair, seconds)
+            return Observation("obscured", reason.strip(), pair, seconds)
         if not live:
-            return View("frozen", reason, pair, seconds)
+            return Observation("frozen", reason, pair, seconds)
         for modality, fault in faults.items():
             message = f"{fault} The count is from the {pair.modality} stream alone."
             pair = pair.warned(InputWarning(f"{modality}_lost", message))
-        return View("live", None, pair, seconds, tuple(faults))
+        return Observation("live", None, pair, seconds, tuple(faults))
 
     def _newest_pictures(self) -> dict[Modality, Picture]:
         """Each stream's frame at the last moment that all of them have reached."""

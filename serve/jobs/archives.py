@@ -3,22 +3,34 @@
 import io
 import shutil
 import stat
+import string
 import zipfile
 import zlib
 from collections.abc import Callable
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import BinaryIO, cast
+from urllib.parse import quote
 
 from heatcount.errors import HeatcountError
+from heatcount.files import write_text
 from heatcount.serve.problems import RefusedError, is_disk_full
 
 MAX_FILES = 200_000
+MAX_FOLDERS = 10_000
 MAX_FILE_MB = 500
 MAX_LABEL_MB = 50
+NOTES = ".upload-notes"
+"""The name of a file that says what an upload's owner should know of it."""
+
 _MAX_DEPTH = 32
 _MAX_LISTING_BYTES = 64 * 2**20
 _LABEL_SUFFIXES = frozenset({".json", ".xml", ".mat", ".txt", ".csv"})
 _ENCRYPTED = 1
+_UTF8_NAME = 0x800
+_UNKNOWN_NAMES = (
+    "The zip does not say how its file names are encoded, so those with other letters than A to Z cannot be known. "
+    "They are shown with codes, as in '{}'. To keep them, zip it with UTF-8 names."
+)
 
 
 class _SmallReads(io.RawIOBase):
@@ -45,15 +57,20 @@ def unpack(file: BinaryIO, folder: Path, max_unpacked_mb: int, check: Callable[[
     `zipfile` stops at a member's declared size, so the listing's totals hold.
     """
     try:
-        with zipfile.ZipFile(cast(BinaryIO, _SmallReads(file)), metadata_encoding="utf-8") as archive:
+        with zipfile.ZipFile(cast(BinaryIO, _SmallReads(file))) as archive:
             members = archive.infolist()
             _check_totals(members, folder, max_unpacked_mb)
-            for member, path in [(member, _checked_path(member)) for member in members]:
+            names = [_name(member) for member in members]
+            paths = list(map(_checked_path, members, names))
+            _check_folders(paths)
+            for member, name, path in zip(members, names, paths, strict=True):
                 check()
-                if not member.filename.endswith(("/", "\\")):
+                if not name.endswith(("/", "\\")) and NOTES not in path.parts:
                     _extract(archive, member, folder / path)
+            if unknown := [name for member, name in zip(members, names, strict=True) if not _known_name(member)]:
+                write_text(folder / NOTES, _UNKNOWN_NAMES.format(unknown[0][:200]))
     except UnicodeDecodeError as error:
-        raise HeatcountError("The zip's file names are not UTF-8. Zip it with UTF-8 names, or rename them.") from error
+        raise HeatcountError("The zip says that its file names are UTF-8, and they are not. Zip it again.") from error
     except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, ValueError, OverflowError) as error:
         raise HeatcountError(f"The upload is not a whole zip file ({error}). Zip the data set again.") from error
 
@@ -72,8 +89,36 @@ def _check_totals(members: list[zipfile.ZipInfo], folder: Path, max_unpacked_mb:
         raise RefusedError(507, f"The server has no room for {size / 10**6:.0f} MB. Delete old jobs, or send less.")
 
 
-def _checked_path(member: zipfile.ZipInfo) -> PurePosixPath:
-    name = member.filename
+def _check_folders(paths: list[PurePosixPath]) -> None:
+    """Each takes a block of the disk, however little it takes of the zip."""
+    folders: set[PurePosixPath] = set()
+    for parent in {path.parent for path in paths}:
+        folders.update([parent, *parent.parents])
+        if len(folders) > MAX_FOLDERS:
+            raise _too_large(f"The zip has more than the limit of {MAX_FOLDERS} folders. Send only the split to score.")
+
+
+def _known_name(member: zipfile.ZipInfo) -> str | None:
+    """None for a name in a Windows code page: the zip does not say which. macOS writes UTF-8 without saying so."""
+    if member.flag_bits & _UTF8_NAME:
+        return member.filename
+    try:
+        return _name_bytes(member).decode()
+    except UnicodeDecodeError:
+        return None
+
+
+def _name_bytes(member: zipfile.ZipInfo) -> bytes:
+    """`zipfile` has read them as code page 437. A null byte ends a name."""
+    return member.orig_filename.partition("\0")[0].encode("cp437")
+
+
+def _name(member: zipfile.ZipInfo) -> str:
+    """One that cannot be known is percent-encoded, so that it still matches the same name on its label."""
+    return _known_name(member) or quote(_name_bytes(member), safe=f" {string.punctuation}")
+
+
+def _checked_path(member: zipfile.ZipInfo, name: str) -> PurePosixPath:
     # PowerShell writes backslashes.
     path = PurePosixPath(name.replace("\\", "/"))
     if path.is_absolute() or ".." in path.parts or any(PureWindowsPath(part).drive for part in path.parts):

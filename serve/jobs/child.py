@@ -11,6 +11,7 @@ import subprocess
 import sys
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
+from pathlib import Path
 from pkgutil import resolve_name
 from queue import Empty, Queue
 from threading import Thread
@@ -87,7 +88,11 @@ def _serve_task() -> None:
     # Ctrl+C reaches the whole group, and the server decides what becomes of the job.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     task = json.loads(sys.stdin.readline())
-    Thread(target=_end_with_input, daemon=True).start()
+    # On Windows, loading NumPy or SciPy hangs while a thread reads the standard input, so the pipe is moved off it.
+    from_server = os.dup(sys.stdin.fileno())
+    with Path(os.devnull).open("rb") as nothing:
+        os.dup2(nothing.fileno(), sys.stdin.fileno())
+    Thread(target=_end_with_input, args=[from_server], daemon=True).start()
     # Whatever else is printed goes to the server's log.
     to_server = os.fdopen(os.dup(sys.stdout.fileno()), "w")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
@@ -101,9 +106,8 @@ def _serve_task() -> None:
         send(error=str(error))
 
 
-def _end_with_input() -> None:
-    # Not through sys.stdin, whose lock would then be held while the interpreter shuts down.
-    while os.read(sys.stdin.fileno(), 1):
+def _end_with_input(descriptor: int) -> None:
+    while os.read(descriptor, 1):
         pass
     os._exit(1)
 

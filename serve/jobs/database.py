@@ -1,16 +1,17 @@
-"""Jobs of every kind in SQLite. Several servers may share the file; each runs only the jobs that it owns."""
+"""Jobs of every kind in SQLite."""
 
 import dataclasses
 import json
 import secrets
 import sqlite3
 import time
-from collections.abc import Callable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, get_args
 
 from heatcount.serve.database import Database
+from heatcount.serve.expiry import expiry_time
 
 JobStatus = Literal["queued", "running", "done", "failed", "cancelled"]
 
@@ -40,8 +41,12 @@ _MIGRATIONS = (
     DROP TABLE images;
     UPDATE jobs SET turn = created, done = (SELECT count(*) FROM items WHERE job = jobs.id)
     """,
+    """
+    ALTER TABLE jobs DROP COLUMN owner;
+    CREATE TABLE running_hours (start INTEGER PRIMARY KEY)
+    """,
 )
-FORMAT_VERSION = len(_MIGRATIONS)
+_HOUR_SECONDS = 3600
 
 
 @dataclass(frozen=True)
@@ -62,23 +67,21 @@ class StoredJob:
     seconds_left: float | None
     result: dict[str, Any] | None
     error: str | None
-    owner: str
 
 
 class JobDatabase(Database):
     """A job's items are the parts of its work that are done, such as scored images. It resumes from them."""
 
-    def __init__(self, path: Path, owner: str) -> None:
-        super().__init__(path, _MIGRATIONS, "the jobs")
-        self.owner = owner
+    def __init__(self, path: Path, describes: Iterable[Path] = ()) -> None:
+        super().__init__(path, _MIGRATIONS, "the jobs", describes)
 
     def add(self, kind: str, request: dict[str, Any], total: int, upload: str | None = None) -> str:
         """Queue a job, and return its id."""
         job_id = secrets.token_hex(8)
         now = time.time()
         self.query(
-            "INSERT INTO jobs (id, kind, request, upload, total, created, turn, owner) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-            *(job_id, kind, json.dumps(request), upload, total, now, now, self.owner),
+            "INSERT INTO jobs (id, kind, request, upload, total, created, turn) VALUES (?, ?, ?, ?, ?, ?, ?)",
+            *(job_id, kind, json.dumps(request), upload, total, now, now),
         )
         return job_id
 
@@ -99,7 +102,7 @@ class JobDatabase(Database):
         return [_job(row) for row in rows]
 
     def unfinished(self) -> list[StoredJob]:
-        """Of every server, in the order of their turns."""
+        """In the order of their turns."""
         return [_job(row) for row in self.query(f"SELECT * FROM jobs WHERE {_UNFINISHED} ORDER BY turn, rowid")]
 
     def totals(self, kind: str | None = None) -> dict[str, int]:
@@ -116,8 +119,8 @@ class JobDatabase(Database):
         return {row[0] for row in self.query("SELECT DISTINCT upload FROM jobs WHERE upload IS NOT NULL")}
 
     def waiting(self, kind: str) -> list[StoredJob]:
-        """This server's unfinished jobs of one kind."""
-        return [job for job in self.unfinished() if job.kind == kind and job.owner == self.owner]
+        """The unfinished jobs of one kind."""
+        return [job for job in self.unfinished() if job.kind == kind]
 
     def start_next(self, kind: str) -> StoredJob | None:
         """Mark the job whose turn it is as running."""
@@ -174,32 +177,23 @@ class JobDatabase(Database):
         sql = "UPDATE jobs SET status = 'queued', turn = coalesce(?, turn) WHERE id = ? AND status = 'running'"
         self.query(sql, turn, job_id)
 
-    def adopt(self, living: set[str], can_run: Callable[[StoredJob], bool] = lambda job: True) -> dict[str, int]:
-        """Take over the jobs of servers that have gone. Returns how often each has died without progress.
-
-        One that this server cannot run is queued for another.
-        """
-        crashes = {}
-        with self.transaction():
-            for job in self.unfinished():
-                if job.owner in living:
-                    continue
-                owner = self.owner if can_run(job) else job.owner
-                rows = self.query(
-                    "UPDATE jobs SET owner = ?, crashes = crashes + (status = 'running'), status = 'queued' "
-                    "WHERE id = ? RETURNING crashes",
-                    *(owner, job.id),
-                )
-                crashes[job.id] = rows[0][0]
-        return crashes
+    def recover(self) -> dict[str, int]:
+        """Queue the jobs that were running when a server died. Returns how often each has without progress."""
+        sql = "UPDATE jobs SET crashes = crashes + 1, status = 'queued' WHERE status = 'running' RETURNING id, crashes"
+        return {row["id"]: row["crashes"] for row in self.query(sql)}
 
     def delete(self, job_id: str) -> None:
         """With its items."""
         self.query("DELETE FROM jobs WHERE id = ?", job_id)
 
     def expire(self, seconds: float) -> None:
-        """Delete the jobs that ended longer ago."""
-        self.query("DELETE FROM jobs WHERE finished < ?", time.time() - seconds)
+        """Delete the jobs that ended longer ago. A leap of the clock ages none."""
+        now = time.time()
+        rows = self.query("SELECT start FROM running_hours UNION SELECT finished FROM jobs WHERE finished")
+        expired = expiry_time(seconds, now, [row[0] for row in rows])
+        self.query("DELETE FROM jobs WHERE finished <= ?", expired)
+        self.query("DELETE FROM running_hours WHERE start < ?", expired - _HOUR_SECONDS)
+        self.query("INSERT OR IGNORE INTO running_hours VALUES (?)", int(now // _HOUR_SECONDS) * _HOUR_SECONDS)
 
 
 def _job(row: sqlite3.Row) -> StoredJob:

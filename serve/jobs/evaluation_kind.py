@@ -14,8 +14,8 @@ from heatcount.scoring.metrics import ImageScore
 from heatcount.serve.jobs.kind import JobInterruptedError, JobKind, RunningJob
 from heatcount.serve.jobs.records import JobRequest
 from heatcount.serve.jobs.sources import allowed_folder, check_samples, in_users_terms, open_split
-from heatcount.serve.jobs.store import EVALUATION
-from heatcount.serve.jobs.uploads import data_folder
+
+EVALUATION = "evaluation"
 
 
 class EvaluationKind(JobKind):
@@ -23,26 +23,22 @@ class EvaluationKind(JobKind):
 
     name = EVALUATION
 
-    def folder_of(self, request: JobRequest) -> Path:
-        """Where its data set is."""
-        if request.upload:
-            return data_folder(self.queue.state.uploads / request.upload)
-        return allowed_folder(request.folder or "", self.queue.roots)
-
     def run(self, running: RunningJob) -> dict[str, Any]:
         request = JobRequest.model_validate(running.job.request)
-        path = self.unpacked_upload(running) if request.upload else self.folder_of(request)
+        roots = self.settings.data_roots
+        path = self.unpacked_upload(running) if request.upload else allowed_folder(request.folder or "", roots)
         with in_users_terms(request, path, "dataset"):
             result = self._score(running, request, path)
         for warning in result["warnings"]:
             warning["message"] = warning["message"].replace(str(path), request.name)
+        result["warnings"] += [asdict(InputWarning("upload", note)) for note in running.upload_notes()]
         return result
 
     def _score(self, running: RunningJob, request: JobRequest, path: Path) -> dict[str, Any]:
         counter = request.applied_to(self.counter(running.job))
         # A folder may have changed since, and the page's uploads are not looked at until now.
         if request.folder or not running.job.total:
-            roots = [path] if request.upload else self.queue.roots
+            roots = [path] if request.upload else self.settings.data_roots
             check_samples(request, path, roots)
         dataset, split, samples = open_split(request, path)
         labeled = [sample for sample in samples if sample.labeled]

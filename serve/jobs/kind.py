@@ -1,18 +1,20 @@
-"""What a kind of job provides, and what the queue gives it while it runs."""
+"""What a kind of job provides, and what it is given."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 from heatcount.errors import HeatcountError
 from heatcount.inference.counter import Counter
 from heatcount.serve.jobs.database import JobDatabase, StoredJob
-from heatcount.serve.jobs.uploads import data_folder, unpack_waiting
-
-if TYPE_CHECKING:
-    from heatcount.serve.jobs.job_queue import JobQueue
-    from heatcount.serve.service import Service
+from heatcount.serve.jobs.uploads import data_folder, unpack_waiting, upload_notes
+from heatcount.serve.live.cameras import LiveSite
+from heatcount.serve.models.registry import ModelRegistry
+from heatcount.serve.models.store import StoredModels
+from heatcount.serve.settings import StateSettings
+from heatcount.serve.teaching.frame_sets import FrameSets
 
 # Between looks at the database for a cancellation.
 _LOOK_SECONDS = 0.1
@@ -25,10 +27,14 @@ class JobInterruptedError(Exception):
 class RunningJob:
     """One job, during one of its turns."""
 
-    def __init__(self, job: StoredJob, database: JobDatabase, folder: Path, should_stop: Callable[[], bool]) -> None:
+    def __init__(
+        self, job: StoredJob, database: JobDatabase, folder: Path, upload: Path, should_stop: Callable[[], bool]
+    ) -> None:
         self.job = job
         self.folder = folder
         """For its own files, which go when it does. It is not made until a file is written."""
+        self.upload = upload
+        """The folder of its upload, if it has one."""
         self._database = database
         self._should_stop = should_stop
         self._next_look = 0.0
@@ -61,6 +67,20 @@ class RunningJob:
         """Progress, for work that is not in items."""
         self._database.set_progress(self.job.id, done, total, activity, seconds_left)
 
+    def upload_notes(self) -> list[str]:
+        """A sentence for each zip of its upload that was left out, or whose names may be wrong."""
+        return upload_notes(self.upload)
+
+
+@dataclass
+class JobResources:
+    """The parts of a server that jobs work with."""
+
+    counters: ModelRegistry
+    stored_models: StoredModels
+    sets: FrameSets
+    live: LiveSite | None = None
+
 
 class JobKind:
     """Each kind has a worker of its own, so a long job holds up only its like."""
@@ -71,33 +91,23 @@ class JobKind:
     changes_models: ClassVar[bool] = False
     """Then only whoever may change the models may cancel or delete it."""
 
-    def __init__(self, queue: "JobQueue", counters: Mapping[str, Counter]) -> None:
-        self.queue = queue
-        self.counters = counters
-
-    @property
-    def service(self) -> "Service":
-        """The server that the queue belongs to."""
-        assert self.queue.service is not None
-        return self.queue.service
+    def __init__(self, settings: StateSettings, resources: JobResources) -> None:
+        self.settings = settings
+        self.resources = resources
+        self.service = resources  # MOVING
 
     def run(self, running: RunningJob) -> dict[str, Any]:
         """Do the job, or go on with it, and return its result. A `HeatcountError` fails it with that message."""
         raise NotImplementedError
 
-    def can_run(self, job: StoredJob) -> bool:
-        """Whether this server could take over another's job."""
-        return job.request.get("model") in self.counters
-
     def unpacked_upload(self, running: RunningJob) -> Path:
         """The folder of the job's upload, once any zips in it are unpacked."""
-        folder = self.queue.state.uploads / str(running.job.upload)
-        unpack_waiting(folder, self.queue.settings.max_unpacked_mb, running)
-        return data_folder(folder)
+        unpack_waiting(running.upload, self.settings.max_unpacked_mb, running.check, running.report)
+        return data_folder(running.upload)
 
     def counter(self, job: StoredJob) -> Counter:
         """The model that the job's request names."""
-        counter = self.counters.get(job.request["model"])
+        counter = self.resources.counters.get(job.request["model"])
         if counter is None:
             raise HeatcountError(f"The server was restarted without the model '{job.request['model']}'.")
         return counter

@@ -29,11 +29,16 @@ def allowed_folder(folder: str, roots: Sequence[Path]) -> Path:
 
 def upload_source(options: str, path: Path) -> DataSource:
     """The data set at `path`, with a request's `options`."""
-    with blaming("options"):
+    try:
         # The path is set afterwards, since parsing would expand any `$NAME` in it.
         source = DataSource.parse(f"DATA::{options}").model_copy(update={"path": path})
+    except HeatcountError as error:
+        cause = str(error).removeprefix(f"DATA::{options}: ")
+        raise RefusedError(422, f"The data set's options cannot be used: {cause}", "options") from error
     if source.alignment:
         raise RefusedError(422, "alignment names a file, which a request's options may not.", "options")
+    if source.max_values:
+        raise RefusedError(422, "max_values raises a limit, which a request's options may not.", "options")
     return source
 
 
@@ -55,7 +60,7 @@ def check_samples(request: JobRequest, path: Path, roots: Sequence[Path]) -> tup
         for file in filter(None, (sample.rgb, sample.thermal, sample.label_path)):
             if not _is_under(file.resolve(), roots):
                 raise RefusedError(403, f"{file} links outside the folders that this server may read.", "folder")
-            if file != sample.label_path:
+            if file in (sample.rgb, sample.thermal):
                 read_header(file)
         if request.modality != "both" and getattr(sample, request.modality) is None:
             raise RefusedError(422, f"{sample.frame_path} has no {request.modality} image to go with it.", "modality")

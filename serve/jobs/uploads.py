@@ -1,20 +1,17 @@
 """Uploads that a job unpacks itself, so that it exists, and can be cancelled, from the first moment."""
 
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path, PureWindowsPath
-from typing import TYPE_CHECKING, BinaryIO
+from typing import BinaryIO
 
 from filelock import FileLock
 
 from heatcount.data.folders import entries
 from heatcount.errors import HeatcountError
-from heatcount.serve.jobs.archives import unpack
-from heatcount.serve.problems import RefusedError
+from heatcount.files import read_text, write_text
+from heatcount.serve.jobs.archives import NOTES, unpack
 from heatcount.sources.folders import all_files
-
-if TYPE_CHECKING:
-    from heatcount.serve.jobs.kind import RunningJob
 
 # Hidden, so that nothing that reads the folder sees it.
 _WAITING = ".zips"
@@ -65,8 +62,11 @@ def _place_for(name: str, folder: Path) -> Path:
     return place
 
 
-def unpack_waiting(folder: Path, max_unpacked_mb: int, running: "RunningJob") -> None:
-    """Each zip becomes a folder named after it. A second call has nothing to do."""
+def unpack_waiting(folder: Path, max_unpacked_mb: int, check: Callable[[], None], report: Callable[..., None]) -> None:
+    """Each zip becomes a folder named after it, or a note of why it cannot. A second call has nothing to do.
+
+    `check` and `report` are a running job's.
+    """
     waiting = folder / _WAITING
     if not waiting.is_dir():
         return
@@ -74,10 +74,18 @@ def unpack_waiting(folder: Path, max_unpacked_mb: int, running: "RunningJob") ->
     with FileLock(waiting / ".lock"):
         archives = [path for path in entries(waiting) if path.is_file()]
         for archive in archives:
-            running.report(0, 0, "Reading the zip")
+            report(0, 0, "Reading the zip")
             used_mb = sum((folder / path).stat().st_size for path in all_files(folder)) // 10**6
-            _unpack_one(archive, folder, max_unpacked_mb - used_mb, running)
-            running.report(0, 0)
+            _unpack_one(archive, folder, max_unpacked_mb - used_mb, check)
+            report(0, 0)
+    if not entries(folder):
+        raise HeatcountError(" ".join(upload_notes(folder)))
+
+
+def upload_notes(folder: Path) -> list[str]:
+    """A sentence for each zip that was left out, or whose names may be wrong."""
+    files = [*folder.glob(NOTES), *sorted(folder.glob(f"*/{NOTES}")), *sorted(folder.glob(f"{_WAITING}/{NOTES}/*"))]
+    return [read_text(file) for file in files if file.is_file()]
 
 
 def data_folder(folder: Path) -> Path:
@@ -88,7 +96,7 @@ def data_folder(folder: Path) -> Path:
     return folder
 
 
-def _unpack_one(archive: Path, folder: Path, room_mb: int, running: "RunningJob") -> None:
+def _unpack_one(archive: Path, folder: Path, room_mb: int, check: Callable[[], None]) -> None:
     unpacked = folder / archive.name
     if not unpacked.exists():
         partial = archive.with_name(".partial")
@@ -96,10 +104,9 @@ def _unpack_one(archive: Path, folder: Path, room_mb: int, running: "RunningJob"
         partial.mkdir()
         try:
             with archive.open("rb") as file:
-                unpack(file, partial, room_mb, running.check)
-        except RefusedError:
-            raise
+                unpack(file, partial, room_mb, check)
+            partial.rename(unpacked)
         except HeatcountError as error:
-            raise HeatcountError(f"{archive.name}: {error}") from error
-        partial.rename(unpacked)
+            shutil.rmtree(partial)
+            write_text(archive.parent / NOTES / archive.name, f"{archive.name}: {error}")
     archive.unlink()

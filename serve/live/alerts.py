@@ -34,43 +34,47 @@ class Alerts:
 
     def update(self, seconds: float, status: CameraStatus, layout: Layout) -> list[AlertEvent]:
         """What changes with this status. `seconds` is on any steady clock."""
-        rules = {rule.key: rule for index, rule in enumerate(layout.alerts) if not layout.fault(index)}
+        rules = {layout.rule_key(rule): rule for index, rule in enumerate(layout.alerts) if not layout.fault(index)}
         events = [self._down(seconds, status)]
         for key in self.raised.keys() - rules.keys() - {_DOWN}:
             events.append(self._clear(key, status, f"{status.name}: the limit was removed."))
         self._timers = {key: timers for key, timers in self._timers.items() if key in rules or key == _DOWN}
-        for rule in rules.values():
+        for key, rule in rules.items():
+            if key in self.raised and self.raised[key].region != rule.region:
+                renamed = {"region": rule.region, "message": _over_limit(rule, status)}
+                self.raised[key] = self.raised[key].model_copy(update=renamed)
             value = _value(rule, status, layout)
             if value is None:
-                self._timers.pop(rule.key, None)
-            elif rule.key in self.raised:
-                events.append(self._watch_for_clear(seconds, rule, value, status))
-            else:
-                events.append(self._watch_for_excess(seconds, rule, value, status))
+                self._timers.pop(key, None)
+            elif key in self.raised:
+                events.append(self._watch_for_clear(seconds, key, rule, value, status))
+            elif self._is_in_excess(seconds, key, rule, value):
+                region = {"region": rule.region, "region_id": layout.region_id(rule)}
+                limit = {"above": rule.above, "unit": rule.unit, "message": _over_limit(rule, status)}
+                events.append(self._raise(key, status, value, kind="limit", **region, **limit))
         return [event for event in events if event]
 
-    def _watch_for_excess(
-        self, seconds: float, rule: AlertRule, value: float, status: CameraStatus
-    ) -> AlertEvent | None:
-        timers = self._timers.setdefault(rule.key, _Timers())
+    def clear_all(self, status: CameraStatus, message: str) -> list[AlertEvent]:
+        """For a camera that is no longer watched."""
+        return [self._clear(key, status, message) for key in list(self.raised)]
+
+    def _is_in_excess(self, seconds: float, key: str, rule: AlertRule, value: float) -> bool:
+        """Whether the value has been over the limit for its hold time."""
+        timers = self._timers.setdefault(key, _Timers())
         if value <= rule.above:
             # A count that hovers dips under the limit all the time. Only a deep or a long dip ends the hold.
             if value < rule.clear_level or seconds - timers.last_over >= rule.hold / 2:
                 timers.over_since = None
-            return None
+            return False
         timers.last_over = seconds
         if timers.over_since is None:
             timers.over_since = seconds
-        if seconds - timers.over_since < rule.hold:
-            return None
-        message = f"{_place(rule, status)} went over its limit of {rule.above:g} {_unit(rule)}."
-        limit = {"region": rule.region, "above": rule.above, "unit": rule.unit}
-        return self._raise(rule.key, status, value, kind="limit", message=message, **limit)
+        return seconds - timers.over_since >= rule.hold
 
     def _watch_for_clear(
-        self, seconds: float, rule: AlertRule, value: float, status: CameraStatus
+        self, seconds: float, key: str, rule: AlertRule, value: float, status: CameraStatus
     ) -> AlertEvent | None:
-        timers = self._timers.setdefault(rule.key, _Timers())
+        timers = self._timers.setdefault(key, _Timers())
         if value >= rule.clear_level and value > 0:
             timers.under_since = None
             return None
@@ -78,8 +82,8 @@ class Alerts:
             timers.under_since = seconds
         if seconds - timers.under_since < rule.clear_seconds:
             return None
-        message = f"{_place(rule, status)} is back under its limit of {rule.above:g} {_unit(rule)}."
-        return self._clear(rule.key, status, message, value)
+        message = f"{_place(rule, status)} is back under its limit of {_limit(rule)}."
+        return self._clear(key, status, message, value)
 
     def _down(self, seconds: float, status: CameraStatus) -> AlertEvent | None:
         """The hold time applies both ways, so that a camera which comes and goes raises one alert."""
@@ -125,8 +129,8 @@ def _value(rule: AlertRule, status: CameraStatus, layout: Layout) -> float | Non
         if people is None:
             return None
         return people.per_m2 if rule.unit == "per_m2" else people.count
-    if rule.unit == "per_m2" and status.count is not None and layout.area_m2:
-        return status.count / layout.area_m2
+    if rule.unit == "per_m2" and status.count is not None:
+        return status.count / layout.watched_m2 if layout.watched_m2 else 0
     return status.count
 
 
@@ -136,5 +140,10 @@ def _place(rule: AlertRule, status: CameraStatus) -> str:
     return status.name
 
 
-def _unit(rule: AlertRule) -> str:
-    return "people per m²" if rule.unit == "per_m2" else "people"
+def _over_limit(rule: AlertRule, status: CameraStatus) -> str:
+    return f"{_place(rule, status)} went over its limit of {_limit(rule)}."
+
+
+def _limit(rule: AlertRule) -> str:
+    people = "1 person" if rule.above == 1 else f"{rule.above:g} people"
+    return f"{people} per m²" if rule.unit == "per_m2" else people

@@ -3,7 +3,7 @@
 import math
 import sqlite3
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from threading import Lock
 from typing import NamedTuple
@@ -16,12 +16,12 @@ from heatcount.serve.live.alerts import Alerts
 from heatcount.serve.live.choices import Choices
 from heatcount.serve.live.counting import Counting
 from heatcount.serve.live.layout import Layout
-from heatcount.serve.live.site import CameraSetup
+from heatcount.serve.live.site import CameraConfig
 from heatcount.serve.live.status import Alert, CameraStatus, Listener, RegionPeople, utc_time
 from heatcount.serve.live.store import Saved
 from heatcount.serve.logs import log
 from heatcount.sources.stream import LiveStream
-from heatcount.sources.stream_pair import CameraState, StreamPair, View
+from heatcount.sources.stream_pair import CameraState, Observation, StreamPair
 
 # In seconds. Between rarer counts, the streams are still checked this often.
 _LONGEST_CHECK_INTERVAL = 1.0
@@ -38,7 +38,7 @@ _SIZE_UNKNOWN = InputWarning(
 )
 
 
-class Shot(NamedTuple):
+class TimedPair(NamedTuple):
     """A camera's decoded, aligned pair."""
 
     time: datetime
@@ -49,19 +49,30 @@ class Shot(NamedTuple):
 class LiveCamera:
     """A `Scheduler` calls `check` in one thread at a time. Everything else may be used from any thread."""
 
-    def __init__(self, setup: CameraSetup, counting: Counting, listeners: Sequence[Listener], saved: Saved) -> None:
-        keys = setup.keys
-        self.name = setup.name
-        self.choices = Choices(setup.name, setup.layout, keys.model, saved)
-        self.streams = {name: LiveStream(each, keys.timeout, keys.frozen_after) for name, each in setup.sources.items()}
+    def __init__(
+        self,
+        config: CameraConfig,
+        counting: Counting,
+        listeners: Sequence[Listener],
+        saved: Saved,
+        current_model: Callable[[], str | None] = lambda: None,
+    ) -> None:
+        keys = config.keys
+        self.name = config.name
+        self.choices = Choices(config.name, config.layout, saved)
+        self.choices.camera = self  # type: ignore  # MOVING
+        self.streams = {
+            name: LiveStream(each, keys.timeout, keys.frozen_after) for name, each in config.sources.items()
+        }
         self.check_interval = keys.every / math.ceil(keys.every / _LONGEST_CHECK_INTERVAL)
         """In seconds."""
-        self.last_shot: Shot | None = None
+        self.last_pair: TimedPair | None = None
         """The last pair that was decoded, whatever has happened since."""
         self.result: CountResult | None = None
         """The last count, while the camera is live."""
-        self._setup = setup
+        self.config = config
         self._counting = counting
+        self._current_model = current_model
         self._listeners = listeners
         self._saved = saved
         self._pair = StreamPair(self.streams, keys.pair_tolerance, keys.check_obscured)
@@ -77,9 +88,18 @@ class LiveCamera:
         """The latest. It is replaced whole, and never changed."""
         self.status.alerts = list(self._alerts.raised.values())
 
-    def latest_pair(self) -> Shot | None:
+    @property
+    def last_shot(self) -> TimedPair | None:  # MOVING
+        return self.last_pair  # MOVING
+
+    @property
+    def model(self) -> str | None:
+        """The name of its own model. None if it follows the server's default."""
+        return self._current_model()
+
+    def latest_pair(self) -> TimedPair | None:
         """The newest decoded, aligned pair, with its time. None unless the camera is live."""
-        return self.last_shot if self.status.state == "live" else None
+        return self.last_pair if self.status.state == "live" else None
 
     def check(self) -> None:
         """Look at the streams, and count their newest pair if a count is due. A failure becomes the camera's state."""
@@ -99,22 +119,31 @@ class LiveCamera:
         if time.monotonic() - self._checked >= _STALLED:
             self._not_live("offline", _STALLED_REASON)
 
+    def retire(self) -> None:
+        """After its last check, when it leaves the site: clear its alerts, which nothing else would."""
+        with self._publishing:
+            self.result = None
+            self.status = self._without_count("offline", "It was removed from the site file.", datetime.now(UTC))
+            events = self._alerts.clear_all(self.status, f"{self.name} was removed from the site.")
+            for listener in self._listeners:
+                listener.on_status(self.status, is_new_state=True)
+                for event in events:
+                    listener.on_alert(event)
+            self._save_alerts()
+
     def _check(self) -> None:
         started = time.monotonic()
-        model = self.choices.model
-        view = self._pair.look(self._setup.calibration.over(self._counting.calibration(model)))
+        model = self.model
+        view = self._pair.look(self.config.calibration.over(self._counting.calibration(model)))
         if view.pair is not None:
-            self.last_shot = Shot(utc_time(view.seconds), view.pair)
+            self.last_pair = TimedPair(utc_time(view.seconds), view.pair)
         if view.state != "live" or view.pair is None:
             self._not_live(view.state, view.reason)
             return
         if self._pair.frame_size:
-            try:
-                self.choices.note_frame_size(self._pair.frame_size)
-            except sqlite3.Error as error:
-                log.error("The frame size of '%s' cannot be saved: %s.", self.name, error)
+            self.choices.note_frame_size(self._pair.frame_size)
         layout = self.choices.layout
-        is_due = started - self._counted >= self._setup.keys.every - self.check_interval / 2
+        is_due = started - self._counted >= self.config.keys.every - self.check_interval / 2
         # A change of any of these is shown at once, however rare the counts are.
         conditions = (layout, model, view.lost)
         is_changed = self.status.state != "live" or self._counted_with != conditions
@@ -126,9 +155,9 @@ class LiveCamera:
             self._counted_with = conditions
             self._counted = started
 
-    def _count(self, view: View, layout: Layout, model: str | None, is_late: bool) -> None:
+    def _count(self, view: Observation, layout: Layout, model: str | None, is_late: bool) -> None:
         assert view.pair is not None
-        result = self._counting.count(view.pair, layout.regions, model, self._setup.keys.max_side)
+        result = self._counting.count(view.pair, layout.regions, model, self.config.keys.max_side)
         warnings = list(result.warnings)
         if is_late:
             warnings.append(_OVERLOADED)
@@ -142,11 +171,13 @@ class LiveCamera:
             time=utc_time(view.seconds),
             count=result.count,
             interval=result.interval,
-            regions={name: RegionPeople(**people) for name, people in result.regions.items()},
+            regions={
+                name: RegionPeople(**result.regions[name], region_id=id) for name, id in layout.region_ids.items()
+            },
             warnings=warnings,
             modality=view.pair.modality,
             model=result.model,
-            every=self._setup.keys.every,
+            every=self.config.keys.every,
         )
         self._publish(status, layout, result)
 
@@ -156,8 +187,8 @@ class LiveCamera:
         self._publish(self._without_count(state, reason, since), self.choices.layout, None)
 
     def _without_count(self, state: CameraState, reason: str | None, since: datetime) -> CameraStatus:
-        regions = {name: RegionPeople() for name in self.choices.layout.counted_regions}
-        every = self._setup.keys.every
+        regions = {name: RegionPeople(region_id=id) for name, id in self.choices.layout.region_ids.items()}
+        every = self.config.keys.every
         return CameraStatus(name=self.name, state=state, time=since, reason=reason, regions=regions, every=every)
 
     def _publish(self, status: CameraStatus, layout: Layout, result: CountResult | None) -> None:

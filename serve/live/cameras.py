@@ -1,51 +1,50 @@
 """A server's site: its cameras, with their history and everything that they report to."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-
-from filelock import FileLock, Timeout
+from threading import Lock
 
 from heatcount.bundled import BUNDLED_NAME, LARGE_NAME
 from heatcount.errors import HeatcountError
 from heatcount.inference.counter import Counter
-from heatcount.serve.live.camera import LiveCamera, Shot
+from heatcount.serve.live.camera import LiveCamera, TimedPair
 from heatcount.serve.live.counting import Counting, LocalCounting, RemoteCounting
 from heatcount.serve.live.events import Events
 from heatcount.serve.live.gauges import CameraGauges
 from heatcount.serve.live.history import History
+from heatcount.serve.live.layout import json_digest
 from heatcount.serve.live.mqtt import Mqtt
 from heatcount.serve.live.scheduler import Scheduler
-from heatcount.serve.live.site import CameraSetup, Site, at_line, beside
+from heatcount.serve.live.site import CameraConfig, SiteConfig, at_line, beside, read_site
 from heatcount.serve.live.status import AlertEvent, CameraStatus, Listener
 from heatcount.serve.live.store import Saved, open_database
 from heatcount.serve.live.webhook import Webhook
 from heatcount.serve.logs import log
 from heatcount.serve.metrics import Metrics
-from heatcount.serve.model_registry import ModelRegistry
+from heatcount.serve.models.promotions import Promotions
+from heatcount.serve.models.registry import ModelRegistry
+from heatcount.serve.models.store import StoredModels
 from heatcount.serve.problems import RefusedError
 
 # Requests that may be on their way to a counting server at once.
 _MOST_REMOTE_COUNTS = 32
 
 
-class LiveCameras:
+class LiveSite:
     """`Service.live`. Its methods may be called from any thread. An unknown camera is refused with 404."""
 
     def __init__(
-        self,
-        site: Site,
-        folder: Path,
-        models: ModelRegistry,
-        metrics: Metrics,
-        load_model: Callable[[str], Counter] = Counter,
+        self, site: SiteConfig, folder: Path, models: ModelRegistry, metrics: Metrics, stored: StoredModels | None
     ) -> None:
-        """`folder` holds what is stored. `load_model` opens a model file that the site names, to join `models`."""
+        """`folder` holds what is stored. A model's file that the site names is opened, and joins the `models`."""
+        self._site = site
         self._models = models
         self._remote = RemoteCounting(site.counting) if site.counting else None
+        self._stored = None if self._remote else stored
         self._loaded: dict[str, str] = {}
-        setups = [self._with_model_name(site, setup, load_model) for setup in site.cameras.values()]
-        self._lock = _hold(folder)
+        self._reloading = Lock()
+        site_models = {name: self._site_model(site, config) for name, config in site.cameras.items()}
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._database = open_database(folder / "cameras.sqlite")
         self.events = Events()
         self.history = History(self._database, site.retention)
@@ -54,32 +53,24 @@ class LiveCameras:
             self._webhook = Webhook(site.webhook, self._database, folder / "webhook-secret")
         self._mqtt = Mqtt(site.mqtt, site.mqtt_password) if site.mqtt else None
         outputs: list[Listener | None] = [self.events, self.history, self._mqtt, self._webhook, _Log()]
-        listeners = [listener for listener in outputs if listener]
-        counting: Counting = self._remote or LocalCounting(models.choose, metrics.counted)
-        self.cameras = {
-            setup.name: LiveCamera(setup, counting, listeners, Saved(self._database, setup.name)) for setup in setups
-        }
-        if self._remote:
-            workers = min(len(setups), _MOST_REMOTE_COUNTS)
-        else:
-            # One batch is decoded while another is in the network.
-            workers = 2 * max(map(models.batch_size, models.values()))
-        self._scheduler = Scheduler(list(self.cameras.values()), workers)
-        metrics.registry.register(CameraGauges(self.cameras, self.history, self._webhook, self._mqtt))
+        self._listeners = [listener for listener in outputs if listener]
+        self._counting: Counting = self._remote or LocalCounting(models.choose, metrics.counted)
+        self.cameras = {name: self._new_camera(config, site_models[name]) for name, config in site.cameras.items()}
+        """In the site file's order. It is replaced whole, and never changed."""
+        # One batch is decoded while another is in the network.
+        local_workers = 2 * max(map(models.batch_size, models.values()))
+        workers = _MOST_REMOTE_COUNTS if self._remote else local_workers
+        self._scheduler = Scheduler(workers)
+        metrics.registry.register(CameraGauges(lambda: self.cameras, self.history, self._webhook, self._mqtt))
 
     def start(self) -> None:
-        """Returns at once. By now the registry must hold every model that a camera was switched to."""
-        for camera in self.cameras.values():
-            chosen = camera.choices.chosen_model
-            if chosen and (self._remote or chosen not in self._models):
-                log.warning("The model '%s' is gone, so '%s' goes back to the site file's.", chosen, camera.name)
-                camera.choices.chosen_model = None
+        """Returns at once."""
         self.history.start()
         if self._webhook:
             self._webhook.start()
         if self._mqtt:
             self._mqtt.start(self.statuses())
-        self._scheduler.start()
+        self._scheduler.add(list(self.cameras.values()))
 
     def close(self) -> None:
         """Stop the cameras, and store what is left."""
@@ -89,50 +80,108 @@ class LiveCameras:
             if part:
                 part.close()
         self._database.close()
-        self._lock.release()
+
+    def reload(self) -> None:
+        """Read the site file again. New cameras start, changed ones restart, and the others count on undisturbed."""
+        if self._site.file is None:
+            raise RefusedError(409, "The demo cameras have no site file to read again.")
+        with self._reloading:
+            site = read_site(self._site.file.path)
+            if replace(site, cameras={}, file=None) != replace(self._site, cameras={}, file=None):
+                raise RefusedError(409, "Only `cameras` can change while the server runs. Restart it for the rest.")
+            kept = {name: each for name, each in self.cameras.items() if each.config == site.cameras.get(name)}
+            configs = [config for name, config in site.cameras.items() if name not in kept]
+            # All that the file can get wrong comes before the first change.
+            site_models = [self._site_model(site, config) for config in configs]
+            for config in configs:
+                if self._stored:
+                    self._stored.check_promoted(self._promotion_key(config.name), config.keys.model)
+            stopped = [camera for name, camera in self.cameras.items() if name not in kept]
+            self._scheduler.remove(stopped)
+            for camera in stopped:
+                if camera.name not in site.cameras:
+                    self._forget(camera)
+            started = list(map(self._new_camera, configs, site_models))
+            running = kept | {camera.name: camera for camera in started}
+            self.cameras = {name: running[name] for name in site.cameras}
+            for camera in started:
+                for listener in self._listeners:
+                    listener.on_status(camera.status, is_new_state=True)
+            self._scheduler.add(started)
 
     def camera(self, name: str) -> LiveCamera:
         """The camera of that name."""
-        if name not in self.cameras:
-            raise RefusedError(404, f"There is no camera '{name}'. Choose from: {', '.join(self.cameras)}.")
-        return self.cameras[name]
+        cameras = self.cameras
+        if name not in cameras:
+            raise RefusedError(404, f"There is no camera '{name}'. Choose from: {', '.join(cameras)}.")
+        return cameras[name]
 
     def statuses(self) -> list[CameraStatus]:
         """Every camera's, in the site file's order."""
         return [camera.status for camera in self.cameras.values()]
 
-    def latest_pair(self, camera: str) -> Shot | None:
+    def latest_pair(self, camera: str) -> TimedPair | None:
         """Its newest decoded, aligned `pair`, with that pair's UTC `time`. None unless the camera is live."""
         return self.camera(camera).latest_pair()
 
-    def set_model(self, camera: str, model: str | None) -> None:
+    def promote(self, camera: str, model: str | None) -> None:
         """From its next count on, and after a restart. `model` is a name in the registry, or None for the site file's.
 
         A camera for which the site file names none follows the registry's default, whatever that is at each count.
         """
-        choices = self.camera(camera).choices
-        if model is not None and self._remote:
-            raise RefusedError(409, "Another server counts this site. Name its model in the site file.", "name")
-        if model is not None and model not in self._models:
-            raise RefusedError(404, f"There is no model '{model}'. Choose from: {', '.join(self._models)}.", "name")
-        choices.choose_model(model)
+        self._promotions(camera).promote(model, self._promotion_key(camera))
 
-    def cameras_using(self, model: str) -> list[str]:
-        """The cameras that need that model: it was set for them, or the site file gives it to them to go back to.
+    def roll_back(self, camera: str) -> None:
+        """Undo its last promotion."""
+        self._promotions(camera).roll_back(self._promotion_key(camera))
 
-        Those that only follow the default are not among them. A camera whose model is removed goes offline.
-        """
-        if self._remote:
-            return []
-        return [name for name, each in self.cameras.items() if model in (each.choices.model, each.choices.site_model)]
+    def can_roll_back(self, camera: str) -> bool:
+        """Whether it has an earlier model to go back to."""
+        return bool(self._stored and self._stored.promotions.rollback_target(self._promotion_key(camera)))
 
-    def _with_model_name(self, site: Site, setup: CameraSetup, load_model: Callable[[str], Counter]) -> CameraSetup:
-        """With a name from the registry in place of a model's file."""
-        model = setup.keys.model
+    def _promotions(self, camera: str) -> Promotions:
+        self.camera(camera)
+        if self._stored is None:
+            cause = "Another server counts this site" if self._remote else "This server has no state folder"
+            raise RefusedError(409, f"{cause}. Name the camera's model in the site file.", "name")
+        return self._stored.promotions
+
+    def _promotion_key(self, camera: str) -> str:
+        """A demo camera's promotion must not pass to a real camera of its name."""
+        return camera if self._site.file else f"demo/{camera}"
+
+    def _new_camera(self, config: CameraConfig, site_model: str | None) -> LiveCamera:
+        saved = Saved(self._database, config.name)
+        if self._stored is None:
+            return LiveCamera(config, self._counting, self._listeners, saved, lambda: site_model)
+        promotions = self._stored.promotions
+        key = self._promotion_key(config.name)
+        promotions.add_camera(key, site_model, config.keys.model)
+        # Version 1 of this database held the camera's model too.
+        if former := saved.get("model"):
+            if former["over"] == json_digest(site_model):
+                promotions.adopt(key, former["value"])
+            saved.put(model=None)
+        self._stored.check_promoted(key, config.keys.model)
+        promotions.restore(key)
+        return LiveCamera(config, self._counting, self._listeners, saved, lambda: promotions.current(key))
+
+    def _forget(self, camera: LiveCamera) -> None:
+        camera.retire()
+        self.events.on_removed(camera.name)
+        if self._mqtt:
+            self._mqtt.forget(camera.name)
+        if self._stored:
+            self._stored.promotions.remove_camera(self._promotion_key(camera.name))
+
+    def _site_model(self, site: SiteConfig, config: CameraConfig) -> str | None:
+        """The name in the registry of the model that the site file gives the camera."""
+        model = config.keys.model
         if model is None or model in self._models or self._remote or site.file is None:
-            return setup
+            return model
+        load_model = self._stored.load_model if self._stored else Counter
         source = model
-        with at_line(site.file, "cameras", setup.name, "model"):
+        with at_line(site.file, "cameras", config.name, "model"):
             if model not in (BUNDLED_NAME, LARGE_NAME):
                 source = str(beside(site.file, model).resolve())
                 if not Path(source).exists():
@@ -141,10 +190,10 @@ class LiveCameras:
             if source not in self._loaded:
                 name = Path(source).stem
                 if name in self._models:
-                    name = f"{name}-{setup.name}"
+                    name = f"{name}-{config.name}"
                 self._models.add(name, load_model(source))
                 self._loaded[source] = name
-        return replace(setup, keys=setup.keys.model_copy(update={"model": self._loaded[source]}))
+        return self._loaded[source]
 
 
 class _Log:
@@ -166,14 +215,3 @@ class _Log:
 
     def on_alert(self, event: AlertEvent) -> None:
         log.warning(event.message, extra={"camera": event.camera, "alert": event.id, "status": event.status})
-
-
-def _hold(folder: Path) -> FileLock:
-    """Two servers would count every frame twice, and send every alert twice."""
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    lock = FileLock(folder / "lock", thread_local=False)
-    try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        raise HeatcountError(f"Another server runs cameras from {folder}. Stop it, or change --state-dir.") from None
-    return lock

@@ -1,10 +1,9 @@
-"""What users choose for a camera while it runs: its regions, limits and model. They are kept over a restart.
+"""A camera's regions and limits, as users edit them while it runs. They are kept over a restart.
 
-A choice replaces the site file's value until that value is itself edited: the later change wins.
+An edit replaces the site file's value until that value is itself edited: the later change wins.
 """
 
-import hashlib
-import json
+import sqlite3
 from dataclasses import replace
 from threading import Lock
 from typing import Any
@@ -12,84 +11,124 @@ from typing import Any
 from heatcount.console import notify
 from heatcount.errors import HeatcountError
 from heatcount.imaging.pixels import Size
-from heatcount.inference.regions import regions_as_json
-from heatcount.serve.live.layout import Layout, regions_or_none
+from heatcount.inference.regions import read_regions, regions_as_json
+from heatcount.serve.live.layout import Layout, json_digest
+from heatcount.serve.live.region_ids import KnownRegions, as_known, identified, with_former
 from heatcount.serve.live.site_schema import AlertRule
 from heatcount.serve.live.store import Saved
+from heatcount.serve.logs import log
+from heatcount.serve.problems import RefusedError
 
 
 class Choices:
     """One camera's. Any thread may read or change them."""
 
-    def __init__(self, camera: str, site_layout: Layout, site_model: str | None, saved: Saved) -> None:
-        self.site_model = site_model
+    def __init__(self, camera: str, site_layout: Layout, saved: Saved) -> None:
         self._camera = camera
-        self._site_layout = site_layout
         self._saved = saved
         self._lock = Lock()
-        regions = _digest(regions_as_json(site_layout.regions))
-        alerts = _digest([rule.model_dump() for rule in site_layout.alerts])
-        self._in_site_file = {"regions": regions, "size": regions, "alerts": alerts, "model": _digest(site_model)}
-        self.chosen_model: str | None = self._load("model")
-        """In place of the site file's."""
+        regions = json_digest(regions_as_json(site_layout.regions))
+        alerts = json_digest([rule.model_dump() for rule in site_layout.alerts])
+        self._in_site_file = {"regions": regions, "size": regions, "alerts": alerts}
+        self.known_regions: KnownRegions = saved.get("known_regions") or {}
+        """Every region that the camera has had, the present ones first."""
+        last_in_file = saved.get("regions_in_file") or {}
+        self._site_layout = replace(
+            site_layout, regions=identified(site_layout.regions, last_in_file, self.known_regions)
+        )
         self.drawn_size: Size | None = None
         """The resolution that the site file's regions are taken to be drawn at, where they state none."""
         if size := self._load("size"):
             self.drawn_size = (size[0], size[1])
-            self._site_layout = site_layout.drawn_at(self.drawn_size)
-        self.layout = self._site_layout
-        """The one in use."""
-        drawn = self._load("regions")
-        if drawn is not None:
-            self.layout = replace(self.layout, regions=tuple(regions_or_none(drawn)))
-        rules = self._load("alerts")
-        if rules is not None:
-            self.layout = replace(self.layout, alerts=tuple(map(AlertRule.model_validate, rules)))
+            self._site_layout = self._site_layout.drawn_at(self.drawn_size)
+        self.layout = self._with_saved_edits(self._site_layout)
+        """The one in use. Each of its regions has an id."""
+        self.known_regions = with_former(self.layout.regions, self.known_regions)
+        self._remember(known_regions=self.known_regions, regions_in_file=as_known(self._site_layout.regions))
 
     @property
-    def model(self) -> str | None:
-        """The name of the camera's own model. None if it follows the server's default."""
-        return self.chosen_model or self.site_model
+    def model(self) -> str | None:  # MOVING
+        return self.camera.model  # type: ignore  # MOVING
 
     @property
     def is_edited(self) -> bool:
         """Whether the layout differs from the site file's."""
         return self.layout != self._site_layout
 
-    def choose_model(self, name: str | None) -> None:
-        """None goes back to the site file's."""
+    def edit(self, layout: Layout, version: str | None = None) -> Layout:
+        """Replace the regions and the limits. A limit that cannot work is refused, and so is an old `version`."""
         with self._lock:
-            self._save(model=name)
-            self.chosen_model = name
+            self._check_version(version)
+            regions = identified(layout.regions, self.known_regions)
+            layout = Layout(regions, layout.alerts, self._site_layout.area_m2)
+            # A limit may still call its region what the last layout did.
+            former = {name: id for name, id in self.layout.region_ids.items() if name not in layout.region_ids}
+            layout = layout.following(former)
+            for index in range(len(layout.alerts)):
+                if fault := layout.fault(index):
+                    raise HeatcountError(fault)
+            rules = [rule.model_dump() | {"region": layout.region_id(rule)} for rule in layout.alerts]
+            return self._change(layout, self._records(regions=regions_as_json(regions), alerts=rules))
 
-    def edit(self, layout: Layout) -> None:
-        """Replace the regions and the limits. A limit that cannot work is refused."""
-        layout = replace(layout, area_m2=self._site_layout.area_m2)
-        for index in range(len(layout.alerts)):
-            if fault := layout.fault(index):
-                raise HeatcountError(fault)
-        with self._lock:
-            self._save(regions=regions_as_json(layout.regions), alerts=[rule.model_dump() for rule in layout.alerts])
-            self.layout = layout
-
-    def undo_edits(self) -> None:
+    def undo_edits(self, version: str | None = None) -> Layout:
         """Go back to the site file's regions and limits."""
         with self._lock:
-            self._save(regions=None, alerts=None)
-            self.layout = self._site_layout
+            self._check_version(version)
+            return self._change(self._site_layout, self._records(regions=None, alerts=None))
 
     def note_frame_size(self, size: Size) -> None:
         """Regions that state no resolution are tied to the first that is seen, so that they scale with any other."""
-        if self.drawn_size or not self._site_layout.needs_frame_size:
+        if not (self._site_layout.needs_frame_size or self.layout.needs_frame_size):
             return
         with self._lock:
-            self.drawn_size = size
+            values: dict[str, Any] = {}
+            if self._site_layout.needs_frame_size:
+                self.drawn_size = values["size"] = size
             self._site_layout = self._site_layout.drawn_at(size)
             self.layout = self.layout.drawn_at(size)
-            self._save(size=size)
+            if self.layout.regions != self._site_layout.regions:
+                values["regions"] = regions_as_json(self.layout.regions)
+            self._remember(**self._records(**values))
 
-    def _save(self, **values: Any) -> None:
-        self._saved.put(**{key: {"value": value, "over": self._in_site_file[key]} for key, value in values.items()})
+    def _with_saved_edits(self, layout: Layout) -> Layout:
+        drawn = self._load("regions")
+        if drawn is not None:
+            regions = read_regions(drawn, limited=False) if drawn["features"] else []
+            # Version 1 of the database knew a region by its name.
+            with_ids = tuple(replace(region, id=region.id or region.name) for region in regions)
+            layout = replace(layout, regions=with_ids).following(layout.region_ids)
+            if self.drawn_size:
+                layout = layout.drawn_at(self.drawn_size)
+        rules = self._load("alerts")
+        if rules is not None:
+            # A stored limit names its region by id. One whose region has gone gets that region's last name.
+            known = with_former(layout.regions, self.known_regions)
+            names = {id: region["name"] for id, region in known.items()}
+            named = [rule | {"region": names.get(rule["region"], rule["region"])} for rule in rules]
+            layout = replace(layout, alerts=tuple(map(AlertRule.model_validate, named)))
+        return layout
+
+    def _check_version(self, version: str | None) -> None:
+        if version not in (None, self.layout.version):
+            raise RefusedError(412, "The regions or limits have been changed elsewhere since they were read.")
+
+    def _change(self, layout: Layout, records: dict[str, Any]) -> Layout:
+        known = with_former(layout.regions, self.known_regions)
+        self._saved.put(known_regions=known, **records)
+        self.known_regions = known
+        self.layout = layout
+        return layout
+
+    def _remember(self, **values: Any) -> None:
+        """For what nobody is waiting to have confirmed. The camera counts on even if it cannot be saved."""
+        try:
+            if any(self._saved.get(key) != value for key, value in values.items()):
+                self._saved.put(**values)
+        except sqlite3.Error as error:
+            log.error("The regions of '%s' cannot be saved: %s.", self._camera, error)
+
+    def _records(self, **values: Any) -> dict[str, Any]:
+        return {key: {"value": value, "over": self._in_site_file[key]} for key, value in values.items()}
 
     def _load(self, key: str) -> Any:
         record = self._saved.get(key)
@@ -100,7 +139,3 @@ class Choices:
         if key != "size":
             notify(f"The site file has changed the {key} of '{self._camera}', which replaces what was set on the page.")
         return None
-
-
-def _digest(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()

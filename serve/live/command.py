@@ -49,7 +49,7 @@ def watch(
     from heatcount.serve.live.counting import LocalCounting
     from heatcount.serve.live.layout import Layout
     from heatcount.serve.live.scheduler import Scheduler
-    from heatcount.serve.live.site import MODALITIES, CameraSetup, from_environment
+    from heatcount.serve.live.site import MODALITIES, CameraConfig, from_environment
     from heatcount.serve.live.site_schema import CameraKeys
     from heatcount.serve.live.store import Saved
     from heatcount.sources.stream_address import StreamAddress
@@ -61,7 +61,7 @@ def watch(
     layout = Layout()
     if regions:
         layout = Layout(tuple(read_regions(regions)))
-    setup = CameraSetup("camera", CameraKeys(rgb=rgb, thermal=thermal, every=every), {}, layout=layout)
+    setup = CameraConfig("camera", CameraKeys(rgb=rgb, thermal=thermal, every=every), {}, layout=layout)
     for modality, address in zip(MODALITIES, (rgb, thermal), strict=True):
         try:
             if address:
@@ -71,13 +71,13 @@ def watch(
     counter = Counter(model, device=device, runtime=runtime).adjusted(alignment, thermal_range, max_side)
     printer = _Printer(as_json)
     camera = LiveCamera(setup, LocalCounting(lambda _: counter), [printer], Saved())
-    scheduler = Scheduler([camera], workers=1)
+    scheduler = Scheduler(workers=1)
     # A service manager's stop is as clean an end as Ctrl+C.
     previous_handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with suppress(KeyboardInterrupt):
             notify("Connecting. Ctrl+C stops.")
-            scheduler.start()
+            scheduler.add([camera])
             printer.print_statuses(counts)
     finally:
         signal.signal(signal.SIGTERM, previous_handler)

@@ -15,7 +15,7 @@ from heatcount.data.synthetic import draw_person, synthetic_scene
 from heatcount.imaging.pixels import Image, Modality
 from heatcount.inference.regions import Region
 from heatcount.serve.live.layout import Layout
-from heatcount.serve.live.site import MODALITIES, CameraSetup, Site
+from heatcount.serve.live.site import MODALITIES, CameraConfig, SiteConfig
 from heatcount.serve.live.site_schema import AlertRule, CameraKeys
 from heatcount.sources.stream_packets import Encoded, PacketSource
 
@@ -75,7 +75,7 @@ class _CrowdSource:
             yield Encoded(packet, decoder)
 
 
-def demo_site() -> Site:
+def demo_site() -> SiteConfig:
     """A gate with two regions and a limit on one, and a platform with a limit on the whole frame."""
     width, height = _SIZE
     entrance = _rectangle("entrance", 10, 10, width / 2, height - 10, area_m2=60)
@@ -83,12 +83,12 @@ def demo_site() -> Site:
     gate = Layout((entrance, hall), (AlertRule.model_validate({"region": "entrance", "above": 12, "for": 3}),))
     platform = Layout(alerts=(AlertRule.model_validate({"above": 30, "for": 3}),))
     cameras = [_camera("gate", Crowd(1, 30), gate), _camera("platform", Crowd(4, 45), platform)]
-    return Site({camera.name: camera for camera in cameras})
+    return SiteConfig({camera.name: camera for camera in cameras})
 
 
-def _camera(name: str, crowd: Crowd, layout: Layout) -> CameraSetup:
+def _camera(name: str, crowd: Crowd, layout: Layout) -> CameraConfig:
     sources: dict[Modality, PacketSource] = {modality: _CrowdSource(crowd, modality) for modality in MODALITIES}
-    return CameraSetup(name, CameraKeys(rgb=DEMO, thermal=DEMO), sources, layout=layout)
+    return CameraConfig(name, CameraKeys(rgb=DEMO, thermal=DEMO), sources, layout=layout)
 
 
 def _rectangle(name: str, left: float, top: float, right: float, bottom: float, area_m2: float) -> Region:

@@ -1,6 +1,7 @@
 """Server-sent events: what cameras report, for any number of open connections."""
 
 import asyncio
+import json
 from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import suppress
 
@@ -10,8 +11,8 @@ from heatcount.serve.live.status import AlertEvent, CameraStatus
 
 # A client that is this many events behind is cut off. When it connects again, it starts from the present.
 _MOST_UNREAD = 1000
-# In seconds. Proxies close a connection that stays silent.
-_KEEP_ALIVE = 15
+# In seconds. By it a page tells a server that hangs from one with no news.
+_HEARTBEAT = 2
 _END = b""
 
 
@@ -33,13 +34,19 @@ class Events:
         """As `alert`."""
         self._send(_event("alert", event))
 
+    def on_removed(self, camera: str) -> None:
+        """As `removed`."""
+        self._send(format_sse_event(event="removed", data_str=json.dumps({"name": camera})))
+
     def end(self) -> None:
         """End every stream, which would otherwise hold up the server's stop."""
         self._ended = True
         self._send(_END)
 
-    async def stream(self, present: Callable[[], Iterable[CameraStatus]]) -> AsyncIterator[bytes]:
-        """A `state` event for each camera's `present` status, and then events as they happen."""
+    async def stream(
+        self, present: Callable[[], Iterable[CameraStatus]], is_allowed: Callable[[], bool]
+    ) -> AsyncIterator[bytes]:
+        """A `state` event for each camera's `present` status, and then events as they happen, while it `is_allowed`."""
         unread: asyncio.Queue[bytes] = asyncio.Queue()
         self._clients[unread] = asyncio.get_running_loop()
         try:
@@ -47,9 +54,12 @@ class Events:
                 yield _event("state", status)
             while not self._ended and unread in self._clients:
                 try:
-                    yield await asyncio.wait_for(unread.get(), _KEEP_ALIVE)
+                    message = await asyncio.wait_for(unread.get(), _HEARTBEAT)
                 except TimeoutError:
-                    yield format_sse_event(event="ping", data_str="{}")
+                    message = format_sse_event(event="ping", data_str="{}")
+                if not is_allowed():
+                    return
+                yield message
         finally:
             self._clients.pop(unread, None)
 

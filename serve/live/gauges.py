@@ -1,6 +1,6 @@
 """What /metrics reports of the cameras. It is read at each scrape, so a count that is gone leaves no sample behind."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import get_args
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
@@ -17,7 +17,11 @@ class CameraGauges(Collector):
     """For a Prometheus registry."""
 
     def __init__(
-        self, cameras: Mapping[str, LiveCamera], history: History, webhook: Webhook | None, mqtt: Mqtt | None
+        self,
+        cameras: Callable[[], Mapping[str, LiveCamera]],
+        history: History,
+        webhook: Webhook | None,
+        mqtt: Mqtt | None,
     ) -> None:
         self._cameras = cameras
         self._history = history
@@ -41,7 +45,7 @@ class CameraGauges(Collector):
         people = GaugeMetricFamily("heatcount_people", description, labels=["camera", "region"])
         states = GaugeMetricFamily("heatcount_camera_state", "1 for the present state.", labels=["camera", "state"])
         alerts = GaugeMetricFamily("heatcount_camera_alerts", "Alerts that are raised.", labels=["camera"])
-        for name, camera in self._cameras.items():
+        for name, camera in self._cameras().items():
             status = camera.status
             counts = {WHOLE_FRAME: status.count} | {region: each.count for region, each in status.regions.items()}
             for region, count in counts.items():
@@ -56,7 +60,7 @@ class CameraGauges(Collector):
         labels = ["camera", "stream"]
         frames = CounterMetricFamily("heatcount_stream_frames", "Frames received.", labels=labels)
         connections = CounterMetricFamily("heatcount_stream_connections", "Connections tried.", labels=labels)
-        for name, camera in self._cameras.items():
+        for name, camera in self._cameras().items():
             for modality, stream in camera.streams.items():
                 frames.add_metric([name, modality], stream.frames)
                 connections.add_metric([name, modality], stream.connections)

@@ -1,26 +1,42 @@
-"""Past counts. Each is added to its second, its minute and its hour, and the finer ones are deleted sooner."""
+"""Past counts, with the gaps and the alerts among them.
+
+Each count is added to its second, minute, quarter hour and hour, and the finer ones are deleted sooner.
+"""
 
 import math
 import sqlite3
 import time
 from collections import deque
+from collections.abc import Iterator, Sequence
+from datetime import UTC, tzinfo
+from itertools import groupby
 from threading import Event, Thread
 from typing import NamedTuple
 
 from heatcount.errors import HeatcountError
 from heatcount.serve.database import Database
+from heatcount.serve.expiry import DAY_SECONDS, expiry_time
+from heatcount.serve.live.periods import offsets, period_start
 from heatcount.serve.live.site_schema import Retention
 from heatcount.serve.live.status import AlertEvent, CameraStatus
 from heatcount.serve.logs import log
 
 MAX_POINTS = 100_000
 WHOLE_FRAME = ""
-"""In place of a region's name."""
+"""In place of a region's id."""
 
 SECOND = 1
 MINUTE = 60
+QUARTER_HOUR = 900
 HOUR = 3600
-_DAY = 86400
+MOST_MARKS = 1000
+"""Gaps, and alerts, in one answer."""
+
+# In the year 2242. Dates much later cannot be shown in a time zone.
+_LAST_TIME = 2**33
+# A pause between two counts is a gap once it is this many times the usual one, and this many seconds.
+_GAP_FACTOR = 2.5
+_SHORTEST_GAP = 3
 _WRITE_SECONDS = 1
 _THIN_SECONDS = 600
 # While the disk is full, this many counts wait in memory.
@@ -30,9 +46,8 @@ _ADD = """
 INSERT INTO buckets VALUES (?, ?, ?, 1, ?, ?) ON CONFLICT DO UPDATE
 SET counts = counts + 1, total = total + excluded.total, peak = max(peak, excluded.peak)
 """
-_POINTS = """
-SELECT time / ?1 * ?1 AS start, sum(total) / sum(counts), max(peak) FROM buckets
-WHERE series = ?2 AND step = ?3 AND time >= ?4 AND time < ?5 GROUP BY start ORDER BY start LIMIT ?6
+_BUCKETS = """
+SELECT time, counts, total, peak FROM buckets WHERE series = ? AND step = ? AND time >= ? AND time < ? ORDER BY time
 """
 
 
@@ -41,9 +56,20 @@ class Sample(NamedTuple):
 
     camera: str
     region: str
+    """Its id."""
     time: float
     """Unix time, in seconds."""
     people: float
+
+
+class _Pause(NamedTuple):
+    """The time before a count, in which there may have been a gap."""
+
+    camera: str
+    start: float | None
+    """None for the first count since the server started."""
+    end: float
+    longest_usual: float
 
 
 class Point(NamedTuple):
@@ -55,6 +81,16 @@ class Point(NamedTuple):
     max: float
 
 
+class Chart(NamedTuple):
+    """Counts over time."""
+
+    step: int
+    """In seconds."""
+    zone: tzinfo
+    """Whose clock the steps follow."""
+    points: list[Point]
+
+
 class History:
     """A `Listener`. Its own thread writes once a second, so that a slow disk delays no count."""
 
@@ -63,11 +99,13 @@ class History:
         """Why counts cannot be written just now."""
         self._database = database
         self._kept_seconds = {
-            SECOND: retention.seconds_days * _DAY,
-            MINUTE: retention.minutes_days * _DAY,
-            HOUR: retention.hours_days * _DAY,
+            SECOND: retention.seconds_days * DAY_SECONDS,
+            MINUTE: retention.minutes_days * DAY_SECONDS,
+            QUARTER_HOUR: retention.hours_days * DAY_SECONDS,
+            HOUR: retention.hours_days * DAY_SECONDS,
         }
-        self._unwritten: deque[Sample] = deque(maxlen=_MOST_UNWRITTEN)
+        self._unwritten: deque[Sample | _Pause | AlertEvent] = deque(maxlen=_MOST_UNWRITTEN)
+        self._last_counted: dict[str, float] = {}
         self._stopping = Event()
         self._thread = Thread(target=self._keep_writing, name="history")
 
@@ -86,81 +124,148 @@ class History:
         if status.count is None:
             return
         moment = status.time.timestamp()
+        previous = self._last_counted.get(status.name)
+        self._last_counted[status.name] = moment
+        longest_usual = max(_GAP_FACTOR * status.every, _SHORTEST_GAP)
+        if previous is None or moment - previous > longest_usual:
+            self._unwritten.append(_Pause(status.name, previous, moment, longest_usual))
         self._unwritten.append(Sample(status.name, WHOLE_FRAME, moment, status.count))
-        for region, people in status.regions.items():
+        for name, people in status.regions.items():
             if people.count is not None:
-                self._unwritten.append(Sample(status.name, region, moment, people.count))
+                self._unwritten.append(Sample(status.name, people.region_id or name, moment, people.count))
 
     def on_alert(self, event: AlertEvent) -> None:
-        """Alerts are no part of the history."""
+        """It is kept as long as the hours are."""
+        self._unwritten.append(event)
 
-    def write(self, samples: list[Sample]) -> None:
+    def write(self, entries: Sequence[Sample | _Pause | AlertEvent]) -> None:
         """In one transaction."""
         with self._database.transaction():
-            for camera, region, moment, people in samples:
-                self._database.query("INSERT OR IGNORE INTO series (camera, region) VALUES (?, ?)", camera, region)
-                series = self._series(camera, region)
-                for step in self._kept_seconds:
-                    self._database.query(_ADD, series, step, int(moment // step) * step, people, people)
+            for entry in entries:
+                if isinstance(entry, Sample):
+                    self._write_sample(*entry)
+                elif isinstance(entry, _Pause):
+                    self._write_pause(*entry)
+                else:
+                    self._write_alert(entry)
 
     def thin(self, now: float) -> None:
-        """Delete what is past its retention at that Unix time."""
-        for (series,) in self._database.query("SELECT id FROM series"):
-            for step, kept in self._kept_seconds.items():
+        """Delete what is past its retention at that Unix time. Days on which nothing was counted age nothing."""
+        sql = "SELECT DISTINCT time FROM buckets WHERE series IN (SELECT id FROM series WHERE region = ?) AND step = ?"
+        counted_hours = [row["time"] for row in self._database.query(sql, WHOLE_FRAME, HOUR)]
+        for step, kept in self._kept_seconds.items():
+            expired = expiry_time(kept, now, counted_hours)
+            if expired == -math.inf:
+                continue
+            # Whole minutes or hours go, so that none is left with only a part of its finer steps.
+            coarser = MINUTE if step == SECOND else HOUR
+            for (series,) in self._database.query("SELECT id FROM series"):
                 sql = "DELETE FROM buckets WHERE series = ? AND step = ? AND time < ?"
-                self._database.query(sql, series, step, now - kept - step)
+                self._database.query(sql, series, step, expired // coarser * coarser)
+            if step == HOUR:
+                self._database.query("DELETE FROM gaps WHERE end < ?", expired)
+                self._database.query("DELETE FROM alerts WHERE end < ?", expired)
 
-    def regions(self, camera: str) -> list[str]:
-        """The names of those that have ever been counted."""
-        rows = self._database.query("SELECT region FROM series WHERE camera = ? AND region != ?", camera, WHOLE_FRAME)
-        return [row["region"] for row in rows]
+    def chart(self, camera: str, region: str, start: float, end: float, step: int, zone: tzinfo = UTC) -> Chart:
+        """A point for each step that holds a count, of the counts from Unix time `start` to `end` alone.
 
-    def points(self, camera: str, region: str, start: float, end: float, step: int) -> tuple[int, list[Point]]:
-        """The step that was used, in seconds, and a point for each step that holds a count.
-
-        `start` and `end` are Unix times. Steps begin at multiples of their length. Where the history has been
-        thinned, `step` is rounded up to whole minutes or hours.
+        Steps begin at multiples of their length on the `zone`'s clock. Where the history has been thinned, `step` is
+        rounded up to whole minutes or hours. Where it is kept only in hours that do not fit the zone, they are UTC's.
         """
         series = self._series(camera, region)
+        start = math.floor(min(max(start, 0), _LAST_TIME))
+        end = math.ceil(min(max(end, 0), _LAST_TIME))
         if series is None:
-            return step, []
+            return Chart(step, zone, [])
         for finer, coarser in ((SECOND, MINUTE), (MINUTE, HOUR)):
-            if self._is_thinned(series, finer, start, end):
+            if self._is_thinned(series, finer, coarser, start, end):
                 step = math.ceil(step / coarser) * coarser
-        stored_step = max(each for each in self._kept_seconds if step % each == 0)
-        first = int(start // step) * step
-        rows = self._database.query(_POINTS, step, series, stored_step, first, end, MAX_POINTS + 1)
-        if len(rows) > MAX_POINTS:
-            raise HeatcountError(f"That is over {MAX_POINTS} points. Ask for a longer step or a shorter time.")
-        return step, [Point(*row) for row in rows]
+        common_divisor = math.gcd(step, *offsets(start, end, zone))
+        stored_step = max(each for each in self._kept_seconds if common_divisor % each == 0)
+        if step % HOUR == 0 and self._is_thinned(series, stored_step, HOUR, start, end):
+            zone = UTC
+            stored_step = HOUR
+        buckets = self._buckets(series, start, end, [each for each in self._kept_seconds if each <= stored_step])
+        points = []
+        for moment, in_period in groupby(buckets, lambda bucket: period_start(bucket["time"], step, zone)):
+            _, counts, totals, peaks = zip(*in_period, strict=True)
+            points.append(Point(moment, sum(totals) / sum(counts), max(peaks)))
+            if len(points) > MAX_POINTS:
+                raise HeatcountError(f"That is over {MAX_POINTS} points. Ask for a longer step or a shorter time.")
+        return Chart(step, zone, points)
+
+    def gaps(self, camera: str, start: float, end: float) -> list[sqlite3.Row]:
+        """The `start` and `end` of the longest pauses in counting that touch that time, in order."""
+        longest = "SELECT start, end FROM gaps WHERE camera = ? AND end > ? AND start < ? ORDER BY start - end LIMIT ?"
+        return self._database.query(f"SELECT * FROM ({longest}) ORDER BY start", camera, start, end, MOST_MARKS)
+
+    def alerts(self, camera: str, region: str, start: float, end: float) -> list[sqlite3.Row]:
+        """The last alerts that were raised during that time, in order: the region's, and those of a camera down."""
+        sql = (
+            "SELECT * FROM alerts WHERE camera = ? AND (region = ? OR kind = 'down') "
+            "AND (end IS NULL OR end > ?) AND start < ? ORDER BY start DESC LIMIT ?"
+        )
+        return self._database.query(sql, camera, region, start, end, MOST_MARKS)[::-1]
+
+    def _write_sample(self, camera: str, region: str, moment: float, people: float) -> None:
+        self._database.query("INSERT OR IGNORE INTO series (camera, region) VALUES (?, ?)", camera, region)
+        series = self._series(camera, region)
+        for step in self._kept_seconds:
+            self._database.query(_ADD, series, step, int(moment // step) * step, people, people)
+
+    def _write_pause(self, camera: str, start: float | None, end: float, longest_usual: float) -> None:
+        if start is None:
+            sql = "SELECT max(time) + 1 FROM buckets WHERE series = ? AND step = ? AND time < ?"
+            start = self._database.query(sql, self._series(camera, WHOLE_FRAME), SECOND, end)[0][0]
+        if start is not None and end - start > longest_usual:
+            self._database.query("INSERT INTO gaps VALUES (?, ?, ?)", camera, start, end)
+
+    def _write_alert(self, event: AlertEvent) -> None:
+        region = event.region_id or event.region or WHOLE_FRAME
+        end = event.time.timestamp() if event.status == "cleared" else None
+        self._database.query(
+            "INSERT INTO alerts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET end = excluded.end",
+            *(event.id, event.camera, region, event.kind, event.above, event.unit, event.message),
+            *(event.since.timestamp(), end),
+        )
+
+    def _buckets(self, series: int, start: int, end: int, steps: list[int]) -> Iterator[sqlite3.Row]:
+        """In order, those that lie wholly in that time: of the last of the `steps`, and finer ones at both ends."""
+        if not steps or start >= end:
+            return
+        *finer_steps, step = steps
+        first = min(math.ceil(start / step) * step, end)
+        last = max(end // step * step, first)
+        yield from self._buckets(series, start, first, finer_steps)
+        yield from self._database.query(_BUCKETS, series, step, first, last)
+        yield from self._buckets(series, last, end, finer_steps)
 
     def _series(self, camera: str, region: str) -> int | None:
         rows = self._database.query("SELECT id FROM series WHERE camera = ? AND region = ?", camera, region)
         return rows[0]["id"] if rows else None
 
-    def _is_thinned(self, series: int, step: int, start: float, end: float) -> bool:
-        """Whether the range may hold counts that are no longer kept at that step."""
-        oldest_kept = time.time() - self._kept_seconds[step]
-        if start >= oldest_kept:
-            return False
-        sql = "SELECT 1 FROM buckets WHERE series = ? AND step = ? AND time > ? AND time < ? LIMIT 1"
-        return bool(self._database.query(sql, series, HOUR, start - HOUR, min(end, oldest_kept)))
+    def _is_thinned(self, series: int, step: int, coarser: int, start: float, end: float) -> bool:
+        """Whether that time holds counts that are kept at the `coarser` step, and no longer at this one."""
+        sql = "SELECT min(time) FROM buckets WHERE series = ? AND step = ?"
+        oldest_kept = self._database.query(sql, series, step)[0][0] or _LAST_TIME
+        sql = "SELECT 1 FROM buckets WHERE series = ? AND step = ? AND time > ? AND time < ? AND time <= ? LIMIT 1"
+        return bool(self._database.query(sql, series, coarser, start - coarser, end, oldest_kept - coarser))
 
     def _keep_writing(self) -> None:
         thinned = -math.inf
         stopping = False
         while not stopping:
             stopping = self._stopping.wait(_WRITE_SECONDS)
-            samples = [self._unwritten.popleft() for _ in range(len(self._unwritten))]
+            entries = [self._unwritten.popleft() for _ in range(len(self._unwritten))]
             try:
                 if time.monotonic() - thinned >= _THIN_SECONDS:
                     thinned = time.monotonic()
                     self.thin(time.time())
-                if samples:
-                    self.write(samples)
+                if entries:
+                    self.write(entries)
                     self.problem = None
             except sqlite3.Error as error:
-                self._unwritten.extendleft(reversed(samples))
+                self._unwritten.extendleft(reversed(entries))
                 if self.problem is None:
                     log.error("The history cannot be written: %s. Counts wait in memory.", error)
                 self.problem = str(error)

@@ -1,11 +1,14 @@
 """What is drawn on a camera's picture, and the limits that go with it."""
 
-from collections.abc import Sequence
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 from heatcount.imaging.pixels import Size
-from heatcount.inference.regions import Region, read_regions
+from heatcount.inference.regions import Region, read_regions, regions_as_json, watched_share
 from heatcount.serve.live.site_schema import AlertRule
 
 
@@ -18,10 +21,28 @@ class Layout:
     area_m2: float | None = None
     """Of the ground that the whole frame shows."""
 
-    @property
+    @cached_property
     def counted_regions(self) -> dict[str, Region]:
         """By name: those that are not ignored."""
         return {region.name: region for region in self.regions if not region.ignored}
+
+    @cached_property
+    def region_ids(self) -> dict[str, str]:
+        """By name: those of the counted regions."""
+        return {name: region.id or name for name, region in self.counted_regions.items()}
+
+    @cached_property
+    def version(self) -> str:
+        """Changes with any region or limit."""
+        return json_digest([regions_as_json(self.regions), [rule.model_dump() for rule in self.alerts]])[:32]
+
+    @cached_property
+    def watched_m2(self) -> float | None:
+        """The whole frame's area, without the ignored areas."""
+        size = next((region.frame_size for region in self.regions if region.ignored), None)
+        if self.area_m2 and size:
+            return self.area_m2 * watched_share(self.regions, size)
+        return self.area_m2
 
     @property
     def needs_frame_size(self) -> bool:
@@ -33,11 +54,26 @@ class Layout:
         regions = tuple(replace(region, frame_size=region.frame_size or size) for region in self.regions)
         return replace(self, regions=regions)
 
+    def region_id(self, rule: AlertRule) -> str | None:
+        """Of the region that the rule limits. None for the whole frame."""
+        return rule.region and self.region_ids.get(rule.region, rule.region)
+
+    def rule_key(self, rule: AlertRule) -> str:
+        """The same for a rule whose times or whose region's name alone have changed."""
+        return f"{rule.above:g} {rule.unit} {self.region_id(rule) or ''}"
+
+    def following(self, former_ids: Mapping[str, str]) -> "Layout":
+        """With the present name in each rule that names its region as `former_ids` does."""
+        names = {id: name for name, id in self.region_ids.items()}
+        renamed: dict[str | None, str] = {former: names[id] for former, id in former_ids.items() if id in names}
+        alerts = (rule.model_copy(update={"region": renamed.get(rule.region, rule.region)}) for rule in self.alerts)
+        return replace(self, alerts=tuple(alerts))
+
     def fault(self, index: int) -> str | None:
         """Why the alert rule at `index` cannot work, and the fix. None if it can."""
         rule = self.alerts[index]
         regions = self.counted_regions
-        if any(rule.key == earlier.key for earlier in self.alerts[:index]):
+        if self._rule_keys.index(self._rule_keys[index]) < index:
             return "This limit is given twice. Remove one."
         if rule.region is None:
             if rule.unit == "per_m2" and not self.area_m2:
@@ -49,6 +85,15 @@ class Layout:
         elif rule.unit == "per_m2" and not regions[rule.region].area_m2:
             return f"A limit per m² needs the area of '{rule.region}'. Give that region the property `area_m2`."
         return None
+
+    @cached_property
+    def _rule_keys(self) -> list[str]:
+        return list(map(self.rule_key, self.alerts))
+
+
+def json_digest(value: Any) -> str:
+    """The SHA-256 of its JSON."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
 def regions_or_none(collection: dict[str, Any]) -> Sequence[Region]:

@@ -16,6 +16,11 @@ Keys = tuple[str | int, ...]
 """The way from the top of the file to a value."""
 Model = TypeVar("Model", bound=BaseModel)
 
+MAX_BYTES = 250_000
+MAX_VALUES = 50_000
+"""With each alias counted as all that it stands for."""
+
+_MOST_MISTAKES = 20
 _NULL = "tag:yaml.org,2002:null"
 _MERGE = "tag:yaml.org,2002:merge"
 _SYNTAX_FIX = "Indent with spaces, put a space after each colon, and put an odd value in 'single quotes'."
@@ -37,6 +42,9 @@ class LocatedYaml:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._lines: dict[Keys, int] = {}
+        self._values = 0
+        if path.is_file() and path.stat().st_size > MAX_BYTES:
+            raise HeatcountError(f"{path} is over the limit of {MAX_BYTES // 1000} KB. Is it the right file?")
         text = read_text(path)
         # Text that was copied from a web page has them, and nobody can see them.
         if space := re.search(r"^[^#'\"\n]*\u00a0", text, re.MULTILINE):
@@ -62,7 +70,7 @@ class LocatedYaml:
         # A misspelt key is also a missing one, and its own message says more.
         misspelt = {fault["loc"][:-1] for fault in faults if fault["type"] == "extra_forbidden"}
         faults = [fault for fault in faults if fault["type"] != "missing" or fault["loc"][:-1] not in misspelt]
-        messages = [str(self.mistake(fault["loc"], _cause(fault, model))) for fault in faults]
+        messages = [str(self.mistake(fault["loc"], _cause(fault, model))) for fault in faults[:_MOST_MISTAKES]]
         raise HeatcountError("\n".join(messages))
 
     def mistake(self, keys: Keys, cause: str) -> HeatcountError:
@@ -76,7 +84,14 @@ class LocatedYaml:
             return HeatcountError(f"{place}: {cause}")
         return HeatcountError(f"{place}: {'.'.join(map(_shown, keys))}: {cause}")
 
+    def _count_value(self, keys: Keys) -> None:
+        self._values += 1
+        if self._values > MAX_VALUES:
+            cause = f"with its aliases written out, the file is over the limit of {MAX_VALUES} values."
+            raise self.mistake(keys[:2], cause)
+
     def _plain(self, node: yaml.Node, keys: Keys) -> Any:
+        self._count_value(keys)
         if isinstance(node, yaml.MappingNode):
             return self._mapping(node, keys)
         if isinstance(node, yaml.SequenceNode):
@@ -92,10 +107,12 @@ class LocatedYaml:
         own: dict[str, Any] = {}
         seen = set()
         for key, value in node.value:
+            self._count_value(keys)
             if key.tag == _MERGE:
                 is_list = isinstance(value, yaml.SequenceNode)
                 parts = value.value if is_list else [value]
                 for part in parts:
+                    self._count_value(keys)
                     if not isinstance(part, yaml.MappingNode):
                         raise self.mistake(keys, "<< takes keys with values. Point it at such an anchor.")
                     merged = self._mapping(part, keys) | merged

@@ -87,6 +87,13 @@ class Mqtt:
         """Alerts wait in memory for a broker that is away."""
         self._client.publish(self._topics.of(event.camera, "alert"), event.model_dump_json(), qos=1)
 
+    def forget(self, camera: str) -> None:
+        """Remove its entities from Home Assistant."""
+        with self._lock:
+            self._statuses.pop(camera, None)
+            for topic in self._entities.pop(camera, {}):
+                self._publish(topic, "", retain=True)
+
     def _on_connect(self, client: Client, userdata: Any, flags: Any, reason: ReasonCode, properties: Any) -> None:
         if reason.is_failure:
             self._report(f"refused the connection ({reason})")

@@ -9,11 +9,13 @@ from heatcount.serve.live.status import CameraStatus
 
 ONLINE = "online"
 OFFLINE = "offline"
+# In characters. A whole topic may have 65,535 bytes.
+_LONGEST_LEVEL = 1000
 
 
 def slug(name: str) -> str:
     """A name as one level of a topic. One that had to change gets a digest, so that no two names meet."""
-    plain = re.sub(r"[^A-Za-z0-9_-]", "_", name)
+    plain = re.sub(r"[^A-Za-z0-9_-]", "_", name[:_LONGEST_LEVEL])
     if plain == name:
         return name
     return f"{plain}_{hashlib.sha256(name.encode()).hexdigest()[:6]}"

@@ -2,8 +2,8 @@
 
 import time
 from collections.abc import Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from threading import Event, Thread
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from threading import Condition, Thread
 
 from heatcount.serve.live.camera import LiveCamera
 from heatcount.serve.logs import log
@@ -13,54 +13,82 @@ _CLOSING_PATIENCE = 0.5
 
 
 class Scheduler:
-    """Runs the cameras' streams and checks."""
+    """Runs the cameras' streams and checks. Cameras may come and go while it runs."""
 
-    def __init__(self, cameras: Sequence[LiveCamera], workers: int) -> None:
+    def __init__(self, workers: int) -> None:
         """At most `workers` cameras are decoded or counted at once."""
-        self._cameras = cameras
-        self._streams = [stream for camera in cameras for stream in camera.streams.values()]
         self._pool = ThreadPoolExecutor(workers, "camera")
-        self._stopping = Event()
+        self._due: dict[LiveCamera, float] = {}
+        self._checks: dict[LiveCamera, Future[None]] = {}
+        self._changed = Condition()
+        self._is_stopping = False
         self._thread = Thread(target=self._run, name="scheduler")
 
-    def start(self) -> None:
-        """Returns at once."""
-        for stream in self._streams:
-            stream.start()
-        self._thread.start()
+    def add(self, cameras: Sequence[LiveCamera]) -> None:
+        """Connect to them, and begin to count. Returns at once."""
+        with self._changed:
+            now = time.monotonic()
+            for index, camera in enumerate(cameras):
+                for stream in camera.streams.values():
+                    stream.start()
+                # Spread over the interval, so that cameras queue neither behind each other nor in front of a request.
+                self._due[camera] = now + camera.check_interval * (index + 1) / len(cameras)
+            self._changed.notify()
+            if not self._thread.is_alive():
+                self._thread.start()
 
-    def close(self) -> None:
-        """Waits for the counts that have begun, and for no camera."""
-        self._stopping.set()
-        if self._thread.is_alive():
-            self._thread.join()
-        self._pool.shutdown(cancel_futures=True)
+    def remove(self, cameras: Sequence[LiveCamera]) -> None:
+        """Waits for their counts that have begun, and for no camera."""
+        with self._changed:
+            for camera in cameras:
+                del self._due[camera]
+            checks = [self._checks.pop(camera) for camera in cameras if camera in self._checks]
+        wait([check for check in checks if not check.cancel()])
         # Only now, or the last checks would report the cameras as offline.
-        for stream in self._streams:
+        streams = [stream for camera in cameras for stream in camera.streams.values()]
+        for stream in streams:
             stream.stop()
         deadline = time.monotonic() + _CLOSING_PATIENCE
-        for stream in self._streams:
+        for stream in streams:
             stream.join(max(0, deadline - time.monotonic()))
 
+    def close(self) -> None:
+        """Remove every camera, and stop."""
+        with self._changed:
+            self._is_stopping = True
+            self._changed.notify()
+        if self._thread.is_alive():
+            self._thread.join()
+        self.remove(list(self._due))
+        self._pool.shutdown()
+
     def _run(self) -> None:
-        started = time.monotonic()
-        # Spread over the interval, so that cameras queue neither behind each other nor in front of a request.
-        due = {
-            camera: started + camera.check_interval * (index + 1) / len(self._cameras)
-            for index, camera in enumerate(self._cameras)
-        }
-        checks: dict[LiveCamera, Future[None]] = {}
-        while True:
-            camera = min(due, key=due.__getitem__)
-            if self._stopping.wait(due[camera] - time.monotonic()):
-                return
-            missed_turns = max(0, (time.monotonic() - due[camera]) // camera.check_interval)
-            due[camera] += (missed_turns + 1) * camera.check_interval
-            if camera in checks and not checks[camera].done():
+        while camera := self._next_due():
+            with self._changed:
+                check = self._checks.get(camera)
+                is_busy = check is not None and not check.done()
+                if camera in self._due and not is_busy:
+                    self._checks[camera] = self._pool.submit(camera.check)
+                    self._checks[camera].add_done_callback(_log_failure)
+            if is_busy:
                 camera.withdraw_stale_count()
-            else:
-                checks[camera] = self._pool.submit(camera.check)
-                checks[camera].add_done_callback(_log_failure)
+
+    def _next_due(self) -> LiveCamera | None:
+        """Wait for a camera's turn. None once the scheduler is stopping."""
+        with self._changed:
+            while not self._is_stopping:
+                camera = min(self._due, key=self._due.__getitem__, default=None)
+                if camera is None:
+                    self._changed.wait()
+                    continue
+                lateness = time.monotonic() - self._due[camera]
+                if lateness < 0:
+                    self._changed.wait(-lateness)
+                    continue
+                missed_turns = lateness // camera.check_interval
+                self._due[camera] += (missed_turns + 1) * camera.check_interval
+                return camera
+        return None
 
 
 def _log_failure(check: Future[None]) -> None:

@@ -16,7 +16,7 @@ from heatcount.imaging.pair import Camera
 from heatcount.imaging.pixels import Modality
 from heatcount.imaging.thermal_scaling import ValueRange
 from heatcount.inference.counter import MIN_WORKING_SIDE
-from heatcount.inference.regions import Region, read_regions
+from heatcount.inference.regions import Region, check_limits, read_regions
 from heatcount.serve.live.layout import Layout
 from heatcount.serve.live.located_yaml import Keys, LocatedYaml
 from heatcount.serve.live.site_schema import CameraKeys, MqttKeys, Retention, SiteKeys
@@ -28,7 +28,7 @@ MODALITIES: tuple[Modality, ...] = ("rgb", "thermal")
 
 
 @dataclass(frozen=True)
-class CameraSetup:
+class CameraConfig:
     """One camera, ready to be started."""
 
     name: str
@@ -53,10 +53,10 @@ class Endpoint:
 
 
 @dataclass(frozen=True)
-class Site:
+class SiteConfig:
     """Everything that `heatcount serve --site` runs."""
 
-    cameras: dict[str, CameraSetup]
+    cameras: dict[str, CameraConfig]
     webhook: Endpoint | None = None
     mqtt: MqttKeys | None = None
     mqtt_password: str | None = field(default=None, repr=False)
@@ -66,12 +66,12 @@ class Site:
     """None for the demo."""
 
 
-def read_site(path: Path) -> Site:
+def read_site(path: Path) -> SiteConfig:
     """A mistake names the line and the fix."""
     file = LocatedYaml(path)
     keys = file.validated(SiteKeys)
     cameras = {name: _camera(file, name, camera) for name, camera in keys.cameras.items()}
-    site = Site(cameras, mqtt=keys.mqtt, retention=keys.history, file=file)
+    site = SiteConfig(cameras, mqtt=keys.mqtt, retention=keys.history, file=file)
     if keys.webhook:
         with at_line(file, "webhook", "secret_env"):
             secret = from_environment(keys.webhook.secret_env) or os.environ.get(WEBHOOK_SECRET_VARIABLE)
@@ -111,7 +111,7 @@ def at_line(file: LocatedYaml, *keys: str | int) -> Iterator[None]:
         raise file.mistake(keys, str(error)) from None
 
 
-def _camera(file: LocatedYaml, name: str, keys: CameraKeys) -> CameraSetup:
+def _camera(file: LocatedYaml, name: str, keys: CameraKeys) -> CameraConfig:
     place: Keys = ("cameras", name)
     folder = file.path.parent
     with at_line(file, *place, "password_env"):
@@ -134,7 +134,7 @@ def _camera(file: LocatedYaml, name: str, keys: CameraKeys) -> CameraSetup:
     for index in range(len(layout.alerts)):
         if fault := layout.fault(index):
             raise file.mistake((*place, "alerts", index), fault)
-    return CameraSetup(name, keys, sources, calibration, layout)
+    return CameraConfig(name, keys, sources, calibration, layout)
 
 
 def beside(file: LocatedYaml, path: str) -> Path:
@@ -154,6 +154,8 @@ def _regions(file: LocatedYaml, place: Keys, keys: CameraKeys) -> tuple[Region, 
             if shared:
                 raise HeatcountError(f"'{min(shared)}' is also the name of a region. Rename one.")
         regions += [replace(region, ignored=True) for region in ignored]
+        with at_line(file, *place, "ignore"):
+            check_limits(regions, keys.ignore)
     return tuple(regions)
 
 

@@ -43,11 +43,6 @@ class AlertRule(_Keys):
         return self
 
     @property
-    def key(self) -> str:
-        """The same for a rule whose times alone have changed."""
-        return f"{self.above:g} {self.unit} {self.region or ''}"
-
-    @property
     def clear_level(self) -> float:
         """In the rule's unit."""
         if self.clear_below is not None:

@@ -36,6 +36,7 @@ class Alert(BaseModel):
     since: Time
     message: str
     region: str | None = Field(default=None, description="Null for the whole frame.")
+    region_id: str | None = None
     above: float | None = None
     unit: Literal["people", "per_m2"] | None = None
 
@@ -51,10 +52,11 @@ class AlertEvent(Alert):
 
 
 class RegionPeople(BaseModel):
-    """Both are null unless the camera is live."""
+    """The counts are null unless the camera is live."""
 
     count: float | None = None
     per_m2: float | None = Field(default=None, description="Where the region has an `area_m2` property.")
+    region_id: str | None = Field(default=None, description="It stays the same when the region is renamed.")
 
 
 class CameraStatus(BaseModel):

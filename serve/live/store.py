@@ -21,6 +21,23 @@ MIGRATIONS = (
     CREATE TABLE saved (camera TEXT NOT NULL, key TEXT NOT NULL, value TEXT NOT NULL, PRIMARY KEY (camera, key));
     CREATE TABLE outbox (id TEXT NOT NULL UNIQUE, created REAL NOT NULL, body TEXT NOT NULL)
     """,
+    # A series' `region` becomes the region's id, and an existing region's id is its name.
+    # The quarter hours are for time zones that are not a whole number of hours from UTC.
+    """
+    INSERT INTO saved
+        SELECT camera, 'known_regions', json_group_object(region, json_object('name', region, 'outline', NULL))
+        FROM series WHERE region != '' GROUP BY camera;
+    INSERT INTO buckets
+        SELECT series, 900, time / 900 * 900 AS start, sum(counts), sum(total), max(peak)
+        FROM buckets WHERE step = 60 GROUP BY series, start;
+    CREATE TABLE gaps (camera TEXT NOT NULL, start REAL NOT NULL, end REAL NOT NULL);
+    CREATE INDEX gaps_by_time ON gaps (camera, end);
+    CREATE TABLE alerts (
+        id TEXT PRIMARY KEY, camera TEXT NOT NULL, region TEXT NOT NULL, kind TEXT NOT NULL, above REAL, unit TEXT,
+        message TEXT NOT NULL, start REAL NOT NULL, end REAL
+    );
+    CREATE INDEX alerts_by_time ON alerts (camera, start)
+    """,
 )
 
 

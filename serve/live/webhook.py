@@ -14,11 +14,11 @@ from typing import NamedTuple
 import httpx
 
 from heatcount.errors import HeatcountError
-from heatcount.files import atomic_path, read_text
 from heatcount.serve.database import Database
 from heatcount.serve.live.site import Endpoint
 from heatcount.serve.live.status import AlertEvent, CameraStatus
 from heatcount.serve.logs import log
+from heatcount.serve.state_folder import stored_secret
 
 _SECRET_PREFIX = "whsec_"
 # All in seconds.
@@ -33,7 +33,8 @@ _MOST_REJECTIONS = 5
 
 class _Message(NamedTuple):
     id: str
-    created: float
+    queued: float
+    """By `time.monotonic`, so that a leap of the clock drops no message."""
     body: str
 
 
@@ -46,8 +47,10 @@ class Webhook:
         """Tries that have failed."""
         self._endpoint = endpoint
         self._database = database
-        self._key = signing_key(endpoint.secret or _stored_secret(secret_file))
-        self._outbox = deque(_Message(*row) for row in database.query("SELECT * FROM outbox ORDER BY rowid"))
+        new_secret = _SECRET_PREFIX + base64.b64encode(secrets.token_bytes(32)).decode()
+        self._key = signing_key(endpoint.secret or stored_secret(secret_file, new_secret))
+        unsent = database.query("SELECT * FROM outbox ORDER BY rowid")
+        self._outbox = deque(_Message(row["id"], time.monotonic(), row["body"]) for row in unsent)
         self._added = Event()
         self._stopping = Event()
         # A daemon, so that a slow receiver does not hold up the server's stop.
@@ -74,8 +77,8 @@ class Webhook:
 
     def on_alert(self, event: AlertEvent) -> None:
         """Store it, to be sent."""
-        message = _Message(f"{event.id}-{event.status}", time.time(), event.model_dump_json())
-        self._store("INSERT OR IGNORE INTO outbox VALUES (?, ?, ?)", *message)
+        message = _Message(f"{event.id}-{event.status}", time.monotonic(), event.model_dump_json())
+        self._store("INSERT OR IGNORE INTO outbox VALUES (?, ?, ?)", message.id, time.time(), message.body)
         self._outbox.append(message)
         self._added.set()
 
@@ -95,7 +98,7 @@ class Webhook:
         while failure := self._post(client, message):
             self.failures += 1
             rejections += failure in _REJECTIONS
-            if rejections >= _MOST_REJECTIONS or time.time() - message.created >= _GIVE_UP_AFTER:
+            if rejections >= _MOST_REJECTIONS or time.monotonic() - message.queued >= _GIVE_UP_AFTER:
                 log.error("The webhook never accepted an alert (%s). It is dropped: %s", failure, message.body)
                 return True
             log.warning("The webhook failed (%s). The next try is in %d s.", failure, pause)
@@ -138,11 +141,3 @@ def signing_key(secret: str) -> bytes:
         return base64.b64decode(f"{secret.removeprefix(_SECRET_PREFIX)}==")
     except (binascii.Error, ValueError):
         raise HeatcountError(f"The webhook's secret is not base64 after {_SECRET_PREFIX}. Copy it again.") from None
-
-
-def _stored_secret(path: Path) -> str:
-    if not path.exists():
-        with atomic_path(path) as partial:
-            partial.touch(mode=0o600)
-            partial.write_text(f"{_SECRET_PREFIX}{base64.b64encode(secrets.token_bytes(32)).decode()}\n")
-    return read_text(path).strip()

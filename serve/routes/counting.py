@@ -12,7 +12,7 @@ from heatcount.inference.counter import MIN_WORKING_SIDE, Counter
 from heatcount.inference.regions import read_regions
 from heatcount.inference.result import CountResult
 from heatcount.serve.problems import RefusedError, blaming, documented
-from heatcount.serve.routes.forms import StrictForm, admitted_by, chosen_model, document
+from heatcount.serve.routes.forms import StrictForm, chosen_model, document, queued_in
 from heatcount.serve.schemas import CountResponse
 from heatcount.serve.service import Service
 
@@ -57,7 +57,7 @@ class CountForm(StrictForm):
 
 def counting_routes(service: Service) -> APIRouter:
     """While the queue is full, a request is refused before its body is read."""
-    router = APIRouter(prefix="/v1", tags=["Counting"], route_class=admitted_by(service.queue.refuse_if_full))
+    router = APIRouter(prefix="/v1", tags=["Counting"], route_class=queued_in(service.queue))
     files: dict[int | str, dict[str, Any]] = {200: {"content": {_NPY: {}, _PNG: {}}}}
 
     @router.post(

@@ -9,10 +9,11 @@ from pydantic import Field
 from heatcount.imaging.alignment import Alignment
 from heatcount.imaging.pixels import ModalityChoice
 from heatcount.scoring.metrics import Protocol
+from heatcount.serve.jobs.evaluation_kind import EVALUATION
 from heatcount.serve.jobs.evaluations import Evaluations
 from heatcount.serve.jobs.records import ImageRow, Job, JobList, JobRequest, rows_as_csv
 from heatcount.serve.problems import RefusedError, blaming, documented
-from heatcount.serve.routes.forms import JobId, StrictForm, chosen_model, document
+from heatcount.serve.routes.forms import FormRoute, JobId, StrictForm, chosen_model, document
 from heatcount.serve.service import Service
 
 PATH = "/v1/evaluations"
@@ -35,7 +36,7 @@ class EvaluationForm(StrictForm):
 
 def evaluation_routes(service: Service, evaluations: Evaluations) -> APIRouter:
     """Submitting, reading, cancelling and deleting evaluations."""
-    router = APIRouter(prefix=PATH, tags=["Evaluation"], responses=documented(401, 404, 422))
+    router = APIRouter(prefix=PATH, tags=["Evaluation"], route_class=FormRoute, responses=documented(401, 404, 422))
     # Unpacking many zips at once would take the cores from counting, and the threads from the other routes.
     unpacking = CapacityLimiter(2)
 
@@ -78,7 +79,7 @@ def evaluation_routes(service: Service, evaluations: Evaluations) -> APIRouter:
         offset: Annotated[int, Query(ge=0, le=10**9)] = 0,
     ) -> JobList:
         """Newest first."""
-        return JobList(evaluations=evaluations.store.newest(limit, offset, upload))
+        return JobList(evaluations=evaluations.newest(limit, offset, upload))
 
     @router.get("/{id}")
     def read(job_id: JobId) -> Job:
@@ -89,7 +90,7 @@ def evaluation_routes(service: Service, evaluations: Evaluations) -> APIRouter:
     def images(job_id: JobId, format: Literal["json", "csv"] = "json") -> list[ImageRow] | Response:
         """One row for each image scored so far."""
         job = evaluations.get(job_id)
-        rows = evaluations.store.rows(job.id)
+        rows = evaluations.rows(job.id)
         if format == "json":
             return rows
         headers = {"Content-Disposition": f'attachment; filename="evaluation-{job.id}.csv"'}
@@ -98,11 +99,11 @@ def evaluation_routes(service: Service, evaluations: Evaluations) -> APIRouter:
     @router.post("/{id}/cancel", responses=documented(409))
     def cancel(job_id: JobId) -> Job:
         """Stop it, and keep its rows."""
-        return evaluations.cancel(job_id)
+        return evaluations.describe(evaluations.queue.cancel(job_id, EVALUATION))
 
     @router.delete("/{id}", status_code=204)
     def delete(job_id: JobId) -> None:
         """Stop and forget it. An upload goes with its last job."""
-        evaluations.delete(job_id)
+        evaluations.queue.delete(job_id, EVALUATION)
 
     return router

@@ -1,17 +1,21 @@
 """Strict forms: a part that is misspelt or repeated is refused, never ignored."""
 
 from collections.abc import Awaitable, Callable, Coroutine, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from typing import Annotated, Any
 
-from fastapi import Path, Request, Response
+from fastapi import Path, Request, Response, params
 from fastapi.routing import APIRoute
 from pydantic import BaseModel, ConfigDict, model_validator
 from starlette.datastructures import UploadFile
 
 from heatcount.inference.regions import MAX_BYTES
 from heatcount.serve.problems import RefusedError
+from heatcount.serve.work_queue import WorkQueue
 
 JobId = Annotated[str, Path(alias="id")]
+
+_MOST_TEXT_FIELDS = 20
 
 
 class StrictForm(BaseModel):
@@ -55,21 +59,41 @@ def chosen_model(in_form: str | None, in_query: str | None) -> str | None:
     return in_form or in_query
 
 
-def admitted_by(admit: Callable[[], None]) -> type[APIRoute]:
-    """A route that calls `admit` before it reads a POST's body, which FastAPI does before any dependency."""
+class FormRoute(APIRoute):
+    """Limits a form's text fields, which stay in memory. FastAPI reads a body before any dependency could."""
 
-    class AdmittedRoute(APIRoute):
-        def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-            handle = super().get_route_handler()
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+        has_form = self.body_field is not None and isinstance(self.body_field.field_info, params.Form)
 
-            async def admit_and_handle(request: Request) -> Response:
-                if request.method == "POST":
-                    admit()
+        async def limit_and_handle(request: Request) -> Response:
+            with self.admission(request):
+                if has_form:
+                    await _read_form(request)
                 return await handle(request)
 
-            return admit_and_handle
+        return limit_and_handle
 
-    return AdmittedRoute
+    def admission(self, request: Request) -> AbstractContextManager[None]:
+        """Entered before the body is read. It may refuse the request."""
+        return nullcontext()
+
+
+async def _read_form(request: Request) -> None:
+    try:
+        await request.form(max_fields=_MOST_TEXT_FIELDS)
+    except ValueError as error:
+        raise RefusedError(400, "The body is not a whole multipart form.") from error
+
+
+def queued_in(queue: WorkQueue) -> type[APIRoute]:
+    """A route whose POST takes its place in the queue before its body is read."""
+
+    class QueuedRoute(FormRoute):
+        def admission(self, request: Request) -> AbstractContextManager[None]:
+            return queue.place_for(request) if request.method == "POST" else nullcontext()
+
+    return QueuedRoute
 
 
 def document(part: UploadFile | str) -> bytes:

@@ -4,6 +4,7 @@ from fastapi import APIRouter, Response
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
+from heatcount.serve.jobs.evaluation_kind import EVALUATION
 from heatcount.serve.problems import RefusedError, documented
 from heatcount.serve.schemas import Status
 from heatcount.serve.service import Service
@@ -33,8 +34,8 @@ def health_routes(service: Service) -> APIRouter:
     @router.get("/metrics", response_class=PlainTextResponse, responses=documented(401))
     def metrics() -> Response:
         """In Prometheus's text format."""
-        if service.evaluations:
-            for status, jobs in service.evaluations.store.totals().items():
+        if service.jobs:
+            for status, jobs in service.jobs.database.totals(EVALUATION).items():
                 service.metrics.jobs.labels(status).set(jobs)
         return Response(generate_latest(service.metrics.registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 

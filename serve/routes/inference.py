@@ -12,7 +12,7 @@ from starlette.datastructures import UploadFile
 import heatcount
 from heatcount.inference.counter import Counter
 from heatcount.serve.problems import RefusedError
-from heatcount.serve.routes.forms import admitted_by
+from heatcount.serve.routes.forms import queued_in
 from heatcount.serve.routes.health import require_ready
 from heatcount.serve.service import Service
 from heatcount.serve.tensors import InferenceRequest, InferenceResponse, read_request, write_response
@@ -63,7 +63,7 @@ def inference_routes(service: Service, max_body_mb: int) -> APIRouter:
     router = APIRouter(
         prefix="/v2",
         tags=["Open Inference Protocol"],
-        route_class=admitted_by(service.queue.refuse_if_full),
+        route_class=queued_in(service.queue),
         responses={"default": {"model": InferenceError, "description": "An error"}},
     )
 

@@ -11,8 +11,9 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from heatcount import Counter
 from heatcount.imaging.alignment import Alignment
-from heatcount.serve.api import create_app
-from tests.support import assert_problem, png_header, polygons, wait_for
+from heatcount.serve.api import add_plain_form, build_api
+from heatcount.serve.service import Service
+from tests.support import TINY_MODEL, assert_problem, png_header, polygons, wait_for
 
 
 def test_the_route_and_the_command_give_the_same_json(client, files, cli, pair_files):
@@ -145,7 +146,9 @@ def test_metrics_count_requests_by_route_and_never_by_path(client, files):
 
 
 def test_the_counting_application_can_be_embedded(files):
-    with TestClient(create_app({"only": Counter()})) as embedded:
+    app = build_api(Service({"only": Counter(TINY_MODEL)}), start_ready=True)
+    add_plain_form(app)
+    with TestClient(app) as embedded:
         assert embedded.get("/readyz").status_code == 200
         assert embedded.post("/v1/count", files=files).json()["model"] == "only"
         assert 'action="v1/count"' in embedded.get("/").text

@@ -163,7 +163,7 @@ def test_a_bad_archive_is_refused_and_leaves_nothing(client, make, status, cause
     assert cause in detail
     assert str(state) not in detail
     assert uploads(client) == before
-    assert not list(state.rglob("escaped")) and not list(state.glob("servers/*/*/upload"))
+    assert not list(state.rglob("escaped")) and not list(state.glob("scratch/*"))
 
 
 def test_a_bad_request_names_its_field(client, synthetic):
@@ -207,14 +207,7 @@ def test_jobs_finish_after_a_kill_and_after_a_clean_stop(tmp_path, long_set, cli
     with serving([*COMMAND, "serve"], tmp_path / "log") as client:
         assert awaited(client, answer)["result"] == cli.json("evaluate", long_set) | {"model": "default"}
         assert "without the model 'gone'" in awaited(client, orphan)["error"]
-    assert not list((tmp_path / "state" / "servers").iterdir())
-
-
-@pytest.mark.slow
-def test_a_second_server_leaves_the_firsts_jobs_alone(client, long_set):
-    answer = submit(client, zipped(long_set), model="mine")
-    with serving([*COMMAND, "serve"], client.log.with_name("second")) as second:
-        assert awaited(second, answer)["status"] == "done"
+    assert not list((tmp_path / "state" / "scratch").iterdir())
 
 
 def test_an_ended_job_expires_with_its_upload(tmp_path, synthetic):

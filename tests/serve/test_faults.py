@@ -1,4 +1,4 @@
-"""A full disk, a dead neighbour, a client that stalls, and an orchestrator's variables."""
+"""A full disk, a client that stalls, and an orchestrator's variables."""
 
 import json
 import resource
@@ -7,7 +7,7 @@ import socket
 import pytest
 
 from heatcount.serve.settings import parse_port
-from tests.support import COMMAND, assert_problem, finished, serving, wait_for, write, zipped
+from tests.support import COMMAND, assert_problem, serving, wait_for, zipped
 
 SERVE = [*COMMAND, "serve", "--runtime", "onnxruntime"]
 
@@ -45,17 +45,6 @@ def test_a_log_that_cannot_be_written_holds_up_no_request_and_later_says_so(tmp_
     assert "File too large" in report["message"]
     # A request is logged just after its answer, so the last one's line may have come in time.
     assert report["lines"] >= 99
-
-
-@pytest.mark.slow
-def test_another_server_on_the_folder_finishes_a_dead_ones_job(pair_files, tmp_path):
-    for number in range(400):
-        write(tmp_path / f"set/{number}_T.jpg", pair_files[1].read_bytes())
-        write(tmp_path / f"set/{number}_GT.json", '{"points": []}')
-    with serving(SERVE, tmp_path / "first") as first, serving(SERVE, tmp_path / "second") as second:
-        job = first.post("/v1/evaluations", files={"dataset": zipped(tmp_path / "set")}).json()
-        first.process.kill()
-        assert finished(second, job)["result"]["samples"] == 400
 
 
 @pytest.mark.parametrize(("value", "port"), [("tcp://10.0.0.7:80", 8000), ("9000", 9000)])

@@ -2,11 +2,13 @@ import json
 
 import numpy as np
 import pytest
+import shapely
 from hypothesis import given
 from hypothesis import strategies as st
 
 from heatcount import HeatcountError
-from heatcount.inference.regions import count_regions, read_regions
+from heatcount.inference.coverage import covered_shares, sums_inside
+from heatcount.inference.regions import count_regions, read_regions, without_ignored
 from tests.support import polygons, write
 
 SQUARE = [[0, 0], [8, 0], [8, 8], [0, 8], [0, 0]]
@@ -14,6 +16,46 @@ SQUARE = [[0, 0], [8, 0], [8, 8], [0, 8], [0, 0]]
 
 def counts(record, density, size):
     return count_regions(read_regions(record), np.array(density, np.float32), size)[0]
+
+
+def comb(teeth):
+    return [[500 * step / (2 * teeth), 10 if step % 2 else 490] for step in range(2 * teeth + 1)] + [
+        [500, 500],
+        [0, 500],
+    ]
+
+
+def ignoring(record, *names):
+    for feature in record["features"]:
+        feature["properties"]["ignore"] = feature["properties"]["name"] in names
+    return record
+
+
+def box(left, top, right, bottom):
+    return [[left, top], [right, top], [right, bottom], [left, bottom]]
+
+
+@given(st.lists(st.tuples(st.integers(-30, 130), st.integers(-30, 100)), min_size=3, max_size=8, unique=True))
+def test_shares_are_those_of_intersecting_each_cell(corners):
+    shape = shapely.MultiPoint(corners).convex_hull.buffer(1, quad_segs=1) - shapely.box(40, 30, 55, 41)
+    cells = [[shapely.box(x, y, x + 10, y + 15) for x in range(0, 100, 10)] for y in range(0, 75, 15)]
+    expected = shapely.area(shapely.intersection(shape, cells)) / 150
+    values = np.random.default_rng(0).random((5, 10))
+    assert covered_shares(shape, (5, 10), (100, 75)) == pytest.approx(expected, abs=1e-8)
+    assert sums_inside([shape], values, (100, 75)) == pytest.approx([(expected * values).sum()], abs=1e-8)
+
+
+def test_an_ignored_area_leaves_a_regions_people_and_its_square_metres():
+    # One person in each 100 square pixels. Two overlapping areas hide 25 of the region's 60 columns.
+    record = polygons(a=box(3, 3, 63, 43), b=box(3, 0, 21, 50), c=box(15, 0, 28, 50), hidden=box(5, 5, 9, 9))
+    for feature in record["features"]:
+        feature["properties"]["area_m2"] = 12
+    regions = read_regions(ignoring(record, "b", "c"))
+    density = without_ignored(regions, np.ones((5, 10), np.float32), (100, 50))
+    assert density.sum() == pytest.approx(50 - 12.5)
+    found = count_regions(regions, density, (100, 50))[0]
+    assert found["a"] == pytest.approx({"count": 14, "per_m2": 2})
+    assert found["hidden"] == {"count": 0, "per_m2": 0}
 
 
 def test_a_crossed_cell_is_shared_by_area():
@@ -48,11 +90,18 @@ def test_a_region_in_other_units_is_warned_of(ring):
         (b"{", "not GeoJSON"),
         (b"[]", "FeatureCollection"),
         ({"features": polygons(a=SQUARE)["features"] * 2}, "two regions named 'a'"),
-        (polygons(a=[[0, 0], [8, 8], [8, 0], [0, 8]]), "Self-intersection"),
-        (polygons(a=[[0, 0], [8, 8], [0, 0]]), "not a simple polygon"),
+        (
+            polygons(a=[[0, 0], [8, 8], [8, 0], [0, 8]]),
+            "The outline of 'a' crosses itself near x 4, y 4. Move a corner",
+        ),
+        (polygons(a=[[0, 0], [8, 8], [0, 0]]), "encloses nothing"),
         (polygons(a=[[0, 0], [8, float("nan")], [8, 0]]), "coordinates"),
         (polygons(**{"": SQUARE}), "properties.name"),
         (polygons(a=SQUARE * 3000), "10000 vertices"),
+        (polygons(**{"x" * 201: SQUARE}), "limit of 200 characters"),
+        (ignoring(polygons(a=comb(100), b=[corner[::-1] for corner in comb(100)]), "a", "b"), "too tangled"),
+        (ignoring(polygons(a=comb(100), b=[corner[::-1] for corner in comb(100)]), "b"), "too tangled"),
+        (polygons(a=[[x + y, y] for x, y in comb(1000)]), "too tangled"),
     ],
 )
 def test_bad_regions_are_explained(record, cause):

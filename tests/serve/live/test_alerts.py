@@ -2,8 +2,9 @@ from datetime import UTC, datetime
 
 import numpy as np
 import pytest
+import shapely
 
-from heatcount.inference.regions import read_regions
+from heatcount.inference.regions import Region, read_regions
 from heatcount.serve.live.alerts import Alerts
 from heatcount.serve.live.layout import Layout
 from heatcount.serve.live.site_schema import AlertRule
@@ -57,6 +58,12 @@ def test_limits_may_be_in_people_per_square_metre():
     in_region = limits({"region": "door", "above": 2, "unit": "per_m2"}, regions=tuple(read_regions(door)))
     assert changes([19, 21], in_region) == [(1, "limit", "raised")]
     assert changes([21, 199, 201], limits({"above": 2, "unit": "per_m2"}, area_m2=100)) == [(2, "limit", "raised")]
+
+
+def test_an_ignored_area_leaves_the_frames_square_metres():
+    half = Region("lake", shapely.MultiPolygon([shapely.box(0, 0, 50, 80)]), frame_size=(100, 80), ignored=True)
+    layout = limits({"above": 2, "unit": "per_m2"}, area_m2=100, regions=(half,))
+    assert changes([99, 101], layout) == [(1, "limit", "raised")]
 
 
 def test_a_camera_that_comes_and_goes_raises_one_alert_and_clears_no_limit():

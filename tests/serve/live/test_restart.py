@@ -7,11 +7,12 @@ import time
 import pytest
 
 from benchmarks.live_rig import crowd_frames, write_clip
-from heatcount import Counter, HeatcountError
+from heatcount import Counter
 from heatcount.serve.live.site import read_site
 from heatcount.serve.service import Service
+from heatcount.serve.settings import StateSettings
 from tests.live_support import FPS, Broker, Receiver, served_site, silent_server, until
-from tests.support import polygons, write
+from tests.support import TINY_MODEL, polygons, write
 
 WHOLE = polygons(all=[[0, 0], [320, 0], [320, 256], [0, 256]])
 
@@ -70,33 +71,34 @@ def test_cameras_follow_the_default_model_and_give_their_latest_pair(tmp_path, c
     streams = {modality: str(clips[modality]) for modality in ("rgb", "thermal")}
     cameras = {"gate": streams, "hall": {"rgb": str(clips["covered"]), "model": "first"}}
     site = read_site(write(tmp_path / "site.yaml", json.dumps({"cameras": cameras})))
-    counter = Counter(runtime="onnxruntime", threads=1)
-    service = Service({"first": counter, "second": counter, "third": counter})
-    service.open_site(site, tmp_path / "live")
+    counter = Counter(TINY_MODEL, runtime="onnxruntime", threads=1)
+
+    def opened(*names):
+        service = Service(dict.fromkeys(names, counter))
+        service.open_state(StateSettings(tmp_path / "state"))
+        service.open_site(site, tmp_path / "state/live")
+        return service
+
+    service = opened("first", "second", "third")
     live = service.live
-    with pytest.raises(HeatcountError, match="Another server runs cameras"):
-        Service({"first": counter}).open_site(site, tmp_path / "live")
+    promotions = service.stored_models.promotions
     assert live.latest_pair("gate") is None
     started = time.time()
     service.start()
     try:
         until(lambda: live.camera("gate").status.model == "first")
-        service.default = "second"
+        promotions.promote("second")
         until(lambda: live.camera("gate").status.model == "second")
-        assert (live.cameras_using("first"), live.cameras_using("second")) == (["hall"], [])
-        live.set_model("gate", "third")
+        assert (promotions.cameras_using("first"), promotions.cameras_using("second")) == (["hall"], [])
+        live.promote("gate", "third")
         until(lambda: live.camera("gate").status.model == "third")
-        assert live.cameras_using("third") == ["gate"]
-        shot = until(lambda: (shot := live.latest_pair("gate")) and shot.pair.modality == "both" and shot)
-        assert shot.pair.size == (320, 256) and started <= shot.time.timestamp() <= time.time()
+        assert promotions.cameras_using("third") == ["gate"]
+        latest = until(lambda: (latest := live.latest_pair("gate")) and latest.pair.modality == "both" and latest)
+        assert latest.pair.size == (320, 256) and started <= latest.time.timestamp() <= time.time()
         assert live.latest_pair("hall") is None
-        service.counters.remove("third")
-        until(lambda: "There is no model 'third'" in (live.camera("gate").status.reason or ""))
-        assert live.camera("gate").status.count is None
     finally:
         service.close()
-    restarted = Service({"first": counter})
-    restarted.open_site(site, tmp_path / "live")
+    restarted = opened("first")
     restarted.start()
     try:
         until(lambda: restarted.live.camera("gate").status.model == "first")

@@ -11,17 +11,18 @@ from heatcount.serve.live import camera as camera_module
 from heatcount.serve.live.camera import LiveCamera
 from heatcount.serve.live.counting import LocalCounting
 from heatcount.serve.live.scheduler import Scheduler
-from heatcount.serve.live.site import CameraSetup
+from heatcount.serve.live.site import CameraConfig
 from heatcount.serve.live.site_schema import CameraKeys
 from heatcount.serve.live.store import Saved
 from heatcount.sources.stream_address import StreamAddress
 from heatcount.sources.stream_packets import AddressSource
 from tests.live_support import until
+from tests.support import TINY_MODEL
 
 
 class Held(LocalCounting):
     def __init__(self):
-        counter = Counter(runtime="onnxruntime", threads=1)
+        counter = Counter(TINY_MODEL, runtime="onnxruntime", threads=1)
         super().__init__(lambda _: counter)
         self.begun = Queue()
         self.turns = Semaphore(0)
@@ -37,9 +38,9 @@ def overloaded(clips):
     counting = Held()
     sources = {"thermal": AddressSource(StreamAddress.parse(str(clips["thermal"])))}
     keys = CameraKeys(thermal="clip", every=0.1, timeout=600)
-    cameras = [LiveCamera(CameraSetup(name, keys, sources), counting, [], Saved()) for name in "ab"]
-    scheduler = Scheduler(cameras, workers=1)
-    scheduler.start()
+    cameras = [LiveCamera(CameraConfig(name, keys, sources), counting, [], Saved()) for name in "ab"]
+    scheduler = Scheduler(workers=1)
+    scheduler.add(cameras)
     yield counting, cameras
     counting.turns.release(1000)
     scheduler.close()

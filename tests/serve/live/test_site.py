@@ -94,15 +94,23 @@ def test_a_mistake_names_the_line_and_the_fix(read, old, new, line, fix):
     assert "hunter2" not in message
 
 
+def test_aliases_that_multiply_are_refused(read):
+    levels = [f"a{level + 1}: &a{level + 1} [{', '.join([f'*a{level}'] * 9)}]" for level in range(12)]
+    merges = [f"a{level + 1}: &a{level + 1} {{<<: [{', '.join([f'*a{level}'] * 9)}]}}" for level in range(12)]
+    for lines in (levels, merges):
+        with pytest.raises(HeatcountError, match="over the limit of 50000 values"):
+            read("\n".join(["a0: &a0 {}", *lines]))
+
+
 def test_of_the_page_and_the_site_file_the_later_change_wins(read, tmp_path):
     database = open_database(tmp_path / "cameras.sqlite")
 
     def started(text):
-        return Choices("gate", read(text).cameras["gate"].layout, None, Saved(database, "gate"))
+        return Choices("gate", read(text).cameras["gate"].layout, Saved(database, "gate"))
 
     drawn = read(SITE.replace("    every", "    ignore: palm.geojson\n    every")).cameras["gate"].layout.regions
-    edited = Layout(drawn, (AlertRule(above=7),)).drawn_at((320, 256))
-    started(SITE).edit(edited)
+    edited = started(SITE).edit(Layout(drawn, (AlertRule(above=7),)).drawn_at((320, 256)))
+    assert [region.name for region in edited.regions] == ["entrance", "palm"]
     assert started(SITE).layout == edited
     changed = started(SITE.replace("above: 40", "above: 50")).layout
     assert (changed.regions, changed.alerts[0].above) == (edited.regions, 50)

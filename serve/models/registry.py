@@ -24,6 +24,7 @@ class ModelRegistry(Mapping[str, Counter]):
         self._metrics = metrics
         self._max_batch = max_batch
         self._lock = Lock()
+        self._shipped: dict[str, str] = {}
         # Replaced whole on each change, so that readers need no lock.
         self._state = _State({name: self._shared(name, each) for name, each in counters.items()}, next(iter(counters)))
 
@@ -45,12 +46,16 @@ class ModelRegistry(Mapping[str, Counter]):
         """The models as they are now, which no later change disturbs."""
         return self._state.counters
 
-    def choose(self, name: str | None) -> Counter:
-        """The default for None. An unknown name is refused with 404."""
+    def choose(self, name: str | None, field: str = "model") -> Counter:
+        """The default for None. An unknown name is refused with 404, as a fault of the request's `field`."""
         counters, default = self._state
         if name is not None and name not in counters:
-            raise RefusedError(404, f"There is no model '{name}'. Choose from: {', '.join(counters)}.", "model")
+            raise RefusedError(404, f"There is no model '{name}'. Choose from: {', '.join(counters)}.", field)
         return counters[name or default]
+
+    def shipped_name(self, name: str) -> str | None:
+        """What `--model` calls it, such as `bundled`, if it comes with heatcount."""
+        return self._shipped.get(name)
 
     def add(self, name: str, counter: Counter) -> None:
         """It counts a trial frame first, so that it is known to work and its first request is not slow."""
@@ -82,6 +87,9 @@ class ModelRegistry(Mapping[str, Counter]):
         return 1 if is_on_cpu else GPU_BATCH
 
     def _shared(self, name: str, counter: Counter) -> Counter:
+        # Any other model is named after its file.
+        if counter.path and counter.name != counter.path.name:
+            self._shipped[name] = counter.name
         shared = copy.copy(counter)
         on_batch = self._metrics.batch_size.labels(name).observe
         shared.runtime = BatchingRuntime(counter.runtime, self.batch_size(counter), on_batch)
