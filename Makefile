@@ -6,6 +6,9 @@ INSTALL := $(BIN)/python -m pip install --constraint constraints.txt
 # Most tests use one core, so two of them run at a time.
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 LINKS := $(addprefix heatcount/,splits training export adaptation serve app)
+# ONNX Runtime's last wheels for Intel Macs are for Python 3.13, and PyTorch has none for them.
+INTEL_MAC := $(shell $(PYTHON) -c 'import platform as p; print((p.system(), p.machine()) == ("Darwin", "x86_64") or "")')
+NEWEST_PYTHON := $(if $(INTEL_MAC),13,14)
 
 .PHONY: serve install test test-full lint
 
@@ -32,7 +35,7 @@ $(LINKS):
 	ln -s ../$(@F) $@
 
 $(VENV)/pyvenv.cfg:
-	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("heatcount needs Python 3.11 or later. Name one: make PYTHON=python3.12")'
+	@$(PYTHON) -c 'import sys; (3, 11) <= sys.version_info[:2] <= (3, $(NEWEST_PYTHON)) or sys.exit("On this machine heatcount needs Python 3.11 to 3.$(NEWEST_PYTHON). Name one: make PYTHON=python3.12")'
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.plain: pyproject.toml constraints.txt | $(VENV)/pyvenv.cfg
@@ -40,5 +43,6 @@ $(VENV)/.plain: pyproject.toml constraints.txt | $(VENV)/pyvenv.cfg
 	touch $@
 
 $(VENV)/.full: pyproject.toml constraints.txt | $(VENV)/pyvenv.cfg
+	$(if $(INTEL_MAC),$(error Training needs PyTorch, which has no release for Intel Macs. `make serve` needs none))
 	$(INSTALL) --editable '.[train,dev]'
 	touch $@ $(VENV)/.plain

@@ -25,7 +25,7 @@ def suggest(
 ) -> None:
     """Name the frames that are most worth labelling for `heatcount adapt`."""
     parsed = DataSource.parse(source)
-    choose = _from_video if parsed.path.is_file() else _from_folder
+    choose = _from_video if parsed.is_video else _from_folder
     chosen = choose(parsed, frames, Counter(model), out)
     if len(chosen) < frames:
         notify(f"Only {len(chosen)} of the frames differ enough from the others to be worth labelling.")
@@ -39,7 +39,11 @@ def suggest(
 
 
 def _from_folder(source: DataSource, wanted: int, counter: Counter, out: Path | None) -> list[str]:
-    chosen = suggest_samples(open_dataset(source).own_frames(), wanted, counter)
+    frames = open_dataset(source).own_frames()
+    if source.empty is None:
+        # A frame that may be unlabelled costs a glance if it is not.
+        frames = [each.without_label() if each.labeled and each.label().maybe_unlabeled else each for each in frames]
+    chosen = suggest_samples(frames, wanted, counter)
     if out:
         _copy(chosen, out)
     return [str(sample.frame_path) for sample in chosen]

@@ -14,7 +14,6 @@ from heatcount.data.listing import make_samples
 from heatcount.data.sample import Sample, benchmark_order
 from heatcount.data.source import DataSource
 from heatcount.data.tool_labels import attach_tool_labels
-from heatcount.data.tools.yolo import YAML_SUFFIXES
 from heatcount.data.unread import find_unread
 from heatcount.errors import HeatcountError
 from heatcount.imaging.reading import InputWarning
@@ -43,7 +42,7 @@ class Dataset:
     @property
     def folder(self) -> Path:
         """The one that was given, or that a given YAML file describes."""
-        return self.root if self.root and self.source.path.is_file() else self.source.path
+        return self.root if self.root and self.source.is_yaml else self.source.path
 
     def split(self, name: str) -> list[Sample]:
         """Its samples. An unknown name is an error that lists the others."""
@@ -127,8 +126,7 @@ class Dataset:
 def open_dataset(source: str | os.PathLike[str] | DataSource) -> Dataset:
     """`source` is the folder or Ultralytics' YAML file, with any options: `"RGBT-CC"`, or `"part_B::holdout=10"`."""
     source = DataSource.parse(source)
-    is_yaml = source.path.suffix.lower() in YAML_SUFFIXES and source.path.is_file()
-    if not (is_yaml or source.path.is_dir()):
+    if not (source.is_yaml or source.path.is_dir()):
         hint = "Give the root of an unpacked data set"
         if "$" in str(source.path):
             hint = "Set the variable in it"

@@ -23,7 +23,7 @@ _CVAT_FOLDER = "obj_train_data"
 
 def find_listings(source: DataSource) -> tuple[Path, Found]:
     """The data's root, inside any folders that an archive added, and its splits."""
-    if source.path.is_file():
+    if source.is_yaml:
         stated = YamlSplits(source.path, may_leave_folder=True)
         return stated.root, stated.listings()
     folder = source.path

@@ -12,6 +12,7 @@ from heatcount.imaging.pair import Camera
 from heatcount.imaging.pixels import Modality
 from heatcount.imaging.thermal_scaling import ValueRange
 
+YAML_SUFFIXES = (".yaml", ".yml")
 _OPTIONS_MARK = "::"
 
 
@@ -37,6 +38,16 @@ class DataSource(BaseModel):
     """What an image without marks is. Unset: what the files say, and a question where they do not."""
     max_values: int | None = Field(None, ge=1, exclude_if=lambda given: given is None)
     """The most that a label file for many images may hold. Unset: by the number of images."""
+
+    @property
+    def is_yaml(self) -> bool:
+        """Whether its path is Ultralytics' description of a data set."""
+        return self.path.suffix.lower() in YAML_SUFFIXES and self.path.is_file()
+
+    @property
+    def is_video(self) -> bool:
+        """For commands that take a recording too: whether its path is any other file."""
+        return self.path.is_file() and not self.is_yaml
 
     def camera(self) -> Camera:
         """What its options say of the camera."""

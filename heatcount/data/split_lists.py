@@ -8,7 +8,8 @@ from typing import Any
 from heatcount.data.folders import SPLITS, entries, files_by_stem, split_named
 from heatcount.data.listing import Listing
 from heatcount.data.marks import first_bytes
-from heatcount.data.tools.yolo import YAML_SUFFIXES, read_yaml
+from heatcount.data.source import YAML_SUFFIXES
+from heatcount.data.tools.yolo import read_yaml
 from heatcount.errors import HeatcountError
 from heatcount.files import read_text
 from heatcount.sources.folders import image_files

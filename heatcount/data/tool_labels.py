@@ -77,7 +77,7 @@ def _is_ultralytics(split: str, listing: Listing, root: Path, source: DataSource
     first_label, _ = next(iter(listing.labels.values()))
     if "labels" not in (part.lower() for part in first_label.relative_to(root).parts):
         return False
-    return split != UNSPLIT or bool(listing.split_lists) or source.path.is_file() or find_yaml(root) is not None
+    return split != UNSPLIT or bool(listing.split_lists) or source.is_yaml or find_yaml(root) is not None
 
 
 def _attach_image_labels(tool: ImageLabelFormat, listings: list[Listing], root: Path, source: DataSource) -> list[Path]:

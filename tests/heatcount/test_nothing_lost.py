@@ -1,16 +1,18 @@
 """No command overwrites what it should not, and an interrupted one goes on."""
 
 import hashlib
+import json
 import os
 import resource
 import shutil
 import subprocess
 
 import pytest
+from matplotlib.figure import Figure
 
 from heatcount import Counter
 from heatcount.bundled import BUNDLED_ONNX
-from tests.support import COMMAND, QUICK, noise, record, write, write_image
+from tests.support import COMMAND, QUICK, TINY_MODEL, noise, polygons, record, write, write_image
 
 
 @pytest.fixture
@@ -65,6 +67,51 @@ def test_an_interrupted_count_keeps_its_rows_and_goes_on(cli, folder, monkeypatc
     cli.ok(*command.split(), "--resume")
     assert (folder / "out.csv").read_bytes() == whole
     assert len(counted) == 3 + 2
+
+
+RESUMABLE = ["count frames --csv out.csv", "count frames --jsonl out.csv", "video --thermal clip.avi --csv out.csv"]
+
+
+@pytest.mark.parametrize("command", RESUMABLE)
+@pytest.mark.parametrize("has_its_record", [True, False])
+def test_a_finished_table_takes_no_rows_of_other_settings_and_a_refusal_changes_nothing(
+    cli, folder, command, has_its_record
+):
+    right = [*command.split(), "--model", TINY_MODEL]
+    cli.ok(*right)
+    whole = (folder / "out.csv").read_bytes().splitlines(keepends=True)
+    write(folder / "out.csv", b"".join(whole[:2]))
+    if not has_its_record:
+        (folder / ".out.csv.settings").unlink()
+    before = contents(folder)
+    assert "another --model" in cli.error(*command.split(), "--model", "mine.onnx", "--resume")
+    cause = "another --max-side" if has_its_record else "other settings: its count"
+    assert cause in cli.error(*right, "--resume", "--max-side", 32)
+    assert contents(folder) == before
+    cli.ok(*right, "--resume")
+    rows = (folder / "out.csv").read_bytes().splitlines(keepends=True)
+    assert (rows[:2], len(rows)) == (whole[:2], len(whole))
+
+
+def test_a_run_that_wrote_no_row_leaves_the_older_table_to_its_own_settings(cli, folder):
+    command = ["count", "frames", "--csv", "out.csv", "--model", TINY_MODEL]
+    cli.ok(*command)
+    write(folder / "broken/1_T.png", "?")
+    cli.error("count", "broken", *command[2:], "--max-side", 32)
+    assert cli.json(*command, "--resume")["resumed"] == 4
+
+
+def test_a_users_plot_of_the_same_size_and_maker_is_not_taken_for_ours(cli, folder):
+    Figure((9, 4)).savefig("out.png", dpi=130)
+    assert "would overwrite out.png" in cli.error("video", "--thermal", "clip.avi", "--csv", "out.csv")
+
+
+def test_a_name_that_the_terminal_cannot_show_does_not_cost_the_count(folder):
+    write(folder / "regions.json", json.dumps(polygons(입구=[[0, 0], [64, 0], [64, 48], [0, 0]])))
+    command = [*COMMAND, "count", "--thermal", "link.png", "--regions", "regions.json", "--model", TINY_MODEL]
+    done = subprocess.run(command, capture_output=True, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
+    assert done.returncode == 0, done.stderr
+    assert rb"\uc785\uad6c: " in done.stdout
 
 
 def test_a_second_run_does_not_count_the_overlays_of_the_first(cli, folder):

@@ -12,12 +12,11 @@ import numpy as np
 from heatcount.data.folders import entries
 from heatcount.data.labels import Label
 from heatcount.data.marks import ImageLabelFormat, Marks, UnnamedClassesError, first_bytes
-from heatcount.data.source import DataSource
+from heatcount.data.source import YAML_SUFFIXES, DataSource
 from heatcount.errors import HeatcountError
 from heatcount.files import read_text
 
 _NAME_LISTS = ("classes.txt", "obj.names", "classes.names", "labels.txt", "_darknet.labels", "_classes.txt")
-YAML_SUFFIXES = (".yaml", ".yml")
 _CVAT_FOLDER = re.compile(r"obj_.+_data")
 _USUAL_YAMLS = ("data.yaml", "dataset.yaml", "data.yml")
 # A box may reach a little past the image.
@@ -108,7 +107,7 @@ class _Parser:
     def __init__(self, paths: list[Path], root: Path, source: DataSource) -> None:
         self._paths = paths
         self._source = source
-        if source.path.is_file():
+        if source.is_yaml:
             self._names, self._has_keypoints = _described_by(source.path)
             return
         inside = [folder for folder in paths[0].parents if folder.is_relative_to(source.path)]

@@ -1,10 +1,12 @@
 import io
 
 import numpy as np
+import pillow_heif
 import pytest
 from PIL import Image
 
 from heatcount.errors import ImageError, ImageTooLargeError
+from heatcount.imaging.headers import read_header
 from tests.support import noise, png_header, read_image, write_image
 
 
@@ -75,3 +77,19 @@ def test_unusable_images_name_the_cause_and_the_modality(source, cause):
 def test_too_many_pixels_are_refused_from_the_header(side):
     with pytest.raises(ImageTooLargeError, match="80 megapixels"):
         read_image(png_header(side, side), "rgb")
+
+
+@pytest.mark.parametrize("kind", ["HEIF", "AVIF"])
+def test_a_phones_photo_is_read_upright_and_a_cut_one_is_refused(kind):
+    pillow_heif.register_heif_opener()
+    photo = np.zeros((64, 96, 3), np.uint8)
+    photo[:32, :48, 0] = 200
+    exif = Image.Exif()
+    exif[274] = 6
+    content = encoded(np.rot90(photo), kind, exif=exif.tobytes(), quality=95)
+    assert np.abs(read_image(content, "rgb").astype(int) - photo).mean() < 3
+    assert read_header(content).upright_size == (96, 64)
+    content = encoded(noise(), kind)
+    for length in (20, len(content) // 2, len(content) - 20):
+        with pytest.raises(ImageError):
+            read_image(content[:length], "rgb")

@@ -4,8 +4,10 @@ import shutil
 from pathlib import PurePath
 
 import pytest
+from PIL import Image
 
-from heatcount import Counter
+from heatcount import Counter, open_dataset
+from heatcount.sources.folders import pair_folder
 from heatcount.sources.pairing import pair_files
 from tests.support import noise, polygons, write, write_image
 
@@ -73,3 +75,32 @@ def test_a_folder_with_nothing_to_count_fails_and_keeps_the_old_table(cli, tmp_p
     write(tmp_path / "a.jpg", "junk")
     assert "None of the images" in cli.error("count", tmp_path, "--csv", table)
     assert table.read_text() == "kept"
+
+
+def test_djis_consecutive_numbers_pair_by_the_time_they_were_taken(tmp_path):
+    seconds = {"11_W": 10, "12_T": 10, "13_T": 12, "14_W": 12, "15_Z": 12, "16_T": 30, "17_W": 40, "18_T": None}
+    for name, second in seconds.items():
+        exif = Image.Exif()
+        if second:
+            exif[306] = f"2026:10:03 21:40:{second}"
+        write_image(tmp_path / f"DJI_00{name}.JPG", exif=exif)
+    pairing = pair_folder(tmp_path)
+    scenes = [[path.stem[6:] for path in scene.images] for scene in pairing.scenes]
+    assert scenes == [["12_T", "11_W"], ["13_T", "14_W"], ["16_T"], ["17_W"], ["18_T"]]
+    assert list(pairing.unused) == [PurePath("DJI_0015_Z.JPG")]
+    assert sum(bool(each.rgb and each.thermal) for each in open_dataset(tmp_path).split("all")) == 2
+    with_times = ("DJI_20240101120000_0001_V.JPG", "DJI_20240101120001_0002_T.JPG")
+    assert paired(*with_times) == [with_times]
+
+
+def test_a_nas_keeps_its_recycle_bins_and_snapshots_to_itself(tmp_path):
+    for folder in ("#recycle", "#snapshot", "@Recycle", "@Recently-Snapshot", "~snapshot", "$Recycle.Bin", "#1 gate"):
+        write_image(tmp_path / folder / "1.jpg")
+    assert [scene.name for scene in pair_folder(tmp_path).scenes] == ["#1 gate/1.jpg"]
+
+
+def test_a_heic_beside_its_exported_jpeg_is_the_same_frame(tmp_path):
+    write_image(tmp_path / "IMG_1.JPG")
+    write(tmp_path / "IMG_1.HEIC", "never opened")
+    assert [scene.name for scene in pair_folder(tmp_path).scenes] == ["IMG_1.JPG"]
+    assert [sample.rgb.name for sample in open_dataset(tmp_path).split("all")] == ["IMG_1.JPG"]
