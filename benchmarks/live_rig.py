@@ -112,7 +112,7 @@ def _x264(fps: int) -> dict[str, str]:
 class RtspServer:
     """mediamtx, with nothing but RTSP over TCP. As a context manager, it ends itself and its publishers."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, **more_settings: object) -> None:
         self.port = free_port()
         self.publishers: dict[str, subprocess.Popen[bytes]] = {}
         digest = base64.b64encode(hashlib.sha256(PASSWORD.encode()).digest()).decode()
@@ -132,7 +132,7 @@ class RtspServer:
             "paths": {"all_others": None},
         }
         config = folder / "mediamtx.yml"
-        config.write_text(json.dumps(settings))
+        config.write_text(json.dumps(settings | more_settings))
         self.process = start_listening(["mediamtx", config], self.port, folder / "mediamtx.log")
 
     def __enter__(self) -> Self:

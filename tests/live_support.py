@@ -4,6 +4,8 @@ import json
 import os
 import shutil
 import socket
+import ssl
+import subprocess
 import time
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -23,6 +25,8 @@ ORIGINS = {
     "mediamtx": "conda-forge",
     "ffmpeg": "Debian",
     "mosquitto": "Debian",
+    "nginx": "Debian",
+    "openssl": "Debian",
     "mosquitto_passwd": "Debian",
 }
 
@@ -71,17 +75,33 @@ def silent_server():
 
 
 @contextmanager
-def web_server(handler):
-    """Its address. Handlers that go on for long watch `self.server.closing`."""
+def web_server(handler, certificate=None):
+    """Its address, with TLS if it has a certificate. Handlers that go on for long watch `self.server.closing`."""
     quiet = type("Handler", (handler,), {"log_message": lambda *_: None})
     with ThreadingHTTPServer(("127.0.0.1", 0), quiet) as server:
         server.closing = Event()
+        if certificate:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(certificate, certificate.with_suffix(".key"))
+            server.socket = context.wrap_socket(server.socket, server_side=True)
         Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
         try:
-            yield f"http://127.0.0.1:{server.server_port}"
+            yield f"http{'s' if certificate else ''}://127.0.0.1:{server.server_port}"
         finally:
             server.closing.set()
             server.shutdown()
+
+
+def new_certificate(path, names=None, issuer=None):
+    """A CA's, or a server's for `names`, such as `IP:127.0.0.1`. Its key lies beside it."""
+    command = [program("openssl"), "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes"]
+    command += ["-subj", f"/CN={path.stem}", "-out", path, "-keyout", path.with_suffix(".key")]
+    if names:
+        command += ["-addext", f"subjectAltName={names}", "-addext", "basicConstraints=CA:FALSE"]
+    if issuer:
+        command += ["-CA", issuer, "-CAkey", issuer.with_suffix(".key")]
+    subprocess.run(command, check=True, capture_output=True)
+    return path
 
 
 class Receiver:

@@ -1,9 +1,11 @@
 """A live source's compressed frames, as they arrive. FFmpeg's own log stays off, since it quotes addresses."""
 
+import ssl
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from fractions import Fraction
+from pathlib import Path
 from threading import Event
 from typing import NamedTuple, Protocol
 
@@ -12,6 +14,7 @@ import av
 from heatcount.errors import HeatcountError
 from heatcount.sources.containers import open_container
 from heatcount.sources.stream_address import StreamAddress
+from heatcount.sources.stream_tls import tls_options, why_refused
 
 _NETWORK_OPTIONS = {
     # Over UDP, a lost packet smears the picture until the next key frame.
@@ -58,6 +61,8 @@ class AddressSource:
     """The packets at a `StreamAddress`. A file is played at its own speed, over and over."""
 
     address: StreamAddress
+    ca_file: Path | None = None
+    """The camera's TLS certificate, or its CA's, in place of the system's CAs."""
     _refusals: int = field(default=0, init=False, compare=False)
 
     def packets(self, timeout: float, stopping: Event) -> Iterator[Encoded]:
@@ -74,12 +79,17 @@ class AddressSource:
             raise LoginError("the camera refused the user or the password") from None
         except (av.error.ExitError, TimeoutError):
             raise StreamError(f"nothing came for {timeout:g} s") from None
-        except av.FFmpegError as error:
+        except ssl.SSLCertVerificationError as error:
+            raise StreamError(why_refused(error)) from None
+        except ssl.SSLError as error:
+            raise StreamError(f"TLS failed ({error.reason})") from None
+        except (av.FFmpegError, OSError) as error:
             raise StreamError(str(error.strerror)) from None
 
     def _received(self, url: str, timeout: float) -> Iterator[Encoded]:
         device_format = self.address.device_format
-        with _connected(url, device_format, timeout) as source:
+        options = {} if device_format else _NETWORK_OPTIONS | tls_options(url, self.ca_file, timeout)
+        with _connected(url, device_format, options, timeout) as source:
             stream = _video_stream(source)
             last_frame = time.monotonic()
             for packet in source.demux():
@@ -94,10 +104,11 @@ class AddressSource:
                 yield Encoded(packet, stream.codec_context, stream.sample_aspect_ratio)
 
 
-def _connected(url: str, device_format: str | None, timeout: float) -> av.container.InputContainer:
+def _connected(
+    url: str, device_format: str | None, options: dict[str, str], timeout: float
+) -> av.container.InputContainer:
     if device_format and not any(device_format in names.split(",") for names in av.formats_available):
         raise StreamError(f"this system has no {device_format} devices")
-    options = {} if device_format else _NETWORK_OPTIONS
     started = time.monotonic()
     try:
         return open_container(url, options, device_format, timeout)

@@ -2,6 +2,7 @@
 
 import signal
 from contextlib import suppress
+from pathlib import Path
 from queue import SimpleQueue
 from typing import TYPE_CHECKING, Annotated
 
@@ -31,6 +32,7 @@ def watch(
     rgb: Annotated[str | None, Option(metavar="SOURCE", help=f"The visible stream: an {_SOURCE}")] = None,
     thermal: Annotated[str | None, Option(metavar="SOURCE", help="The thermal stream, likewise.")] = None,
     password_env: Annotated[str | None, Option(metavar="NAME", help="The variable that holds the password.")] = None,
+    ca_file: Annotated[Path | None, Option(help="The camera's TLS certificate, or its CA's.")] = None,
     every: Annotated[float, Option(min=0.01, max=86400, help="Seconds between counts.")] = 1,
     counts: Annotated[int | None, Option(min=1, help="Stop after this many.", show_default="at Ctrl+C")] = None,
     regions: RegionsOption = None,
@@ -54,23 +56,26 @@ def watch(
     from heatcount.serve.live.store import Saved
     from heatcount.sources.stream_address import StreamAddress
     from heatcount.sources.stream_packets import AddressSource
+    from heatcount.sources.stream_tls import read_certificates
 
     if not (rgb or thermal):
         raise HeatcountError("There is no camera to watch. Give --rgb SOURCE, --thermal SOURCE or both.")
     password = from_environment(password_env)
+    if ca_file:
+        read_certificates(ca_file)
     layout = Layout()
     if regions:
         layout = Layout(tuple(read_regions(regions)))
-    setup = CameraConfig("camera", CameraKeys(rgb=rgb, thermal=thermal, every=every), {}, layout=layout)
+    config = CameraConfig("camera", CameraKeys(rgb=rgb, thermal=thermal, every=every), {}, layout=layout)
     for modality, address in zip(MODALITIES, (rgb, thermal), strict=True):
         try:
             if address:
-                setup.sources[modality] = AddressSource(StreamAddress.parse(address, password))
+                config.sources[modality] = AddressSource(StreamAddress.parse(address, password), ca_file)
         except HeatcountError as error:
             raise HeatcountError(f"--{modality}: {error}") from None
     counter = Counter(model, device=device, runtime=runtime).adjusted(alignment, thermal_range, max_side)
     printer = _Printer(as_json)
-    camera = LiveCamera(setup, LocalCounting(lambda _: counter), [printer], Saved())
+    camera = LiveCamera(config, LocalCounting(lambda _: counter), [printer], Saved())
     scheduler = Scheduler(workers=1)
     # A service manager's stop is as clean an end as Ctrl+C.
     previous_handler = signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -4,7 +4,10 @@ Availability is retained and counts are not, so that no subscriber is ever hande
 """
 
 import json
+import ssl
+import sys
 from collections.abc import Iterable
+from pathlib import Path
 from threading import RLock, Thread
 from typing import Any
 
@@ -16,6 +19,7 @@ from heatcount.serve.live.mqtt_topics import OFFLINE, ONLINE, Topics
 from heatcount.serve.live.site_schema import MqttKeys
 from heatcount.serve.live.status import AlertEvent, CameraStatus
 from heatcount.serve.logs import log
+from heatcount.sources.stream_tls import tls_context, why_refused
 
 _PORT = 1883
 _TLS_PORT = 8883
@@ -47,13 +51,13 @@ class Mqtt:
         self._client.reconnect_delay_set(1, _LONGEST_PAUSE)
         self._client.max_queued_messages_set(_MOST_UNSENT_ALERTS)
         self._client.on_connect = self._on_connect
-        self._client.on_connect_fail = lambda *_: self._report("cannot be reached")
+        self._client.on_connect_fail = self._on_connect_fail
         self._client.on_disconnect = self._on_disconnect
         self._client.on_message = self._on_message
         if keys.username:
             self._client.username_pw_set(keys.username, password)
         if keys.tls:
-            self._client.tls_set()
+            self._client.tls_set_context(tls_context(Path(keys.ca_file) if keys.ca_file else None))
 
     def start(self, statuses: Iterable[CameraStatus]) -> None:
         """Returns at once, whether or not the broker is there."""
@@ -115,6 +119,16 @@ class Mqtt:
             for status in self._statuses.values():
                 self._publish_status(status)
         client.subscribe([(self._topics.home_assistant_status, 0), (self._topics.own_entities, 0)])
+
+    def _on_connect_fail(self, *_: Any) -> None:
+        # The client passes on no cause, but calls this while it handles the error.
+        error = sys.exception()
+        if isinstance(error, ssl.SSLCertVerificationError):
+            self._report(f"is not trusted: {why_refused(error)}")
+        elif isinstance(error, ssl.SSLError):
+            self._report(f"does not speak TLS on that port ({error.reason})")
+        else:
+            self._report("cannot be reached")
 
     def _on_disconnect(self, *_: Any) -> None:
         if self.connected and not self._closing:

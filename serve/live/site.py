@@ -22,6 +22,7 @@ from heatcount.serve.live.located_yaml import Keys, LocatedYaml
 from heatcount.serve.live.site_schema import CameraKeys, MqttKeys, Retention, SiteKeys
 from heatcount.sources.stream_address import StreamAddress, names_a_host, split_login
 from heatcount.sources.stream_packets import AddressSource, PacketSource
+from heatcount.sources.stream_tls import read_certificates
 
 WEBHOOK_SECRET_VARIABLE = "HEATCOUNT_WEBHOOK_SECRET"
 MODALITIES: tuple[Modality, ...] = ("rgb", "thermal")
@@ -87,6 +88,8 @@ def read_site(path: Path) -> SiteConfig:
             if keys.mqtt.password_env and not keys.mqtt.username:
                 raise HeatcountError("A password needs a user. Add `username`.")
             site = replace(site, mqtt_password=from_environment(keys.mqtt.password_env))
+        if ca_file := _ca_file(file, ("mqtt",), keys.mqtt.ca_file):
+            site = replace(site, mqtt=keys.mqtt.model_copy(update={"ca_file": str(ca_file)}))
     return site
 
 
@@ -116,11 +119,12 @@ def _camera(file: LocatedYaml, name: str, keys: CameraKeys) -> CameraConfig:
     folder = file.path.parent
     with at_line(file, *place, "password_env"):
         password = from_environment(keys.password_env)
+    ca_file = _ca_file(file, place, keys.ca_file)
     sources: dict[Modality, PacketSource] = {}
     for modality in MODALITIES:
         if address := getattr(keys, modality):
             with at_line(file, *place, modality):
-                sources[modality] = AddressSource(StreamAddress.parse(address, password, folder))
+                sources[modality] = AddressSource(StreamAddress.parse(address, password, folder), ca_file)
     calibration = Camera()
     if keys.alignment:
         with at_line(file, *place, "alignment"):
@@ -140,6 +144,14 @@ def _camera(file: LocatedYaml, name: str, keys: CameraKeys) -> CameraConfig:
 def beside(file: LocatedYaml, path: str) -> Path:
     """A path that the site file gives."""
     return file.path.parent / Path(path).expanduser()
+
+
+def _ca_file(file: LocatedYaml, place: Keys, path: str | None) -> Path | None:
+    if path is None:
+        return None
+    with at_line(file, *place, "ca_file"):
+        read_certificates(beside(file, path))
+    return beside(file, path)
 
 
 def _regions(file: LocatedYaml, place: Keys, keys: CameraKeys) -> tuple[Region, ...]:

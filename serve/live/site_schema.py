@@ -66,6 +66,7 @@ class CameraKeys(_Keys):
     rgb: str | None = Field(default=None, repr=False)
     thermal: str | None = Field(default=None, repr=False)
     password_env: str | None = None
+    ca_file: str | None = None
     every: float = Field(default=1, ge=0.01, le=_DAY)
     regions: str | None = None
     ignore: str | None = None
@@ -117,8 +118,15 @@ class MqttKeys(_Keys):
     username: str | None = None
     password_env: str | None = None
     tls: bool = False
+    ca_file: str | None = None
     prefix: str = "heatcount"
     discovery_prefix: str = "homeassistant"
+
+    @model_validator(mode="after")
+    def _ca_file_is_for_tls(self) -> Self:
+        if self.ca_file and not self.tls:
+            raise ValueError("`ca_file` is for TLS. Add `tls: true`")
+        return self
 
     @field_validator("host", mode="before")
     @classmethod

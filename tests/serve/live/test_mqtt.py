@@ -10,7 +10,7 @@ from benchmarks.live_rig import PASSWORD, USER
 from heatcount.serve.live.mqtt import Mqtt
 from heatcount.serve.live.site_schema import MqttKeys
 from heatcount.serve.live.status import CameraStatus
-from tests.live_support import Broker, program, until
+from tests.live_support import Broker, new_certificate, program, until
 
 AVAILABILITY = "heatcount/gate/availability"
 COUNT = "heatcount/gate/count"
@@ -113,3 +113,21 @@ def test_it_logs_in_with_an_odd_password_and_reports_a_wrong_one(tmp_path):
         finally:
             right.close()
             wrong.close()
+
+
+def test_a_private_ca_is_trusted_once_it_is_named_and_the_refusal_says_so(tmp_path):
+    ca = new_certificate(tmp_path / "ca.pem")
+    own = new_certificate(tmp_path / "broker.pem", "IP:127.0.0.1", ca)
+    settings = f"certfile {own}\nkeyfile {own.with_suffix('.key')}\nallow_anonymous true\nuser {getpass.getuser()}"
+    with Broker(tmp_path, settings) as broker:
+        keys = {"host": "127.0.0.1", "port": broker.port, "tls": True}
+        trusting = Mqtt(MqttKeys(**keys, ca_file=str(ca)), None)
+        wary = Mqtt(MqttKeys(**keys), None)
+        try:
+            trusting.start([])
+            wary.start([])
+            until(lambda: trusting.connected and wary._problem)
+            assert "certificate was refused" in wary._problem and "`ca_file`" in wary._problem
+        finally:
+            trusting.close()
+            wary.close()
