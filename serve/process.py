@@ -1,6 +1,7 @@
 """Running the application as a process: its socket, its signals and its end."""
 
 import asyncio
+import gc
 import signal
 import socket
 from collections.abc import Callable
@@ -88,6 +89,8 @@ def run(
     server = Server(config)
     # Uvicorn raises the signal again when it has drained, and a clean stop should exit with 0.
     signal.signal(signal.SIGTERM, server.handle_exit)
+    # Parsing JSON sets off many collections, and each would walk through all that the libraries have loaded.
+    gc.freeze()
     server.run([listener])
     if service.failure:
         raise service.failure

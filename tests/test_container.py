@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
+import yaml
 
 from tests.support import ROOT, serving, wait_for
 
@@ -14,6 +15,12 @@ from tests.support import ROOT, serving, wait_for
 def test_the_dockerfile_passes_its_linter():
     linted = subprocess.run([Path(sys.executable).with_name("hadolint"), ROOT / "Dockerfile"], capture_output=True)
     assert linted.returncode == 0, linted.stdout.decode()
+
+
+def test_compose_passes_on_the_variables_that_the_docs_name():
+    passed = yaml.safe_load((ROOT / "compose.yaml").read_text())["services"]["cpu"]["environment"]
+    section = (ROOT / "docs/deployment.md").read_text().split("\n## ")[1]
+    assert {"HEATCOUNT_MODEL"} <= set(re.findall(r"HEATCOUNT_[A-Z_]+", section)) <= set(passed)
 
 
 @pytest.mark.slow

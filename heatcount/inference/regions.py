@@ -26,7 +26,7 @@ MAX_VERTICES = 10_000
 MAX_BYTES = 1_000_000
 MAX_NAME_LENGTH = 200
 MAX_TANGLE = 50_000
-"""Pairs of edges whose bounding boxes overlap, within a region or with an ignored area. Each pair takes time."""
+"""Pairs whose bounding boxes overlap: two edges of a region, or an ignored area's edge and a region or its edge."""
 MAX_CROSSINGS = 2_000
 """Places where the outline of an ignored area meets another region's."""
 
@@ -252,16 +252,23 @@ def check_limits(regions: Sequence[Region], name: str) -> None:
         is_other = is_ignored & (owners < index) if region.ignored else is_ignored
         own_lines = lines[is_own]
         own_tree = shapely.STRtree(own_lines)
-        other_lines = lines[is_other]
         for first in range(0, len(own_lines), _EDGES_AT_ONCE):
             some, near = own_tree.query(own_lines[first : first + _EDGES_AT_ONCE])
             tangle += int(np.count_nonzero(near > first + some + 1))
             _check_tangle(tangle, crossings, region, name)
-        nearby = other_lines[shapely.STRtree(other_lines).query(region.shape.envelope)] if len(other_lines) else []
+        nearby = lines[is_other & _boxes_overlap(edges, edges[is_own])]
+        tangle += len(nearby)
         for first in range(0, len(nearby), _EDGES_AT_ONCE):
             tangle += own_tree.query(nearby[first : first + _EDGES_AT_ONCE]).shape[1]
             crossings += own_tree.query(nearby[first : first + _EDGES_AT_ONCE], "intersects").shape[1]
             _check_tangle(tangle, crossings, region, name)
+
+
+def _boxes_overlap(edges: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """For each edge, whether its bounding box meets the one around all the `others`."""
+    reaches_them = np.maximum(edges[:, 0], edges[:, 1]) >= others.min(axis=(0, 1))
+    starts_before_their_end = np.minimum(edges[:, 0], edges[:, 1]) <= others.max(axis=(0, 1))
+    return (reaches_them & starts_before_their_end).all(axis=1)
 
 
 def _check_tangle(tangle: int, crossings: int, region: Region, name: str) -> None:

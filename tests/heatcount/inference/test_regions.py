@@ -101,6 +101,7 @@ def test_a_region_in_other_units_is_warned_of(ring):
         (polygons(**{"x" * 201: SQUARE}), "limit of 200 characters"),
         (ignoring(polygons(a=comb(100), b=[corner[::-1] for corner in comb(100)]), "a", "b"), "too tangled"),
         (ignoring(polygons(a=comb(100), b=[corner[::-1] for corner in comb(100)]), "b"), "too tangled"),
+        (ignoring(polygons(a=comb(500), **{str(n): box(-n, -n, 600, 600) for n in range(1, 60)}), "a"), "too tangled"),
         (polygons(a=[[x + y, y] for x, y in comb(1000)]), "too tangled"),
     ],
 )
