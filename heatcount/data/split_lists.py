@@ -23,8 +23,7 @@ def add_split_lists(folder: Path, listing: Listing) -> None:
     lists: dict[str, Path] = {}
     for stem, path in files_by_stem(folder, {".txt"}).items():
         split = split_named(re.split(r"[_.-]", stem)[-1])
-        first_line = first_bytes(path).decode("utf-8-sig", "replace").strip().partition("\n")[0]
-        if split and listing.find(first_line.strip()):
+        if split and _begins_with_an_image(path, listing):
             if split in lists:
                 raise HeatcountError(f"{lists[split]} and {path} both list the '{split}' split. Remove one.")
             lists[split] = path
@@ -32,6 +31,11 @@ def add_split_lists(folder: Path, listing: Listing) -> None:
     if lists.keys() - {"train"}:
         listing.split_lists = {split: lists[split] for split in SPLITS if split in lists}
         listing.also_read.update(lists.values())
+
+
+def _begins_with_an_image(path: Path, listing: Listing) -> bool:
+    lines = first_bytes(path).decode("utf-8-sig", "replace").strip().splitlines()
+    return bool(lines) and listing.find(lines[0].strip()) is not None
 
 
 def find_yaml(folder: Path) -> Path | None:

@@ -33,14 +33,15 @@ def _read(path: Path, source: DataSource) -> dict[str, Marks]:
                 notes.append(f"{len(finished)} people labelled it, and the last one's labels are used")
             results = [result | result.get("value", {}) for result in finished[-1]["result"]]
         else:
-            results = _results_of_json_min(task, images)
+            results = _results_of_json_min(task)
         by_image = defaultdict(list)
-        for shape in _regions(results):
-            by_image[_image_of(shape.get("to_name"), images)].append(shape)
+        # The others are choices and texts about the whole image.
+        for result in filter(lambda each: "original_width" in each, results):
+            by_image[_image_of(result.get("to_name"), images)].append(result)
         for name in by_image or [_image_of(None, images)]:
             # Somebody submitted the task, so an image without marks has nobody in it.
             marks[name] = Marks(notes=list(notes), reviewed=True)
-            for shape in by_image.get(name, ()):
+            for shape in _regions(by_image.get(name, ())):
                 _add(marks[name], shape, source)
     return marks
 
@@ -58,27 +59,22 @@ def _images(data: dict[str, Any]) -> dict[str, str]:
     return images
 
 
-def _results_of_json_min(task: dict[str, Any], images: dict[str, str]) -> list[Shape]:
+def _results_of_json_min(task: dict[str, Any]) -> list[Shape]:
     """It keeps the name of each labelling tag, and not of the image that the tag is for."""
     results = []
     for tag, value in task.items():
         if isinstance(value, list):
             results += [shape | {"to_name": tag} for shape in value if isinstance(shape, dict)]
-    if len(images) == 1:
-        return [shape | {"to_name": None} for shape in results]
     return results
 
 
 def _regions(results: Iterable[Shape]) -> list[Shape]:
     """A region's labels and attributes are further results, which repeat its id and its place. Adds `classes`."""
-    regions: dict[tuple[Any, str], Shape] = defaultdict(dict)
+    regions: dict[str, Shape] = defaultdict(dict)
     for result in results:
-        # The others are choices and texts about the whole image.
-        if "original_width" in result:
-            identity = result.get("id") or repr([result.get(key) for key in _GEOMETRY])
-            region = regions[result.get("to_name"), identity]
-            classes = [name for key, names in result.items() if key.endswith("labels") for name in names]
-            region |= result | {"classes": region.get("classes", []) + classes}
+        region = regions[result.get("id") or repr([result.get(key) for key in _GEOMETRY])]
+        classes = [name for key, names in result.items() if key.endswith("labels") for name in names]
+        region |= result | {"classes": region.get("classes", []) + classes}
     ids = {region["id"] for region in regions.values() if "id" in region}
     # A keypoint inside another region is a part of it, such as a joint.
     return [region for region in regions.values() if not (_is_keypoint(region) and region.get("parentID") in ids)]
@@ -119,17 +115,17 @@ def _add(marks: Marks, shape: Shape, source: DataSource) -> None:
     classes = shape["classes"]
     name = next(filter(source.is_person, classes), classes[0]) if classes else None
     if "points" in shape:
-        marks.add_outline(name, source, (np.array(shape["points"]) * to_pixels).tolist())
+        marks.add_outline(name, source, (np.array(shape["points"], float) * to_pixels).tolist())
     elif "height" in shape:
         # A box turns about its top left corner.
-        sides = np.array([shape["width"], shape["height"]]) * to_pixels
+        sides = np.array([shape["width"], shape["height"]], float) * to_pixels
         corners = np.array([0, sides[0], 1j * sides[1], sides @ (1, 1j)]) * np.exp(
-            1j * np.radians(shape.get("rotation", 0))
+            1j * np.radians(float(shape.get("rotation", 0)))
         )
-        origin = np.array([shape["x"], shape["y"]]) * to_pixels
+        origin = np.array([shape["x"], shape["y"]], float) * to_pixels
         marks.add_outline(name, source, (origin + np.column_stack([corners.real, corners.imag])).tolist())
     elif "x" in shape:
-        marks.add(name, source, [(np.array([shape["x"], shape["y"]]) * to_pixels).tolist()])
+        marks.add(name, source, [(np.array([shape["x"], shape["y"]], float) * to_pixels).tolist()])
     else:
         marks.leave_out("brush stroke", name, source)
 

@@ -177,3 +177,15 @@ def test_the_largest_crowds_are_within_the_limits_and_an_option_moves_that_of_a_
     write_image(tmp_path / "table/a.jpg")
     write(tmp_path / "table/points.csv", "image,x,y\na,1,2\n" + "\n" * 1_100_000)
     assert heads(f"{tmp_path}/table::max_values=2000000") == {"a": [[1, 2]]}
+
+
+def test_label_studios_json_min_repeats_a_regions_place_and_has_no_ids(tmp_path):
+    write_image(tmp_path / "a.jpg")
+    places = [{"x": x, "y": 50, "width": 25, "height": 0, "original_width": 64, "original_height": 48} for x in (0, 50)]
+    task = {
+        "image": "a.jpg",
+        "label": [places[0] | {"rectanglelabels": ["person"]}, places[1] | {"rectanglelabels": ["car"]}],
+        "hidden": [place | {"choices": ["no"]} for place in places],
+    }
+    write(tmp_path / "project.json", json.dumps([task]))
+    assert heads(tmp_path) == {"a": [[8, 24]]}

@@ -31,7 +31,7 @@ def test_a_yamls_lists_are_the_splits(gate, line):
 
 
 def test_lists_need_no_yaml(gate):
-    write(gate / "autosplit_train.txt", "./images/1.jpg\n./images/3.jpg")
+    write(gate / "autosplit_train.txt", "./images/1.jpg\r./images/3.jpg")
     write(gate / "autosplit_val.txt", "./images/2.jpg")
     assert people(f"{gate}::class=1") == {"train": [1, 3], "val": [2]}
 
