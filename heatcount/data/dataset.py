@@ -139,7 +139,7 @@ def open_dataset(source: str | os.PathLike[str] | DataSource) -> Dataset:
     for name, by_id in make_samples(listings, source).items():
         if by_id:
             samples = [by_id[key] for key in sorted(by_id, key=benchmark_order)]
-            splits[name] = with_empty_frames(samples, name, source, is_ultralytics)
+            splits[name] = with_empty_frames(samples, name, source, is_ultralytics, bool(orphans))
     if not splits:
         raise HeatcountError(f"The split lists of {source.path} are empty. List image names in them, or remove them.")
     if source.holdout:

@@ -14,7 +14,9 @@ from heatcount.errors import HeatcountError
 _USUAL_BACKGROUNDS = 0.2
 
 
-def with_empty_frames(samples: list[Sample], split: str, source: DataSource, is_ultralytics: bool) -> list[Sample]:
+def with_empty_frames(
+    samples: list[Sample], split: str, source: DataSource, is_ultralytics: bool, has_orphans: bool
+) -> list[Sample]:
     """A split's samples, of which those without marks or without a label file are what `source.empty` makes them."""
     if source.empty == "unlabeled":
         return [sample.without_label() if sample.labeled and sample.label().unmarked else sample for sample in samples]
@@ -22,7 +24,9 @@ def with_empty_frames(samples: list[Sample], split: str, source: DataSource, is_
     # A split with no label at all is one whose labels are withheld.
     if missing == len(samples) or not (is_ultralytics or source.empty == "nobody"):
         return samples
-    doubtful = split not in ("val", "test") and missing > _USUAL_BACKGROUNDS * len(samples)
+    is_partly_labeled = split not in ("val", "test") and missing > _USUAL_BACKGROUNDS * len(samples)
+    # A label file that found no image may be one of these, under another name.
+    doubtful = is_partly_labeled or has_orphans
     nobody = ParsedLabel(Label(np.empty((0, 2)), boxes=np.empty((0, 4)), unmarked=True, maybe_unlabeled=doubtful))
     return [
         sample if sample.labeled else replace(sample, label_path=sample.frame_path, parse_label=nobody)

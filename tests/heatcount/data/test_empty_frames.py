@@ -42,6 +42,10 @@ DOUBTFUL = {
         "images/a.jpg images/b.jpg",
         {"labels/a.txt": BOX, "data.yaml": "train: images\nnames: [person]"},
     ),
+    "ultralytics, with a misnamed label": (
+        "images/val/a.jpg images/val/b.jpg",
+        {"labels/val/a.txt": BOX, "labels/val/b.jpg.txt": BOX},
+    ),
 }
 CERTAIN = {
     "cvat, with a tag": ("a.jpg b.jpg", {"annotations.xml": CVAT.format('<tag label="empty"/>')}),
