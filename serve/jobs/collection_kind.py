@@ -4,7 +4,6 @@ import collections
 import math
 import os
 import time
-from pathlib import Path
 from typing import Any
 
 import numpy as np
