@@ -1,11 +1,9 @@
 """The tab that counts many images, as one of the server's jobs."""
 
-from functools import partial
-from typing import Any
-
 import gradio as gr
 
-from heatcount.app.submitting import submit_on_click, submitted
+from heatcount.app.job_button import submit_on_click
+from heatcount.app.settings_panel import SettingsPanel
 from heatcount.app.widgets import Context, upload
 from heatcount.errors import HeatcountError
 from heatcount.inference.regions import regions_as_json
@@ -13,23 +11,20 @@ from heatcount.serve.jobs.batch_kind import BATCH, BatchRequest
 from heatcount.serve.jobs.database import StoredJob
 
 
-def add_batch_tab(context: Context, settings: list[Any]) -> None:
-    """`settings` are the page's model, regions, alignment and thermal range."""
+def add_batch_tab(context: Context, settings: SettingsPanel) -> None:
+    """Add it to the page."""
     gr.Markdown(
         "Images are paired by name, such as `7_RGB.jpg` with `7_T.jpg`, or DJI's `_W` with `_T`. For a folder, zip it."
     )
     files = upload("Images and zips", file_count="multiple", height=200, elem_id="batch-files")
     button = gr.Button("Count all", variant="primary")
-
-    def count(paths: list[str] | None, *values: Any) -> str:
-        return submitted(context, partial(_submit, context, paths or [], *values), *values[1:3])
-
-    submit_on_click(button, count, [files, *settings])
+    settings.add_summary([files], BATCH)
+    submit_on_click(context, button, BATCH, _submit, [files, *settings.components])
 
 
 def _submit(
     context: Context,
-    paths: list[str],
+    paths: list[str] | None,
     model: str,
     regions: str | None,
     alignment: str | None,

@@ -10,30 +10,21 @@ from typing import cast
 import gradio as gr
 from fastapi import FastAPI
 from gradio.routes import App
-from starlette.routing import Match, Mount
-from starlette.types import Scope
+from starlette.routing import Mount
 
 from heatcount.app.batch_tab import add_batch_tab
 from heatcount.app.count_tab import add_count_tab
 from heatcount.app.demo_routes import demo_routes
 from heatcount.app.evaluate_tab import add_evaluate_tab
 from heatcount.app.examples import Example, examples_in, synthetic_examples
+from heatcount.app.gradio_mount import GradioMount
 from heatcount.app.pages import HEAD, add_shared_files, navigation
-from heatcount.app.widgets import Context, upload
+from heatcount.app.settings_panel import SettingsPanel
+from heatcount.app.widgets import Context
 from heatcount.app.workspace import temporary_workspace
-from heatcount.serve.problems import route_path
 from heatcount.serve.service import Service
 
-_API_ROOTS = frozenset({"v1", "v2", "healthz", "readyz", "metrics", "demo", "ui"})
 _THREADS = 16
-
-
-class _BesideTheApi(Mount):
-    """A mount at / would also answer for the API's unknown paths and methods, and not in its error shape."""
-
-    def matches(self, scope: Scope) -> tuple[Match, Scope]:
-        is_api = route_path(scope).lstrip("/").partition("/")[0] in _API_ROOTS
-        return (Match.NONE, {}) if is_api else super().matches(scope)
 
 
 @contextmanager
@@ -57,40 +48,30 @@ def mounted_demo(
             ssr_mode=False,
             enable_monitoring=False,
             mcp_server=False,
-            head=f'{HEAD}<script type="module" src="ui/demo.js"></script>',
+            head=HEAD,
             css=files(__package__).joinpath("demo.css").read_text(encoding="utf-8"),
         )
         mount = app.router.routes.pop()
         assert isinstance(mount, Mount)
-        app.router.routes.append(_BesideTheApi("", mount.app))
+        app.router.routes.append(GradioMount(mount.app))
         with workspace.swept():
             yield cast(App, mount.app).stop_event.set
 
 
 def _page(context: Context, examples: list[Example]) -> gr.Blocks:
-    service = context.service
     with gr.Blocks(title="heatcount", analytics_enabled=False) as page:
         gr.HTML(navigation("./"))
-        with gr.Accordion("Model, regions and camera", open=False), gr.Row():
-            with gr.Column(min_width=220):
-                model = gr.Dropdown(list(service.counters), value=service.default, label="Model", elem_id="model")
-                thermal_range = gr.Textbox(label="Raw thermal range", placeholder="by scene, or 7000:9000", max_lines=1)
-            regions = upload("Regions (GeoJSON)", min_width=220, height=170, elem_id="regions-file")
-            alignment = upload("Alignment", min_width=220, height=170, elem_id="alignment-file")
-        settings = [model, regions, alignment, thermal_range]
+        settings = SettingsPanel(context)
         with gr.Tabs(elem_id="tabs"):
             with gr.Tab("Count"):
                 add_count_tab(context, settings, examples)
-            with gr.Tab("Batch"):
+            # A tab that Gradio has not built yet would miss the changes of the settings.
+            with gr.Tab("Batch", render_children=True):
                 add_batch_tab(context, settings)
-            if service.evaluations:
-                with gr.Tab("Evaluate"):
-                    add_evaluate_tab(context, service.evaluations, model, [alignment, thermal_range])
+            if context.service.jobs:
+                with gr.Tab("Evaluate", render_children=True):
+                    add_evaluate_tab(context, settings)
         gr.HTML('<div id="jobs" class="hc-own" hidden></div>')
-        # The models can change while the server runs.
-        page.load(
-            lambda: gr.Dropdown(list(service.counters), value=service.default), None, model, show_progress="hidden"
-        )
     _answer_each_request_itself(page)
     # Gradio's queue is left for programs that call the page's API.
     return page.queue(max_size=64, default_concurrency_limit=4, api_open=False)

@@ -4,17 +4,20 @@ import json
 from functools import partial
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Body, Depends, Response
+from fastapi import APIRouter, Body, Depends, Query, Response
 from fastapi import Path as InPath
 from fastapi.responses import FileResponse
+from pydantic import BaseModel
 
-from heatcount.app.job_views import WORST_SHOWN, job_list, job_report, page_jobs, progress_line
+from heatcount.app.count_tools import MatchedPoints
+from heatcount.app.job_html import CAMERA_SETTINGS, WORST_SHOWN, job_list, job_report, page_jobs, progress_line
 from heatcount.app.widgets import Context, fit_for_page, notice
 from heatcount.app.workspace import KEEP_MINUTES
 from heatcount.files import write_bytes
+from heatcount.imaging.alignment import Alignment
 from heatcount.imaging.pair import Pair
 from heatcount.inference.regions import read_regions
-from heatcount.reporting.count_table import batch_columns, batch_row
+from heatcount.reporting.count_table import batch_row, scene_columns
 from heatcount.reporting.overlays import draw_points, picture_file
 from heatcount.reporting.spreadsheets import csv_bytes
 from heatcount.scoring.evaluation import read_as_evaluated
@@ -27,6 +30,24 @@ from heatcount.serve.jobs.store import EVALUATION
 from heatcount.serve.problems import RefusedError, blaming
 
 _NO_STORE = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
+
+
+class JobChange(BaseModel):
+    """How a job on the same files differs from an earlier one."""
+
+    model: str | None = None
+    more_options: str = ""
+    without_settings: bool = False
+    """Leave out the regions, the alignment and the thermal range."""
+
+    def of(self, request: dict[str, Any]) -> dict[str, Any]:
+        """The fields of the request that change, but for the model."""
+        changes: dict[str, Any] = {}
+        if self.more_options:
+            changes["options"] = ",".join(filter(None, (request.get("options"), self.more_options)))
+        if self.without_settings:
+            changes |= {name: None for name in CAMERA_SETTINGS if name in request}
+        return changes
 
 
 def demo_routes(context: Context) -> APIRouter:
@@ -46,6 +67,18 @@ def demo_routes(context: Context) -> APIRouter:
     def check_regions(geojson: Annotated[dict[str, Any], Body()]) -> None:
         with blaming("regions"):
             read_regions(geojson)
+
+    @router.post("/alignment")
+    def align_by_points(matched: MatchedPoints) -> Alignment:
+        with blaming("points"):
+            return matched.alignment()
+
+    @router.get("/models")
+    def models(keep: Annotated[list[str] | None, Query(max_length=2)] = None) -> dict[str, Any]:
+        """An open page asks all the time. The folders that it names in `keep` hold its settings, and do not expire."""
+        for folder in keep or ():
+            context.workspace.renew(folder)
+        return {"models": list(context.service.counters), "in_service": context.service.default}
 
     if context.service.evaluations:
         _add_job_routes(router, context, context.service.evaluations)
@@ -70,15 +103,16 @@ def _add_job_routes(router: APIRouter, context: Context, evaluations: Evaluation
         return {"list": job_list(listed, shown), "report": report, "kind": shown.kind, "progress": progress_line(shown)}
 
     @router.post("/jobs/{job_id}/again", dependencies=[Depends(refuse_other_sites)])
-    def again(job_id: str, model: Annotated[str, Body(embed=True)]) -> dict[str, str]:
+    def again(job_id: str, change: JobChange) -> dict[str, str]:
         job = queue.get(job_id)
         queue.get(job_id, BATCH if job.kind == BATCH else EVALUATION)
-        return {"job": context.submitter.again(job, context.service.counter(model).name).id}
+        model = context.service.counter(change.model or job.request["model"]).name
+        return {"job": context.submitter.again(job, change.of(job.request) | {"model": model}).id}
 
     @router.get("/jobs/{job_id}/counts.csv")
     def counts_csv(job_id: str) -> Response:
         regions = queue.get(job_id, BATCH).request["regions"]
-        columns = batch_columns(read_regions(regions) if regions else None)
+        columns = scene_columns(read_regions(regions) if regions else None)
         rows = [batch_row(record, columns) for record in queue.database.items(job_id).values()]
         return Response(csv_bytes([columns, *rows]), media_type="text/csv")
 

@@ -1,29 +1,24 @@
 """The tab that scores a model on a labelled zip, as one of the server's jobs."""
 
 import shutil
-from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
-from typing import Any
 
 import gradio as gr
 
-from heatcount.app.submitting import submit_on_click, submitted
+from heatcount.app.job_button import submit_on_click
+from heatcount.app.settings_panel import SettingsPanel
 from heatcount.app.widgets import Context, upload
 from heatcount.data.synthetic import write_synthetic
 from heatcount.errors import HeatcountError
 from heatcount.serve.jobs.database import StoredJob
-from heatcount.serve.jobs.evaluations import Evaluations
 from heatcount.serve.jobs.records import JobRequest
 from heatcount.serve.jobs.store import EVALUATION
 
 _PRESS_EVALUATE = "() => document.getElementById('evaluate').click()"
 
 
-def add_evaluate_tab(
-    context: Context, evaluations: Evaluations, model: gr.Dropdown, camera: Sequence[Any] = ()
-) -> None:
-    """`camera` is the page's alignment and thermal range."""
+def add_evaluate_tab(context: Context, settings: SettingsPanel) -> None:
+    """Add it to the page."""
     gr.Markdown(
         "Zip a labelled data set, such as RGBT-CC, Pascal VOC, COCO, YOLO, CVAT, Label Studio, LabelMe or CSV points."
     )
@@ -35,35 +30,34 @@ def add_evaluate_tab(
     with gr.Row():
         start = gr.Button("Evaluate", variant="primary", elem_id="evaluate")
         example = gr.Button("Try a synthetic set")
+    settings.add_summary([archive], EVALUATION)
 
-    def evaluate(*values: Any) -> str:
-        return submitted(context, partial(_submit, context, *values), *values[4:5])
-
-    def make_example() -> list[str | None]:
-        """Another camera's alignment and range must not be applied to it."""
+    def make_example() -> list[str]:
         folder = context.workspace.new_folder() / "synthetic"
         write_synthetic(folder, {"test": 16}, (480, 360), max_people=30, seed=0)
-        return [shutil.make_archive(str(folder), "zip", folder), "", "", *(None for _ in camera)]
+        return [shutil.make_archive(str(folder), "zip", folder), "", ""]
 
-    submit_on_click(start, evaluate, [archive, model, split, options, *camera])
-    example.click(make_example, None, [archive, split, options, *camera]).success(None, js=_PRESS_EVALUATE)
+    submit_on_click(context, start, EVALUATION, _submit, [archive, split, options, *settings.components])
+    example.click(None, js="() => heatcount.setAsideForExample()")
+    example.click(make_example, None, [archive, split, options]).success(None, js=_PRESS_EVALUATE)
 
 
 def _submit(
     context: Context,
     path: str | None,
-    model: str,
     split: str | None,
     options: str | None,
-    alignment: str | None = None,
-    thermal_range: str | None = None,
+    model: str,
+    _regions: str | None,
+    alignment: str | None,
+    thermal_range: str | None,
 ) -> StoredJob:
     if path is None:
         raise HeatcountError("There is no data set to evaluate. Upload a zip, or try the synthetic one.")
     if not path.lower().endswith(".zip"):
         raise HeatcountError(f"{Path(path).name} is not a zip file. Zip the data set's folder.")
     request = JobRequest(
-        model=context.service.counter(model).name,
+        model=context.service.counter(model or None).name,
         split=(split or "").strip() or None,
         options=options or "",
         **context.camera_settings(alignment, thermal_range),

@@ -42,9 +42,10 @@ def synthetic_examples(folder: Path) -> list[Example]:
 
 
 def examples_in(folder: Path) -> list[Example]:
-    shots = [with_known_modality(folder, shot) for shot in pair_files(image_files(folder)).shots[:_MOST]]
-    if not shots:
+    scenes = [with_known_modality(folder, scene) for scene in pair_files(image_files(folder), folder).scenes[:_MOST]]
+    if not scenes:
         raise HeatcountError(f"--examples {folder} holds no image. Give a folder of pairs, or leave it out.")
     return [
-        Example(shot.name, *(folder / path if path else None for path in (shot.rgb, shot.thermal))) for shot in shots
+        Example(scene.name, *(folder / path if path else None for path in (scene.rgb, scene.thermal)))
+        for scene in scenes
     ]

@@ -15,6 +15,8 @@ STATIC_FOLDER = Path(__file__).with_name("static")
 
 # Addresses are relative, so that the pages work below any prefix of a proxy.
 _LINKS = {"./": "Count", "live": "Live", "teach": "Teach", "docs": "API"}
+NOT_STORED = {"Cache-Control": "no-store"}
+"""For a page, or Back after Log out would show it from the browser's cache."""
 HEAD = """
 <link rel="stylesheet" href="ui/site.css">
 <script src="ui/konva/konva.min.js"></script>
@@ -63,9 +65,7 @@ def add_shared_files(app: FastAPI) -> None:
     instance = secrets.token_hex(8)
 
     async def session(request: Request) -> JSONResponse:
-        return JSONResponse(
-            {"instance": instance, "login": is_authenticated(request)}, headers={"Cache-Control": "no-store"}
-        )
+        return JSONResponse({"instance": instance, "login": is_authenticated(request)}, headers=NOT_STORED)
 
     app.add_api_route("/session", session, include_in_schema=False)
     app.mount("/ui", _Scripts(directory=STATIC_FOLDER))
@@ -75,5 +75,5 @@ def add_page(app: FastAPI, name: str, title: str) -> None:
     """Serve a page at /`name`. `static/<name>.js` fills its `#page`, and `static/<name>.css` styles it."""
     page = _FRAME.format(title=escape(title), head=HEAD, name=name, navigation=navigation(name))
     # No other site may frame a page whose buttons change things.
-    headers = {"Content-Security-Policy": "frame-ancestors 'self'"}
+    headers = NOT_STORED | {"Content-Security-Policy": "frame-ancestors 'self'"}
     app.add_api_route(f"/{name}", lambda: HTMLResponse(page, headers=headers), include_in_schema=False)

@@ -1,27 +1,18 @@
 """Turning the page's uploads into jobs: one stored copy of the same files, and one job for a double click."""
 
 import json
-import sqlite3
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from threading import Lock
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-import gradio as gr
-
-from heatcount.errors import HeatcountError
 from heatcount.serve.jobs.database import StoredJob
 from heatcount.serve.jobs.job_queue import JobQueue
 from heatcount.serve.jobs.uploads import name_of_files, stage_files
-from heatcount.serve.problems import DISK_FULL, is_disk_full
-
-if TYPE_CHECKING:
-    from heatcount.app.widgets import Context
 
 _DOUBLE_CLICK_SECONDS = 5
 _REMEMBERED_UPLOADS = 256
-_SHOW_JOB = "(answer) => heatcount.showSubmitted(answer)"
 
 
 class Submitter:
@@ -47,12 +38,12 @@ class Submitter:
             self._uploads = dict([*self._uploads.items(), (key, folder.name)][-_REMEMBERED_UPLOADS:])
             return job
 
-    def again(self, job: StoredJob, model: str) -> StoredJob:
-        """The same job with another model."""
+    def again(self, job: StoredJob, changes: dict[str, Any]) -> StoredJob:
+        """The same job, with `changes` to its request."""
         with self._lock:
             if job.upload is None:
-                return self._queue.submit(job.kind, job.request | {"model": model}, job.total)
-            return self._on_upload(job.kind, job.request | {"model": model}, job.upload)
+                return self._queue.submit(job.kind, job.request | changes, job.total)
+            return self._on_upload(job.kind, job.request | changes, job.upload)
 
     def _on_upload(self, kind: str, request: dict[str, Any], upload: str) -> StoredJob:
         request = json.loads(json.dumps(request | {"upload": upload}))
@@ -61,23 +52,3 @@ class Submitter:
             if job.request == request and (job.finished is None or is_recent):
                 return job
         return self._queue.submit(kind, request, 0, self._queue.upload_folder(upload))
-
-
-def submit_on_click(button: gr.Button, submit: Callable[..., str], inputs: list[Any]) -> None:
-    """`submit` answers as `submitted` does, and the page then shows the job."""
-    answer = gr.Textbox(visible="hidden")
-    # Gradio would otherwise drop a click that comes while the last is being answered.
-    clicked = button.click(submit, inputs, answer, trigger_mode="always_last", show_progress="hidden")
-    clicked.success(None, answer, js=_SHOW_JOB)
-
-
-def submitted(context: "Context", submit: Callable[[], StoredJob], *paths: str | None) -> str:
-    """JSON with the new job's id, or why there is none. Messages name the `paths` by their names alone."""
-    try:
-        return json.dumps({"job": submit().id})
-    except (HeatcountError, OSError, sqlite3.Error) as error:
-        if is_disk_full(error):
-            return json.dumps({"fault": DISK_FULL})
-        if not isinstance(error, HeatcountError):
-            raise
-        return json.dumps({"fault": context.message(error, *paths)})

@@ -84,20 +84,19 @@ class Context:
         self, model: str, regions: str | None, alignment: str | None, thermal_range: str | None
     ) -> tuple[Counter, list[Region] | None]:
         """From the values of the page's settings, in their order."""
-        counter = self.service.counter(model).adjusted(self.uploaded(alignment), (thermal_range or "").strip() or None)
+        counter = self.service.counter(model or None).adjusted(
+            self.uploaded(alignment), (thermal_range or "").strip() or None
+        )
         file = self.uploaded(regions)
         return counter, read_regions(file) if file else None
 
-    def message(self, error: HeatcountError, *paths: str | None) -> str:
-        """The error, with the uploads at `paths` called by their own names."""
+    def message(self, error: HeatcountError, values: Iterable[object]) -> str:
+        """The error, with any uploads among a listener's `values` called by their own names."""
         message = str(error)
-        for path in filter(None, paths):
-            message = message.replace(path, Path(path).name)
+        for value in values:
+            if isinstance(value, str) and Path(value).is_absolute():
+                message = message.replace(value, Path(value).name)
         return message
-
-    def alert(self, error: HeatcountError, *paths: str | None) -> str:
-        """That message, as HTML."""
-        return notice(self.message(error, *paths), "error")
 
 
 def upload(label: str, height: int = 150, **details: Any) -> gr.File:
@@ -115,35 +114,56 @@ def upload(label: str, height: int = 150, **details: Any) -> gr.File:
     return widget
 
 
-def picture(label: str, **details: Any) -> gr.Image:
-    """A Gradio image that is only shown."""
-    return gr.Image(label=label, interactive=False, format="png", buttons=["fullscreen"], **details)
-
-
 def fit_for_page(image: Image, side: int = _SHOWN_SIDE) -> Image:
     """Resized if it is longer than `side`."""
     return Pair(image, None).fitted(side).frame
 
 
-def notice(text: str, kind: str = "note") -> str:
-    """`kind` is note, lead, warning or error."""
-    return f'<p class="hc-{kind}"{" role=alert" if kind == "error" else ""}>{escape(text)}</p>'
+def how_many(number: int, noun: str) -> str:
+    """Such as "1 image" or "2 images"."""
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def notice(text: str, kind: str = "note", buttons: Iterable[str] = ()) -> str:
+    """`kind` is note, lead, warning or error. The `buttons` are HTML."""
+    role = " role=alert" if kind == "error" else ""
+    return f'<p class="hc-{kind}"{role}>{" ".join([escape(text), *buttons])}</p>'
+
+
+def button(title: str, **data: str) -> str:
+    """The page's script acts on its `data` attributes."""
+    attributes = "".join(f' data-{name}="{escape(value)}"' for name, value in data.items())
+    return f'<button class="hc-button"{attributes}>{escape(title)}</button>'
+
+
+def ignored_areas(regions: Iterable[Region]) -> str:
+    """A sentence to add, if any of the regions is an area to ignore."""
+    names = [f"“{region.name}”" for region in regions if region.ignored]
+    return f" Nobody in {' or '.join(names)} is counted." if names else ""
 
 
 def table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    """It scrolls sideways where it does not fit."""
+    """Of numbers and text."""
+    return table_of_html(columns, ([_cell_text(value) for value in row] for row in rows))
+
+
+def table_of_html(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    """Each cell carries its column's title, for a phone shows a wide table's rows as cards."""
     head = "".join(f"<th>{escape(column)}</th>" for column in columns)
-    body = "".join(f"<tr>{''.join(map(_cell, row))}</tr>" for row in rows)
-    return f'<div class="hc-table"><table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table></div>'
+    body = []
+    for row in rows:
+        cells = [f'<td data-title="{escape(column)}">{cell}</td>' for column, cell in zip(columns, row, strict=True)]
+        body.append(f"<tr>{''.join(cells)}</tr>")
+    return f'<div class="hc-table"><table><thead><tr>{head}</tr></thead><tbody>{"".join(body)}</tbody></table></div>'
 
 
-def _cell(value: object) -> str:
+def _cell_text(value: object) -> str:
     if not isinstance(value, float):
-        return f'<td class="hc-text">{"" if value is None else escape(str(value))}</td>'
+        return "" if value is None else escape(str(value))
     if 0 < value < 0.1:
         # People per m² are often this few.
-        return f"<td>{np.format_float_positional(round(value, 6), 2, fractional=False, trim='-')}</td>"
-    return f"<td>{value:.2f}</td>"
+        return np.format_float_positional(round(value, 6), 2, fractional=False, trim="-")
+    return f"{value:.2f}"
 
 
 def figure(address: str, description: str, caption: str) -> str:

@@ -1,5 +1,6 @@
 """The demo's files: a private folder, from which uploads and results go after a while."""
 
+import os
 import re
 import secrets
 import shutil
@@ -34,6 +35,12 @@ class Workspace:
             return None
         path = self.path / folder / name
         return path if path.is_file() else None
+
+    def renew(self, folder: str) -> None:
+        """Start the time of a file's folder again, by the folder's name. One that has gone stays so."""
+        if re.fullmatch(r"[\w-]{1,100}", folder, re.ASCII):
+            with suppress(FileNotFoundError):
+                os.utime(self.path / folder)
 
     def remove_older(self, seconds: float, kept: set[Path]) -> None:
         for entry in set(self.path.iterdir()) - kept:

@@ -1,8 +1,13 @@
-// Talking to the server, and building elements. Text never becomes markup here.
+// Talking to the server.
+
+import { banner } from "./elements.js";
 
 const SESSION_SECONDS = 3;
+// A question that needs no work, and gets no answer in this time, has been lost.
+const PATIENCE_SECONDS = 10;
 const NO_ANSWER = "The server does not answer. This page goes on trying.";
 const LOGGED_OUT = "Your login has ended.";
+export const UNANSWERED = "The server does not answer. Try again in a moment.";
 const browserFetch = window.fetch.bind(window);
 
 /** A failed request. Its message is a sentence for the user; `status` is 0 if nothing came back. */
@@ -31,7 +36,7 @@ export async function request(address, { json, ...options } = {}) {
   try {
     response = await browserFetch(address, { cache: "no-store", ...options });
   } catch {
-    throw new ApiError("The server does not answer. Try again in a moment.", 0);
+    throw new ApiError(UNANSWERED, 0);
   }
   if (!response.ok) throw await refusal(response);
   return response;
@@ -46,42 +51,9 @@ export async function api(address, options) {
   });
 }
 
-/** `el("p", {class: "hc-note", onclick}, "text", child)`. Attributes and children that are null or false are left out. */
-export function el(tag, attributes = {}, ...children) {
-  const element = document.createElement(tag);
-  for (const [name, value] of Object.entries(attributes)) {
-    if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
-    else if (value !== null && value !== undefined && value !== false) element.setAttribute(name, value === true ? "" : value);
-  }
-  element.append(...children.flat().filter((child) => child !== null && child !== undefined && child !== false));
-  return element;
-}
-
-/** `kind` is note, lead, warning or error. */
-export function notice(text, kind = "note") {
-  return el("p", { class: `hc-${kind}`, role: kind === "error" ? "alert" : null }, text);
-}
-
-/** "1 frame", "2 frames". */
-export function howMany(number, singular, plural = `${singular}s`) {
-  return `${number} ${number === 1 ? singular : plural}`;
-}
-
-/** Hand a Blob to the browser as a download. */
-export function saveAs(blob, name) {
-  const address = URL.createObjectURL(blob);
-  el("a", { href: address, download: name }).click();
-  setTimeout(() => URL.revokeObjectURL(address), 60_000);
-}
-
-/** A line across the top of the page, with an optional `[title, action]` button. No text takes it away. */
-export function banner(text, button = null) {
-  const shown = document.getElementById("hc-banner");
-  if (shown?.dataset.text === text) return;
-  shown?.remove();
-  if (!text) return;
-  const action = button && el("button", { class: "hc-button", onclick: button[1] }, button[0]);
-  document.body.append(el("div", { id: "hc-banner", role: "alert", "data-text": text }, text, action));
+/** As `api`, for what a page asks again and again. A request that hangs must not end that. */
+export function poll(address) {
+  return api(address, { signal: AbortSignal.timeout(1000 * PATIENCE_SECONDS) });
 }
 
 /** Say when the server is away or the login has ended. `afterRestart` is a sentence, if a restart needs a reload. */
@@ -91,7 +63,7 @@ export function watchSession(afterRestart = null) {
   let troubled = false;
   async function check() {
     try {
-      const session = await api("session", { signal: AbortSignal.timeout(15_000) });
+      const session = await poll("session");
       instance ??= session.instance;
       document.getElementById("log-out")?.toggleAttribute("hidden", !session.login);
       if (afterRestart && session.instance !== instance) banner(afterRestart, ["Reload", reload]);
@@ -105,4 +77,12 @@ export function watchSession(afterRestart = null) {
     setTimeout(check, 1000 * SESSION_SECONDS);
   }
   check();
+  // Back may bring a page from the browser's memory, with what it showed before Log out.
+  addEventListener("pageshow", async ({ persisted }) => {
+    if (!persisted) return;
+    document.body.hidden = true;
+    const isLoggedOut = await poll("session").then(() => false, (error) => error.status === 401);
+    if (isLoggedOut) reload();
+    else document.body.hidden = false;
+  });
 }

@@ -1,50 +1,29 @@
-// The demo's own behaviour, beside Gradio's: views, downloads, the region editor, and saying what went wrong.
+// The demo's own behaviour, beside Gradio's: pictures, downloads, and saying what went wrong.
 
-import { api, banner, el, notice, refusal, request, saveAs, watchSession } from "./api.js";
-import { RegionEditor } from "./editor.js";
-import { followJobs, showSubmitted } from "./jobs.js";
+import { UNANSWERED, refusal, request, watchSession } from "./api.js";
+import * as tools from "./count-tools.js";
+import { banner, notice, saveAs } from "./elements.js";
+import * as settings from "./in-force.js";
+import { clearJobFault, followJobs, showSubmitted } from "./jobs.js";
 
-const dismiss = ["Close", () => banner("")];
-const press = (id) => document.getElementById(id).click();
+/** Of the last action that failed. It goes when the user tries again. */
+let failure = null;
 
-function countUnless(fault) {
-  if (fault) banner(fault, dismiss);
-  else press("count");
+function sayFailure(message) {
+  failure = message;
+  banner(message, ["Close", clearFailure]);
 }
 
-async function drawRegions(text) {
-  const task = JSON.parse(text);
-  if (task.fault) return banner(task.fault, dismiss);
-  if (document.querySelector("dialog.hc-dialog")) return;
-  const editor = new RegionEditor();
-  async function use() {
-    editor.finish();
-    const geojson = editor.geojson();
-    try {
-      if (editor.fault()) throw new Error(editor.fault());
-      if (geojson.features.length) await api("demo/regions", { method: "POST", json: geojson });
-    } catch (error) {
-      return editor.say(error.message);
-    }
-    heatcount.drawn = geojson.features.length ? JSON.stringify(geojson) : "";
-    dialog.close();
-    press("keep-regions");
-  }
-  const buttons = el(
-    "div",
-    { class: "hc-toolbar" },
-    el("button", { class: "hc-button hc-primary", onclick: use }, "Use these regions"),
-    el("button", { class: "hc-button", onclick: () => dialog.close() }, "Discard"),
-  );
-  const onclose = () => (editor.destroy(), dialog.remove());
-  const dialog = el("dialog", { class: "hc-dialog", "aria-label": "Draw regions", onclose }, editor.element, buttons);
-  document.body.append(dialog);
-  dialog.showModal();
-  await editor.show(task.picture, task.size);
-  editor.load(task.regions);
+function clearFailure() {
+  if (document.getElementById("hc-banner")?.dataset.text === failure) banner("");
 }
 
-function showView(radio) {
+function inputsChanged() {
+  tools.clearToolStatus();
+  clearJobFault();
+}
+
+function showPicture(radio) {
   const panel = radio.parentElement.querySelector("template");
   document.getElementById("overlay").replaceChildren(panel.content.cloneNode(true));
 }
@@ -64,17 +43,26 @@ async function download(link) {
   try {
     saveAs(await (await request(link.getAttribute("href"))).blob(), link.download);
   } catch (error) {
-    banner(error.message, dismiss);
+    sayFailure(error.message);
   }
 }
 
-/** Gradio would show a refusal's JSON, or its parser's complaint about it. Its own messages are hidden. */
-function explainRefusals() {
+/**
+ * Gradio's own messages are hidden: it would show a refusal's JSON. And it must never see a request fail without an
+ * answer, for it would then reload the page, and lose the uploads and regions.
+ */
+function guardGradiosRequests() {
   const plainFetch = window.fetch;
-  window.fetch = async (...call) => {
-    const response = await plainFetch(...call);
-    const isAction = /gradio_api\/(upload(\?|$)|run\/)/.test(response.url);
-    if (isAction && !response.ok && response.status !== 401) banner((await refusal(response.clone())).message, dismiss);
+  window.fetch = async (address, options) => {
+    if (!/gradio_api\/(upload(\?|$)|run\/)/.test(address)) return plainFetch(address, options);
+    let response;
+    try {
+      const answer = await plainFetch(address, options);
+      response = new Response(withPageRoot(await answer.text()), answer);
+    } catch {
+      response = Response.json({ detail: UNANSWERED, error: UNANSWERED }, { status: 503 });
+    }
+    if (!response.ok && response.status !== 401) sayFailure((await refusal(response.clone())).message);
     return response;
   };
 }
@@ -87,24 +75,29 @@ function bringIntoView() {
   results.scrollIntoView({ block: "start" });
 }
 
-document.addEventListener("change", ({ target }) => target.name === "view" && showView(target));
+document.addEventListener("change", ({ target }) => target.name === "picture" && showPicture(target));
 document.addEventListener(
   "error",
   ({ target }) => target.matches?.(".hc-own img[src^='demo/']") && explainMissing(target),
   true,
 );
 document.addEventListener("click", (event) => {
+  if (event.target.closest("button, a")) clearFailure();
   const link = event.target.closest(".hc-own a[download]");
   if (link) {
     event.preventDefault();
     download(link);
   }
   const fix = event.target.closest("[data-press]");
-  if (fix) press(fix.dataset.press);
+  if (fix) settings.press(fix.dataset.press);
+  const use = event.target.closest("[data-use]");
+  if (use) settings.useHere(use.dataset);
   if (event.target.closest("#count")) bringIntoView();
 });
 
-window.heatcount = { countUnless, drawRegions, showSubmitted, drawn: "" };
-explainRefusals();
+// What the scripts of Gradio's listeners call.
+window.heatcount = { ...settings, ...tools, inputsChanged, showSubmitted };
+guardGradiosRequests();
 watchSession("The server has restarted. Its jobs are kept, but reload this page to upload or count.");
 followJobs();
+settings.followModels();

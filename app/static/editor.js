@@ -1,32 +1,32 @@
 // Drawing regions and areas to ignore on a picture, as the GeoJSON that heatcount reads.
 
-import { el, notice, saveAs } from "./api.js";
-import { Viewer, nearest } from "./viewer.js";
+import { Fault, button, el, notice, numberInput, readNumber, saveAs, toolbar } from "./elements.js";
+import { Viewer, drawCaption, nearest, strokeOutlined } from "./viewer.js";
 
 const REGION_COLOUR = "#ffd43b";
 const IGNORED_COLOUR = "#ff6b6b";
+const LONGEST_NAME = 200;
 const HINT = "Click each corner, then the first one again or Enter. Drag a corner to move it, and the picture to pan.";
 
 /**
  * Put `editor.element` into the page, then `await editor.show(address, [width, height])` and `editor.load(geojson)`.
- * `editor.geojson()` gives the regions, with the frame's size in each; `editor.fault()` says what is wrong with them.
+ * `editor.geojson()` gives the regions, with the frame's size in each, or throws what is wrong with them.
+ *
+ * A region is known by its `properties`, which stay one object through renaming, undoing and uploading.
  */
 export class RegionEditor {
   #features = [];
   /** The corners of the polygon that is being drawn. */
   #corners = [];
   #history = [];
+  #fault = new Fault();
 
   constructor({ onChange = () => {} } = {}) {
     this.onChange = onChange;
     this.viewer = new Viewer("The picture, for drawing regions", this);
     this.list = el("div", { class: "hc-regions" });
-    this.message = el("div");
-    const button = (title, onclick) => el("button", { type: "button", class: "hc-button", onclick }, title);
     const file = el("input", { type: "file", accept: ".geojson,.json", hidden: true, onchange: () => this.#upload(file) });
-    const toolbar = el(
-      "div",
-      { class: "hc-toolbar" },
+    const tools = toolbar(
       button("Finish shape", () => this.finish()),
       button("Undo", () => this.undo()),
       this.viewer.zoomButtons(),
@@ -34,7 +34,7 @@ export class RegionEditor {
       button("Download GeoJSON", () => this.#download()),
       file,
     );
-    this.element = el("div", { class: "hc-editor" }, toolbar, this.viewer.element, notice(HINT), this.message, this.list);
+    this.element = el("div", { class: "hc-editor" }, tools, this.viewer.element, notice(HINT), this.#fault.element, this.list);
     this.viewer.element.addEventListener("keydown", (event) => this.#key(event));
   }
 
@@ -42,42 +42,33 @@ export class RegionEditor {
     return this.viewer.show([address], size);
   }
 
-  /** Replace the regions. Those that were drawn at another resolution are moved to this frame's. */
+  /** Each region's `properties`. */
+  get regions() {
+    return this.#features.map((feature) => feature.properties);
+  }
+
+  /** Start again from these regions. */
   load(geojson) {
-    const features = structuredClone(geojson?.features ?? (geojson ? [geojson] : []));
-    for (const feature of features) {
-      const { frame_width: width, frame_height: height } = feature.properties;
-      for (const ring of rings(feature)) {
-        if (String(ring[0]) === String(ring.at(-1))) ring.pop();
-        for (const corner of width && height ? ring : []) {
-          corner[0] *= this.viewer.size[0] / width;
-          corner[1] *= this.viewer.size[1] / height;
-        }
-      }
-    }
-    this.#features = features;
+    this.#features = this.#inThisFrame(geojson);
     this.#corners = [];
+    this.#history = [];
     this.#render();
   }
 
+  /** It closes an open shape first. The server checks the rest, such as edges that cross. */
   geojson() {
+    this.finish();
+    const names = this.regions.map(({ name }) => name);
+    if (this.#corners.length) throw new Error("A shape is not finished. Give it three corners or more, or undo it.");
+    if (names.includes("")) throw new Error("Each region needs a name.");
+    if (new Set(names).size < names.length) throw new Error("Two regions have the same name.");
     const [width, height] = this.viewer.size;
     const features = structuredClone(this.#features);
     for (const feature of features) {
-      Object.assign(feature.properties, { frame_width: width, frame_height: height });
+      Object.assign(feature.properties, { area_m2: readArea(feature.properties), frame_width: width, frame_height: height });
       for (const ring of rings(feature)) ring.push(ring[0]);
     }
     return { type: "FeatureCollection", features };
-  }
-
-  /** A sentence, or null. The server checks the rest, such as edges that cross. */
-  fault() {
-    const names = this.#features.map((feature) => feature.properties.name);
-    if (this.#corners.length) return "A shape is not finished. Give it three corners or more, or undo it.";
-    if (names.includes("")) return "Each region needs a name.";
-    if (new Set(names).size < names.length) return "Two regions have the same name.";
-    if (this.#features.some((feature) => feature.properties.area_m2 <= 0)) return "An area must be above 0 m².";
-    return null;
   }
 
   /** Close the polygon that is being drawn, if it has corners enough. */
@@ -95,12 +86,11 @@ export class RegionEditor {
 
   undo() {
     if (!this.#history.length) return;
-    [this.#features, this.#corners] = this.#history.pop();
+    const { features, corners, typed } = this.#history.pop();
+    this.#features = features;
+    this.#corners = corners;
+    for (const [properties, values] of typed) overwrite(properties, values);
     this.#changed();
-  }
-
-  say(text) {
-    this.message.replaceChildren(...(text ? [notice(text, "error")] : []));
   }
 
   destroy() {
@@ -123,7 +113,7 @@ export class RegionEditor {
     this.#remember();
     // On another region's corner, the two then share an edge exactly.
     this.#corners.push(corner ? [...corner] : position);
-    this.viewer.redraw();
+    this.#changed();
   }
 
   move(corner, position, isFirst) {
@@ -133,20 +123,40 @@ export class RegionEditor {
   }
 
   drop() {
-    this.onChange();
+    this.#changed();
   }
 
   draw(context, pixel) {
     for (const feature of this.#features) {
       const colour = feature.properties.ignore ? IGNORED_COLOUR : REGION_COLOUR;
       for (const ring of rings(feature)) drawRing(context, ring, colour, pixel, true);
-      drawName(context, feature.properties.name, rings(feature)[0], pixel);
+      drawCaption(context, feature.properties.name, topLeft(rings(feature)[0]), pixel);
     }
     drawRing(context, this.#corners, "#ffffff", pixel, false);
   }
 
-  #remember() {
-    this.#history.push(structuredClone([this.#features, this.#corners]));
+  /** The features of a file. Those that were drawn at another resolution are moved to this frame's. */
+  #inThisFrame(geojson) {
+    const features = structuredClone(geojson.features ?? [geojson]);
+    for (const feature of features) {
+      const { name, frame_width: width, frame_height: height } = feature.properties;
+      feature.properties.name = String(name ?? "");
+      for (const ring of rings(feature)) {
+        if (String(ring[0]) === String(ring.at(-1))) ring.pop();
+        for (const corner of width && height ? ring : []) {
+          corner[0] *= this.viewer.size[0] / width;
+          corner[1] *= this.viewer.size[1] / height;
+        }
+      }
+    }
+    return features;
+  }
+
+  /** Undo is for shapes, so what has been typed since stays. `withProperties` is for a change that replaces that too. */
+  #remember(withProperties = false) {
+    const features = this.#features.map((feature) => ({ ...feature, geometry: structuredClone(feature.geometry) }));
+    const typed = withProperties ? this.regions.map((properties) => [properties, { ...properties }]) : [];
+    this.#history.push({ features, corners: structuredClone(this.#corners), typed });
   }
 
   #changed() {
@@ -155,34 +165,34 @@ export class RegionEditor {
   }
 
   #render() {
-    this.say("");
+    this.#fault.clear();
     this.list.replaceChildren(...this.#features.map((feature) => this.#row(feature)));
     this.viewer.redraw();
   }
 
   #row(feature) {
     const properties = feature.properties;
-    const field = (title, key, attributes, read) => {
-      const oninput = (event) => {
-        properties[key] = read(event.target);
+    const field = (title, key, input, read) => {
+      input.addEventListener("input", () => {
+        properties[key] = read(input);
+        this.#fault.clear();
         this.viewer.redraw();
         this.onChange();
-      };
-      return el("label", {}, title, el("input", { ...attributes, oninput }));
+      });
+      return el("label", {}, title, input);
     };
     const remove = () => {
       this.#remember();
       this.#features.splice(this.#features.indexOf(feature), 1);
       this.#changed();
     };
-    const number = (input) => (input.value === "" ? undefined : input.valueAsNumber);
-    return el(
-      "div",
-      { class: "hc-toolbar" },
-      field("Name", "name", { value: properties.name }, (input) => input.value.trim()),
-      field("Area in m²", "area_m2", { type: "number", min: 0, step: "any", value: properties.area_m2 }, number),
-      field("Ignore this area", "ignore", { type: "checkbox", checked: Boolean(properties.ignore) }, (input) => input.checked || undefined),
-      el("button", { type: "button", class: "hc-button", onclick: remove }, "Remove"),
+    const text = (input) => input.value.trim();
+    const checkbox = el("input", { type: "checkbox", checked: Boolean(properties.ignore) });
+    return toolbar(
+      field("Name", "name", el("input", { value: properties.name, maxlength: LONGEST_NAME }), text),
+      field("Area in m²", "area_m2", numberInput(properties.area_m2), text),
+      field("Ignore this area", "ignore", checkbox, (input) => input.checked || undefined),
+      button("Remove", remove),
     );
   }
 
@@ -196,23 +206,57 @@ export class RegionEditor {
   async #upload(input) {
     const [file] = input.files;
     if (!file) return;
-    this.#remember();
     try {
-      this.load(JSON.parse(await file.text()));
-      this.onChange();
+      this.#replaceWith(this.#inThisFrame(JSON.parse(await file.text())));
     } catch {
-      this.undo();
-      this.say(`${file.name} is not GeoJSON polygons with a name property.`);
+      this.#fault.say(`${file.name} is not GeoJSON polygons with a name property.`);
     }
     input.value = "";
   }
 
-  #download() {
-    this.finish();
-    const fault = this.fault() ?? (this.#features.length ? null : "Draw a region first.");
-    this.say(fault);
-    if (!fault) saveAs(new Blob([JSON.stringify(this.geojson())], { type: "application/geo+json" }), "regions.geojson");
+  /** An uploaded region with a present one's id, or else its name, or else its outline, is that region. */
+  #replaceWith(features) {
+    this.#remember(true);
+    const present = new Set(this.#features);
+    const uploaded = new Set(features);
+    const signs = [({ properties }) => properties.region_id, ({ properties }) => properties.name, (feature) => String(rings(feature))];
+    for (const sign of signs) {
+      for (const feature of uploaded) {
+        const same = [...present].find((each) => sign(each) && sign(each) === sign(feature));
+        if (!same) continue;
+        present.delete(same);
+        uploaded.delete(feature);
+        feature.properties = overwrite(same.properties, { ...feature.properties, region_id: same.properties.region_id });
+      }
+    }
+    this.#features = features;
+    this.#corners = [];
+    this.#changed();
   }
+
+  #download() {
+    try {
+      const geojson = this.geojson();
+      if (!geojson.features.length) throw new Error("Draw a region first.");
+      saveAs(new Blob([JSON.stringify(geojson)], { type: "application/geo+json" }), "regions.geojson");
+    } catch (error) {
+      this.#fault.say(error.message);
+    }
+  }
+}
+
+/** Give the object these values, and no others. */
+function overwrite(object, values) {
+  for (const key of Object.keys(object)) delete object[key];
+  return Object.assign(object, values);
+}
+
+/** While it is being edited, an area is the text that was typed. */
+function readArea({ name, area_m2: typed }) {
+  if ((typed ?? "") === "") return undefined;
+  const area = readNumber(typed, `The area of “${name}”`);
+  if (area === 0) throw new Error(`The area of “${name}” must be above 0 m².`);
+  return area;
 }
 
 function rings({ geometry }) {
@@ -229,21 +273,11 @@ function drawRing(context, corners, colour, pixel, closed) {
     context.fillStyle = `${colour}33`;
     context.fill();
   }
-  // A dark edge under the light one shows on any picture.
-  for (const [style, width] of [["#000000", 4], [colour, 2]]) {
-    context.strokeStyle = style;
-    context.lineWidth = width * pixel;
-    context.stroke();
-  }
+  strokeOutlined(context, colour, pixel);
   context.fillStyle = colour;
   for (const [x, y] of corners) context.fillRect(x - 4 * pixel, y - 4 * pixel, 8 * pixel, 8 * pixel);
 }
 
-function drawName(context, name, corners, pixel) {
-  const [x, y] = corners.reduce((best, corner) => (corner[0] + corner[1] < best[0] + best[1] ? corner : best));
-  context.font = `${14 * pixel}px system-ui, sans-serif`;
-  context.fillStyle = "#000000b0";
-  context.fillRect(x + 6 * pixel, y + 6 * pixel, context.measureText(name).width + 8 * pixel, 20 * pixel);
-  context.fillStyle = "#ffffff";
-  context.fillText(name, x + 10 * pixel, y + 21 * pixel);
+function topLeft(corners) {
+  return corners.reduce((best, corner) => (corner[0] + corner[1] < best[0] + best[1] ? corner : best));
 }

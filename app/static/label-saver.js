@@ -10,6 +10,7 @@ const MOST_POINTS_KEPT_ALIVE = 3000;
 export class LabelSaver {
   #waiting = null;
   #sending = null;
+  #retry = null;
 
   /** `address` is the frame's, and `revision` the one that was read. */
   constructor(address, revision, onState) {
@@ -22,12 +23,14 @@ export class LabelSaver {
     return this.#waiting !== null;
   }
 
-  save(points, confirmed) {
-    this.#waiting = { points, confirmed };
+  /** `label` has `points` and `confirmed`. */
+  save(label) {
+    clearTimeout(this.#retry);
+    this.#waiting = label;
     this.#sending ??= this.#send().finally(() => (this.#sending = null));
   }
 
-  /** Resolves to whether everything is saved, once nothing more can be. */
+  /** Resolves to whether everything is saved, once the present try has ended. */
   async settled() {
     await this.#sending;
     return !this.unsaved;
@@ -35,8 +38,15 @@ export class LabelSaver {
 
   /** After a conflict: put this window's label over the other's. */
   async overwrite() {
-    this.revision = (await api(this.address)).revision;
-    this.save(this.#waiting.points, this.#waiting.confirmed);
+    this.revision = await api(this.address).then(({ revision }) => revision, () => this.revision);
+    if (this.#waiting) this.save(this.#waiting);
+  }
+
+  /** Give up what is not saved, and report no more. */
+  abandon() {
+    clearTimeout(this.#retry);
+    this.#waiting = null;
+    this.onState = () => {};
   }
 
   async #send() {
@@ -49,11 +59,9 @@ export class LabelSaver {
         this.revision = (await api(this.address, { method: "PUT", json, keepalive })).revision;
         if (this.#waiting === label) this.#waiting = null;
       } catch (error) {
-        if (error.status === 409) return this.onState("conflict");
-        this.onState("failed", error.message);
         const mayPass = [0, 401].includes(error.status) || error.status >= 500;
-        if (!mayPass) return;
-        await new Promise((resolve) => setTimeout(resolve, RETRY_MILLISECONDS));
+        if (mayPass && this.#waiting) this.#retry = setTimeout(() => this.save(this.#waiting), RETRY_MILLISECONDS);
+        return error.status === 409 ? this.onState("conflict") : this.onState("failed", error.message);
       }
     }
     this.onState("saved");

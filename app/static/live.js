@@ -1,12 +1,13 @@
 // The Live page: a tile for each camera, kept up to date by the server's events, and one camera's history.
 
-import { api, el, notice, request, watchSession } from "./api.js";
+import { poll, request, watchSession } from "./api.js";
+import { button, el, notice, toolbar } from "./elements.js";
 import { HistoryPanel } from "./live_history.js";
 import { editLayout } from "./live_layout.js";
 
 const RETRY_SECONDS = 2;
-// The server sends something at least every 15 s.
-const SILENCE_SECONDS = 25;
+// The server sends something at least every 2 s.
+const SILENCE_SECONDS = 6;
 const PICTURE_SECONDS = 0.9;
 const NO_CAMERAS = "This server has no cameras. Start it with --site site.yaml, or try --site demo.";
 
@@ -27,7 +28,6 @@ class Tile {
     this.count = el("p", { class: "hc-count" });
     this.details = el("div");
     this.alerts = el("div");
-    const button = (title, onclick) => el("button", { type: "button", class: "hc-button", onclick }, title);
     const showHistory = () => {
       select(this);
       history.element.scrollIntoView({ behavior: "smooth", block: "nearest" });
@@ -39,7 +39,7 @@ class Tile {
       el("div", { class: "live-picture" }, this.picture),
       this.count,
       this.details,
-      el("div", { class: "hc-toolbar" }, button("History", showHistory), button("Regions and limits", () => editLayout(this))),
+      toolbar(button("History", showHistory), button("Regions and limits", () => editLayout(this))),
       this.alerts,
     );
   }
@@ -49,7 +49,7 @@ class Tile {
     this.state.textContent = camera.state;
     this.state.dataset.state = camera.state;
     if (camera.count === null) this.count.replaceChildren(el("strong", {}, "–"), " no count");
-    else this.count.replaceChildren(el("strong", {}, camera.count.toFixed(0)), " people ", interval(camera));
+    else this.count.replaceChildren(...wholePeople(camera.count), interval(camera));
     this.details.replaceChildren(...summary(camera).map((line) => notice(line)));
     this.#showAlerts(camera);
     if (camera.state === "connecting" || camera.state === "unknown") this.picture.hidden = true;
@@ -77,7 +77,7 @@ class Tile {
       const pause = sleep(PICTURE_SECONDS);
       const old = this.picture.src;
       try {
-        const response = await request(`${this.address}/snapshot.jpg`, { signal: AbortSignal.timeout(30_000) });
+        const response = await request(`${this.address}/snapshot.svg`, { signal: AbortSignal.timeout(30_000) });
         this.picture.src = URL.createObjectURL(await response.blob());
         this.picture.hidden = this.camera.state === "unknown";
         URL.revokeObjectURL(old);
@@ -89,6 +89,11 @@ class Tile {
     }
     this.#loading = false;
   }
+}
+
+function wholePeople(count) {
+  const rounded = Math.max(0, Math.round(count));
+  return [el("strong", {}, rounded), rounded === 1 ? " person " : " people "];
 }
 
 function interval(camera) {
@@ -150,15 +155,20 @@ function followEvents() {
       clearTimeout(timer);
       timer = setTimeout(end, 1000 * SILENCE_SECONDS);
     };
+    // A camera has joined or left the site.
+    const relist = () => poll("v1/cameras").then(({ cameras }) => isOpen() && showCameras(cameras), end);
+    const isOpen = () => source.readyState !== EventSource.CLOSED;
     const update = (event) => {
       heard();
       const camera = JSON.parse(event.data);
       const tile = tiles.get(camera.name);
-      tile?.show(camera);
+      if (!tile) return relist();
+      tile.show(camera);
       if (tile === history.tile) history.offerRegions();
     };
     source.addEventListener("count", update);
     source.addEventListener("state", update);
+    source.addEventListener("removed", relist);
     source.addEventListener("ping", heard);
     source.addEventListener("error", end);
     document.addEventListener("visibilitychange", end);
@@ -170,7 +180,7 @@ async function follow() {
   for (;;) {
     if (document.hidden) await new Promise((resolve) => document.addEventListener("visibilitychange", resolve, { once: true }));
     // `watchSession` says when the server is away.
-    const answer = await api("v1/cameras", { signal: AbortSignal.timeout(30_000) }).catch(() => null);
+    const answer = await poll("v1/cameras").catch(() => null);
     if (answer) showCameras(answer.cameras);
     if (answer?.cameras.length) await followEvents();
     // A count that nothing confirms must not stay on show.

@@ -1,6 +1,7 @@
 // One camera's history as a chart, by hour, day or week, with its CSV.
 
-import { api, el, notice } from "./api.js";
+import { poll } from "./api.js";
+import { el, notice, toolbar } from "./elements.js";
 
 // In seconds. `tick` is the shortest time between labels.
 const SPANS = {
@@ -12,13 +13,23 @@ const REFRESH_SECONDS = 10;
 // In pixels.
 const MARGIN = { left: 36, right: 12, top: 10, bottom: 22 };
 const LABEL_WIDTH = 70;
-const LEGEND = "Orange is the mean, and grey the most. Gaps are times with no count. Times are this device's.";
+const MOUSE_REACH = 4;
+const FINGER_REACH = 16;
+const LEAST_BAND_WIDTH = 2;
+const LEGEND =
+  "Orange is the mean, and grey the most. A dashed line is a limit, red marks an alert, and a grey band is a time with no count. " +
+  "Times are this device's.";
+const ZONE = Intl.DateTimeFormat().resolvedOptions().timeZone;
+
+const unixTime = (time) => Date.parse(time) / 1000;
 
 export class HistoryPanel {
   tile = null;
   #span = SPANS.Hour;
   #series = null;
   #requests = 0;
+  /** The time of the point whose values are on show. */
+  #chosenTime = null;
 
   constructor() {
     this.title = el("h2");
@@ -35,10 +46,9 @@ export class HistoryPanel {
     this.chart = svg("svg", { class: "live-chart", role: "img", "aria-label": "People over time" });
     this.chart.addEventListener("pointermove", (event) => this.#point(event));
     this.chart.addEventListener("pointerdown", (event) => this.#point(event));
-    this.chart.addEventListener("pointerleave", (event) => event.pointerType === "mouse" && this.#say(LEGEND));
+    this.chart.addEventListener("pointerleave", (event) => event.pointerType === "mouse" && this.#choose(null));
     this.message = el("div");
-    const toolbar = el("div", { class: "hc-toolbar" }, this.buttons, this.region, this.csv);
-    this.element = el("section", { class: "live-history" }, this.title, toolbar, this.chart, this.message);
+    this.element = el("section", { class: "live-history" }, this.title, toolbar(this.buttons, this.region, this.csv), this.chart, this.message);
     new ResizeObserver(() => this.#draw()).observe(this.element);
     setInterval(() => this.tile && !document.hidden && this.#load(), 1000 * REFRESH_SECONDS);
   }
@@ -50,13 +60,15 @@ export class HistoryPanel {
     this.#load();
   }
 
-  /** Bring the choice of regions up to date with the camera's. */
+  /** Bring the choice of regions up to date with the camera's. The chosen one stays chosen under a new name. */
   offerRegions() {
-    const names = ["", ...Object.keys(this.tile.camera.regions)];
-    if (String(names) === String([...this.region.options].map((option) => option.value)) && this.region.length) return;
+    const regions = Object.entries(this.tile.camera.regions).map(([name, { region_id: id }]) => [id, name]);
+    const choices = [["", "Whole frame"], ...regions];
+    if (JSON.stringify(choices) === this.region.dataset.choices) return;
+    this.region.dataset.choices = JSON.stringify(choices);
     const chosen = this.region.value;
-    this.region.replaceChildren(...names.map((value) => el("option", { value, selected: value === chosen }, value || "Whole frame")));
-    if (this.region.value !== chosen) this.#load();
+    this.region.replaceChildren(...choices.map(([value, name]) => el("option", { value, selected: value === chosen }, name)));
+    this.#load();
   }
 
   async #load() {
@@ -67,16 +79,22 @@ export class HistoryPanel {
     // By the server's clock, where there is a fresh word of it.
     const end = (this.tile.camera.count === null ? Date.now() : Date.parse(this.tile.camera.time)) / 1000;
     const start = end - span.length;
-    const query = new URLSearchParams({ start: new Date(1000 * start).toISOString(), step, region: this.region.value });
+    const query = new URLSearchParams({ start: new Date(1000 * start).toISOString(), step, zone: ZONE });
+    const regionId = this.region.value;
+    if (regionId) query.set("region_id", regionId);
     const address = `${this.tile.address}/history?${query}`;
     this.csv.href = `${address}&format=csv`;
-    const answer = await api(address).catch((error) => ({ error, step, points: [] }));
+    let series = { step, points: [], gaps: [], alerts: [], limits: [] };
+    try {
+      const [history, layout] = await Promise.all([poll(address), poll(`${this.tile.address}/layout`)]);
+      const points = history.points.map((point) => ({ ...point, seconds: unixTime(point.time) }));
+      series = { ...history, points, limits: limitsInPeople(layout, regionId) };
+    } catch (error) {
+      series.fault = error.message;
+    }
     if (number !== this.#requests) return;
-    const points = answer.points.map((point) => ({ ...point, seconds: Date.parse(point.time) / 1000 }));
-    this.#series = { start, end, span, step: answer.step, points };
+    this.#series = { ...series, start, end, span };
     this.#draw();
-    if (answer.error) this.#say(answer.error.message, "error");
-    else this.#say(points.length ? LEGEND : "Nothing was counted in this time.");
   }
 
   #say(text, kind = "note") {
@@ -85,15 +103,15 @@ export class HistoryPanel {
 
   #draw() {
     if (!this.#series) return;
-    const { start, end, span, step, points } = this.#series;
+    const { start, end, span, step, points, gaps, alerts, limits } = this.#series;
     const { width, height } = this.chart.getBoundingClientRect();
     const right = width - MARGIN.right;
     const bottom = height - MARGIN.bottom;
     if (right <= MARGIN.left) return;
-    const most = Math.max(1, ...points.map((point) => point.max));
+    const most = Math.max(1, ...limits, ...points.map((point) => point.max));
     const peopleStep = roundStep(most / 4);
     const top = Math.ceil(most / peopleStep) * peopleStep;
-    const x = (seconds) => MARGIN.left + (Math.max(0, seconds - start) / (end - start)) * (right - MARGIN.left);
+    const x = (time) => MARGIN.left + (Math.min(Math.max(0, time - start), end - start) / (end - start)) * (right - MARGIN.left);
     const y = (people) => bottom - (people / top) * (bottom - MARGIN.top);
     const parts = [];
     for (let people = 0; people <= top; people += peopleStep) {
@@ -101,9 +119,22 @@ export class HistoryPanel {
       parts.push(svg("text", { x: MARGIN.left - 6, y: y(people) + 4, "text-anchor": "end" }, people));
     }
     const tick = span.tick * Math.ceil(LABEL_WIDTH / (x(start + span.tick) - x(start)));
-    for (const seconds of localTicks(start, end, tick).filter((each) => x(each) < width - LABEL_WIDTH / 3)) {
-      parts.push(svg("path", { class: "live-grid", d: `M${x(seconds)},${MARGIN.top}V${bottom + 4}` }));
-      parts.push(svg("text", { x: x(seconds), y: height - 4, "text-anchor": "middle" }, tickLabel(seconds, span)));
+    for (const time of localTicks(start, end, tick).filter((each) => x(each) < width - LABEL_WIDTH / 3)) {
+      parts.push(svg("path", { class: "live-grid", d: `M${x(time)},${MARGIN.top}V${bottom + 4}` }));
+      parts.push(svg("text", { x: x(time), y: height - 4, "text-anchor": "middle" }, tickLabel(time, span)));
+    }
+    // However short, a period is wide enough to see.
+    const band = (kind, period) => {
+      const left = x(unixTime(period.start));
+      const bandWidth = Math.max(LEAST_BAND_WIDTH, x(period.end ? unixTime(period.end) : end) - left);
+      return svg("rect", { class: kind, x: left, y: MARGIN.top, width: bandWidth, height: bottom - MARGIN.top });
+    };
+    parts.push(...gaps.map((gap) => band("live-gap", gap)));
+    parts.push(...alerts.map((alert) => band(alert.kind === "limit" ? "live-alert" : "live-gap", alert)));
+    for (const limit of limits) {
+      parts.push(svg("path", { class: "live-limit-line", d: `M${MARGIN.left},${y(limit)}H${right}` }));
+      const labelY = y(limit) + (y(limit) < 2 * MARGIN.top ? 14 : -4);
+      parts.push(svg("text", { x: MARGIN.left + 4, y: labelY }, `limit ${Number(limit.toFixed(1))}`));
     }
     for (const measure of ["max", "mean"]) {
       const moves = points.map((point, index) => {
@@ -114,18 +145,46 @@ export class HistoryPanel {
       });
       parts.push(svg("path", { class: `live-${measure}`, d: moves.join("") }));
     }
-    this.chart.replaceChildren(...parts);
+    this.marker = svg("circle", { class: "live-marker", r: 5 });
+    this.chart.replaceChildren(...parts, this.marker);
     this.x = x;
+    this.y = y;
+    this.#choose(points.find((point) => point.time === this.#chosenTime));
   }
 
-  /** Give the values of the point nearest to the pointer. */
+  /** Choose the highest point within the pointer's reach, or else the nearest. A finger covers many. */
   #point(event) {
     if (!this.#series?.points.length) return;
     const pointer = event.clientX - this.chart.getBoundingClientRect().left;
+    const reach = event.pointerType === "mouse" ? MOUSE_REACH : FINGER_REACH;
     const distance = (point) => Math.abs(this.x(point.seconds) - pointer);
-    const nearest = this.#series.points.reduce((best, point) => (distance(point) < distance(best) ? point : best));
-    this.#say(`${new Date(nearest.time).toLocaleString()}: mean ${nearest.mean.toFixed(1)}, most ${nearest.max.toFixed(1)}`);
+    const byDistance = this.#series.points.toSorted((first, second) => distance(first) - distance(second));
+    const inReach = byDistance.filter((point) => distance(point) <= reach);
+    this.#choose(inReach.reduce((peak, point) => (point.max > peak.max ? point : peak), byDistance[0]));
   }
+
+  /** Mark a point, and give its values and alerts. Without one, say what the chart shows. */
+  #choose(point) {
+    if (!this.marker) return;
+    const { points, alerts, step, fault } = this.#series;
+    this.#chosenTime = point?.time;
+    this.marker.style.display = point ? "" : "none";
+    if (fault) return this.#say(fault, "error");
+    if (!point) return this.#say(points.length ? LEGEND : "Nothing was counted in this time.");
+    this.marker.setAttribute("cx", this.x(point.seconds));
+    this.marker.setAttribute("cy", this.y(point.max));
+    const raised = alerts.filter(({ start, end }) => unixTime(start) < point.seconds + step && (!end || unixTime(end) >= point.seconds));
+    const values = `${new Date(point.time).toLocaleString()}: mean ${point.mean.toFixed(1)}, most ${point.max.toFixed(1)}.`;
+    this.#say([values, ...new Set(raised.map((alert) => alert.message))].join(" "));
+  }
+}
+
+/** Those of a region, or without an id of the whole frame. One per m² is multiplied by the area. */
+function limitsInPeople(layout, regionId) {
+  const region = layout.regions.features.find(({ properties }) => properties.region_id === regionId)?.properties;
+  const area = (region ?? layout).area_m2;
+  const rules = layout.alerts.filter((rule) => (rule.region ?? null) === (region?.name ?? null));
+  return rules.map((rule) => (rule.unit === "per_m2" ? rule.above * area : rule.above)).filter(Number.isFinite);
 }
 
 function svg(tag, attributes, text = "") {

@@ -1,6 +1,6 @@
 // Marking each person with a point, by mouse, touch or keys.
 
-import { Viewer, nearest } from "./viewer.js";
+import { Viewer, nearest, strokeOutlined } from "./viewer.js";
 
 const CONFIRMED_COLOUR = "#00ff5a";
 const GUESS_COLOUR = "#ffd43b";
@@ -9,11 +9,11 @@ const RADIUS = 5;
 const CURSOR_STEP = 6;
 const CURSOR_KEYS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
-/** `points` are [x, y] in the frame's pixels. `onChange` is called after each change by the user. */
+/** `points` are [x, y] in the frame's pixels. After each change by the user, `onChange` gets the label as it was before. */
 export class PointEditor {
   points = [];
   confirmed = false;
-  #history = [];
+  #beforeDrag = null;
   /** For those without a pointer: where the keys act, and the point that they are carrying. */
   #cursor = null;
   #carried = null;
@@ -24,28 +24,25 @@ export class PointEditor {
     this.viewer.element.addEventListener("keydown", (event) => this.#key(event));
   }
 
-  /** Another frame's label, or another window's. */
-  load(points, confirmed) {
-    this.points = structuredClone(points);
+  /** Lists of points are never changed in place, so whoever keeps a label can share its list. */
+  get label() {
+    return { points: this.points, confirmed: this.confirmed };
+  }
+
+  /** Show a label, which is no change by the user. */
+  load({ points, confirmed }) {
+    this.points = points;
     this.confirmed = confirmed;
-    this.#history = [];
     this.#carried = null;
     this.viewer.redraw();
   }
 
-  /** A change that can be undone. */
   set(points, confirmed) {
-    this.#remember();
+    const before = this.label;
     this.points = points;
     this.confirmed = confirmed;
-    this.#changed();
-  }
-
-  undo() {
-    if (!this.#history.length) return;
-    [this.points, this.confirmed] = this.#history.pop();
-    this.#carried = null;
-    this.#changed();
+    this.viewer.redraw();
+    this.onChange(before);
   }
 
   // What the viewer asks of its tool. A handle is a point's index.
@@ -59,13 +56,13 @@ export class PointEditor {
   }
 
   move(index, position, isFirst) {
-    if (isFirst) this.#remember();
+    if (isFirst) this.#beforeDrag = this.label;
     this.points = this.points.with(index, position);
     this.viewer.redraw();
   }
 
   drop() {
-    this.onChange();
+    this.onChange(this.#beforeDrag);
   }
 
   draw(context, pixel) {
@@ -81,22 +78,7 @@ export class PointEditor {
         context.lineTo(x + 12 * pixel * across, y + 12 * pixel * down);
       }
     }
-    // A dark ring under the light one shows on any picture.
-    for (const [style, width] of [["#000000", 4], [this.confirmed ? CONFIRMED_COLOUR : GUESS_COLOUR, 2]]) {
-      context.strokeStyle = style;
-      context.lineWidth = width * pixel;
-      context.stroke();
-    }
-  }
-
-  /** Lists of points are never changed in place, so the history can share them. */
-  #remember() {
-    this.#history.push([this.points, this.confirmed]);
-  }
-
-  #changed() {
-    this.viewer.redraw();
-    this.onChange();
+    strokeOutlined(context, this.confirmed ? CONFIRMED_COLOUR : GUESS_COLOUR, pixel);
   }
 
   #key(event) {

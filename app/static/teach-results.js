@@ -1,57 +1,57 @@
 // Steps 3 to 5: an adaptation's progress, its comparison, and the models in service.
 
-import { el, howMany, notice } from "./api.js";
+import { button, el, notice, toolbar } from "./elements.js";
+import { howMany, inPageWords, people } from "./wording.js";
 
 const PICTURES_SHOWN = 3;
 
 const one = (number) => number.toFixed(1);
 
-export function button(title, onclick, more = "") {
-  return el("button", { class: `hc-button ${more}`, onclick }, title);
-}
-
 /** Of a job of any kind. */
-export function progressView(job, cancel) {
+export function jobProgress(job, cancel) {
   const { done, total } = job.progress;
   const minutes = Math.ceil(job.seconds_left / 60);
   const left = job.seconds_left === null ? "" : ` About ${howMany(minutes, "minute is", "minutes are")} left.`;
-  const counted = total ? `${done} of ${total} frames` : "Starting";
+  const counted = total ? `${done} of ${howMany(total, "frame")}` : "Starting";
   const doing = job.status === "queued" && !done ? "Waiting for its turn" : job.activity || counted;
   return [
-    el("p", { role: "status" }, `${doing}.${left}`),
-    el("div", { class: "hc-toolbar" }, el("progress", total ? { max: total, value: done } : {}), button("Cancel", cancel)),
+    el("p", { role: "status" }, `${job.name}: ${doing}.${left}`),
+    toolbar(el("progress", total ? { max: total, value: done } : {}), button("Cancel", cancel)),
   ];
 }
 
-function verdict({ verdict, before, after, judged }) {
-  const errors = `${one(after)} people off, was ${one(before)}`;
-  if (verdict === "unclear") return `Too few frames to tell: ${errors}, on ${judged} frames.`;
-  return `${verdict === "better" ? "Better" : "Worse"}: ${errors}.`;
+/** An adapted model's, in brief. */
+function scores({ verdict, before, after, judged, short_of_time: wasShort }) {
+  const opening = { better: "Better", worse: "Worse", unclear: "Too close to tell" }[verdict];
+  const errors = `${one(after)} people off, was ${one(before)}, on ${howMany(judged, "frame")}`;
+  return `${opening}: ${errors}.${wasShort ? " The time limit was too short." : ""}`;
 }
 
-/** The old and the new model, on frames that trained neither. */
-export function comparisonView(job) {
+/** The old and the new model. What the figures mean, and how far they hold, is the adaptation's to say. */
+export function comparison(job) {
   const result = job.result;
   const differences = result.frames.map((frame, number) => ({ ...frame, number }));
   differences.sort((first, second) => Math.abs(second.after - second.before) - Math.abs(first.after - first.before));
   const figure = (frame, model, title) => {
-    const caption = `${title}: ${one(frame[model])} for ${howMany(frame.actual, "person", "people")}`;
+    const caption = `${title}: ${one(frame[model])} for ${people(frame.actual)}`;
     const src = `v1/adaptations/${job.id}/frames/${frame.number}/${model}.jpg`;
     return el("figure", {}, el("img", { src, alt: `${caption}, in ${frame.id}` }), el("figcaption", {}, caption));
   };
   const pairs = differences.slice(0, PICTURES_SHOWN).flatMap((frame) => [figure(frame, "before", "Before"), figure(frame, "after", "After")]);
-  const advice = "Check that every head is marked, confirm five or ten more frames from other moments, and adapt again.";
+  const [headline, ...details] = inPageWords(result.message).split(/(?<=\.) (?=[A-Z])/);
+  const outcome = result.adapted ? `It made “${result.model}”.` : "It made no better model, so that one is kept.";
+  const isDoubtful = result.verdict !== "better" || result.short_of_time;
   return [
-    el("p", { class: "hc-lead", id: "verdict" }, el("strong", {}, verdict(result))),
-    notice(`Each of these ${result.judged} frames was counted by a model that had not learnt from it.`),
-    result.verdict !== "better" && notice(result.adapted ? advice : `${result.start} is kept. ${advice}`, "warning"),
+    el("p", { class: "hc-lead", id: "verdict" }, el("strong", {}, headline)),
+    details.length > 0 && notice(details.join(" "), isDoubtful ? "warning" : "note"),
+    notice(`The adaptation of ${new Date(job.created).toLocaleString()} started from “${result.start}”. ${outcome}`),
     el("h3", {}, "Where they differ most; rings are your labels"),
     el("div", { class: "hc-figures teach-pairs" }, pairs),
   ];
 }
 
 /** `actions` has `promote(name, camera)`, `rollBack(camera)` and `remove(name)`. */
-export function modelsView(listing, actions) {
+export function modelCards(listing, actions) {
   const cameras = Object.entries(listing.cameras);
   const serving = [
     el(
@@ -64,19 +64,18 @@ export function modelsView(listing, actions) {
       el("p", { class: "hc-toolbar" }, `The camera ${camera} uses ${model ?? "the default"}.`, canRollBack && button(`Roll back ${camera}`, () => actions.rollBack(camera))),
     ),
   ];
-  const cards = listing.models.toReversed().map(({ name, origin, sha256 }) => {
+  const cards = listing.models.toReversed().map(({ name, origin, sha256, has_file: hasFile }) => {
     const added = origin.added ? `, ${new Date(origin.added).toLocaleString()}` : "";
     const others = cameras.filter(([, { model }]) => model !== name).map(([camera]) => camera);
     return el(
       "li",
       { "data-model": name },
       el("strong", {}, name),
-      notice(`${origin.description}${added} (${sha256?.slice(0, 12)}). ${origin.scores ? verdict(origin.scores) : ""}`),
-      el(
-        "div",
-        { class: "hc-toolbar" },
+      notice(`${origin.description}${added} (${sha256?.slice(0, 12)}). ${origin.scores ? scores(origin.scores) : ""}`),
+      toolbar(
         name !== listing.default && button("Make it the default", () => actions.promote(name, null), "hc-primary"),
         others.map((camera) => button(`Use for ${camera}`, () => actions.promote(name, camera))),
+        hasFile && el("a", { class: "hc-button", href: `v1/models/${encodeURIComponent(name)}/file`, download: true }, "Download"),
         origin.source !== "start-up" && button("Delete", () => actions.remove(name)),
       ),
     );

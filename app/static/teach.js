@@ -1,23 +1,31 @@
 // The page that teaches the server a camera: collect, label, adapt, compare, promote. The server holds all of it.
 
-import { api, el, howMany, notice, watchSession } from "./api.js";
+import { api, poll, watchSession } from "./api.js";
+import { Fault, button, el, notice, numberInput, readNumber, toolbar } from "./elements.js";
 import { Labelling } from "./teach-label.js";
-import { button, comparisonView, modelsView, progressView } from "./teach-results.js";
+import { comparison, jobProgress, modelCards } from "./teach-results.js";
+import { howMany } from "./wording.js";
 
 const POLL_MILLISECONDS = 1500;
 const ADVISED_FRAMES = 10;
+const NAMED_FRAMES = 5;
+const NO_SET = { id: null, items: [] };
+const EMPTY_FRAME_ANSWERS = { "empty=nobody": "Nobody is in them", "empty=unlabeled": "They are not labelled" };
 
-const labelling = new Labelling(refresh);
+const labelling = new Labelling(refreshQuietly);
 const areas = Object.fromEntries(["sets", "cameras", "collecting", "labelled", "adapting", "comparison", "models"].map((id) => [id, el("div", { id })]));
-const faults = { collect: el("div"), adapt: el("div"), promote: el("div") };
+const faults = { collect: new Fault(), adapt: new Fault(), promote: new Fault() };
+const uploading = el("div", { role: "status" });
 const setName = el("input", { value: "my camera", maxlength: 100 });
-const files = el("input", { type: "file", multiple: true, id: "frames", hidden: true, onchange: () => attempt("collect", uploadFiles) });
+const files = el("input", { type: "file", multiple: true, id: "frames", hidden: true, onchange: uploadFiles });
 const options = el("input", { placeholder: "such as lone=thermal" });
-const period = el("input", { type: "number", min: 0.1, step: "any", value: 10 });
-const minutes = el("input", { type: "number", min: 0.1, step: "any", value: 15 });
+const period = numberInput(10, { "data-most": 7 * 24 * 60 });
+const minutes = numberInput(15, { "data-most": 24 * 60 });
 const adaptButton = button("Adapt", () => attempt("adapt", adapt), "hc-primary");
-let setId = new URLSearchParams(location.search).get("set");
+const addressedSet = () => new URLSearchParams(location.search).get("set");
+let setId = addressedSet();
 let latestRefresh = 0;
+let shownRefresh = 0;
 const busy = new Set();
 
 /** Rebuilding what has not changed would take the focus, and reload its pictures. */
@@ -28,18 +36,18 @@ function render(area, state, build) {
   area.replaceChildren(...build().filter(Boolean));
 }
 
-/** One action of a step at a time, so that a double click does it once. Its failure is shown in that step. */
-async function attempt(step, action) {
-  if (busy.has(step)) return;
-  busy.add(step);
-  faults[step].replaceChildren();
+/** Its failure is shown in its step. An action does not start while one of that `name` runs, so a double click does it once. */
+async function attempt(step, action, name = step) {
+  if (busy.has(name)) return;
+  busy.add(name);
+  faults[step].clear();
   try {
     await action();
-    await refresh();
+    await refreshQuietly();
   } catch (error) {
-    faults[step].replaceChildren(notice(error.message, "error"));
+    faults[step].say(error.message);
   } finally {
-    busy.delete(step);
+    busy.delete(name);
   }
 }
 
@@ -49,31 +57,43 @@ function form(fields) {
   return { method: "POST", body };
 }
 
+/** If the user must first decide about a change that is not saved, the open set stays. */
 async function openSet(id) {
-  if (!(await labelling.mayLeave())) return;
-  setId = id;
-  history.pushState(null, "", id ? `?set=${id}` : "?");
-  await refresh();
+  if (await labelling.mayLeave()) setId = id;
+  if (setId !== addressedSet()) history.pushState(null, "", setId ? `?set=${setId}` : "?");
+  for (const fault of Object.values(faults)) fault.clear();
+  delete areas.sets.dataset.state;
+  await refreshQuietly();
 }
 
 async function collect(fields) {
-  if (!setId) await openSet((await api("v1/sets", { method: "POST", json: { name: setName.value } })).id);
-  await api("v1/collections", form([["set", setId], ...fields]));
+  const set = setId ?? (await api("v1/sets", { method: "POST", json: { name: setName.value } })).id;
+  if (!setId) await openSet(set);
+  await api("v1/collections", form([["set", set], ...fields]));
 }
 
+/** Files that are chosen while others are being sent are sent as well. */
 async function uploadFiles() {
   const chosen = [...files.files].map((file) => ["files", file]);
   files.value = "";
-  faults.collect.replaceChildren(notice(`Uploading ${howMany(chosen.length, "file")}…`));
-  await collect([...chosen, ["options", options.value]]);
-  faults.collect.replaceChildren();
+  if (!chosen.length) return;
+  const note = uploading.appendChild(notice(`Uploading ${howMany(chosen.length, "file")}…`));
+  await attempt("collect", () => collect([...chosen, ["options", options.value]]), note);
+  note.remove();
+}
+
+function readMinutes(input, subject) {
+  const number = readNumber(input.value, subject);
+  if (number < 0.1 || number > input.dataset.most) throw new Error(`${subject} must be from 0.1 to ${input.dataset.most} minutes.`);
+  return number;
 }
 
 async function adapt() {
-  if (await labelling.mayLeave()) await api("v1/adaptations", form([["set", setId], ["minutes", minutes.value]]));
+  const limit = readMinutes(minutes, "The time limit");
+  if (await labelling.mayLeave()) await api("v1/adaptations", form([["set", setId], ["minutes", limit]]));
 }
 
-const cancelling = (step, job) => () => attempt(step, () => api(`v1/jobs/${job.id}/cancel`, { method: "POST" }));
+const cancelling = (step, job) => () => attempt(step, () => api(`v1/jobs/${job.id}/cancel`, { method: "POST" }), job.id);
 
 const modelActions = {
   promote: (name, camera) =>
@@ -84,99 +104,151 @@ const modelActions = {
 };
 
 function deleteSet(set) {
-  if (!confirm(`Delete ${set.name}, with its ${howMany(set.confirmed, "confirmed frame")}?`)) return;
-  attempt("collect", () => api(`v1/sets/${set.id}`, { method: "DELETE" }).then(() => openSet(null)));
+  const question = `Delete ${set.name}, with its ${howMany(set.confirmed, "confirmed frame")}? Any collecting or adapting for it stops.`;
+  if (!confirm(question)) return;
+  attempt("collect", async () => {
+    await api(`v1/sets/${set.id}`, { method: "DELETE" });
+    labelling.show(NO_SET);
+    await openSet(null);
+  });
 }
 
-function setsView(sets, set) {
+function setChooser(sets, set) {
   const choices = sets.map(({ id, name }) => el("option", { value: id, selected: id === setId }, name));
   const chooser = el("select", { onchange: () => openSet(chooser.value || null) }, el("option", { value: "" }, "A new set"), choices);
   const link = (title, format) => el("a", { class: "hc-button", href: `v1/sets/${set.id}/download?format=${format}`, download: true }, title);
   const own = set ? [link("Download", "heatcount"), link("Download as COCO", "coco"), button("Delete this set", () => deleteSet(set))] : [el("label", {}, "Its name", setName)];
-  return [el("div", { class: "hc-toolbar" }, el("label", {}, "Set", chooser), own)];
+  return [toolbar(el("label", {}, "Set", chooser), own)];
 }
 
-function camerasView(cameras) {
+function cameraChooser(cameras) {
   if (!cameras.length) return [];
   const chooser = el("select", {}, cameras.map((name) => el("option", { value: name }, name)));
-  const take = () => attempt("collect", () => collect([["camera", chooser.value], ["seconds", 60 * period.value]]));
-  return [el("div", { class: "hc-toolbar" }, el("label", {}, "Camera", chooser), el("label", {}, "For how many minutes", period), button("Take its frames", take))];
+  const take = () => attempt("collect", () => collect([["camera", chooser.value], ["seconds", 60 * readMinutes(period, "The period")]]));
+  return [toolbar(el("label", {}, "Camera", chooser), el("label", {}, "For how many minutes", period), button("Take its frames", take))];
 }
 
-function collectingView(job) {
-  if (!job) return [];
-  if (!job.finished) return progressView(job, cancelling("collect", job));
-  if (job.status !== "done") return [notice(job.error ?? "Collecting was cancelled. The frames so far are kept.", "error")];
-  const { added, repeated, suggested, faults: unused } = job.result;
-  const again = repeated ? ` ${repeated} were in the set already.` : "";
-  return [notice(`Added ${howMany(added, "frame")}, and picked ${suggested} to label.${again}`, "lead"), ...unused.map((text) => notice(text, "warning"))];
+/** Every collection that is running, and every one that has ended since the newest began. */
+function worthShowing(collections) {
+  return collections.filter((job) => !job.finished || job === collections[0] || Date.parse(job.finished) > Date.parse(collections[0].created));
 }
 
-function adaptingView(job, install) {
+function collectionState(job) {
+  if (!job.finished) return jobProgress(job, cancelling("collect", job));
+  if (job.status === "cancelled") return [notice(`${job.name}: collecting was cancelled. The frames so far are kept.`, "warning")];
+  const again = (title, field) => button(title, () => attempt("collect", () => collect([["job", job.id], field])));
+  if (job.status !== "done") {
+    const answers = Object.entries(EMPTY_FRAME_ANSWERS).filter(([option]) => job.error.includes(option));
+    return [notice(job.error, "error", ...answers.map(([option, title]) => again(title, ["options", option])))];
+  }
+  const { added, repeated, suggested, relabelled, labels_kept: kept = [], faults: unused } = job.result;
+  const sentences = [
+    `Added ${howMany(added, "frame")}, and picked ${suggested} to label.`,
+    repeated > 0 && `${howMany(repeated, "frame was", "frames were")} in the set already.`,
+    relabelled > 0 && `${howMany(relabelled, "frame")} took the uploaded label.`,
+  ];
+  const names = kept.slice(0, NAMED_FRAMES).join(", ") + (kept.length > NAMED_FRAMES ? " and more" : "");
+  const keptText = `Uploaded labels were not used for ${howMany(kept.length, "frame")} that had been worked on here: ${names}.`;
+  return [
+    notice(sentences.filter(Boolean).join(" "), "lead"),
+    kept.length > 0 && notice(keptText, "warning", again("Use the uploaded labels", ["replace_labels", true])),
+    ...unused.map((text) => notice(text, "warning")),
+  ];
+}
+
+function adaptationState(job, install) {
   if (install) return [notice("This server cannot adapt yet. Where it runs, install the training libraries with:", "warning"), el("pre", {}, install)];
   if (!job) return [];
-  if (!job.finished) return progressView(job, cancelling("adapt", job));
-  if (job.status !== "done") return [notice(job.error ?? "It was cancelled.", "error")];
+  if (!job.finished) return jobProgress(job, cancelling("adapt", job));
+  if (job.status !== "done") return [notice(job.error ?? "It was cancelled.", job.error ? "error" : "warning")];
   return [notice(job.result.adapted ? `It made the model ${job.result.model}.` : "It made no better model.", "lead")];
+}
+
+function confirmedLine(set) {
+  if (!set?.frames) return [notice("Collect some frames first.")];
+  return [notice(`Confirmed: ${set.confirmed} of ${howMany(set.frames, "frame")}. ${ADVISED_FRAMES} are usually enough.`)];
+}
+
+/** The open set and its jobs. There is none if it has been deleted. */
+async function readSet(id) {
+  if (!id) return { set: null, jobs: [] };
+  try {
+    const [set, { jobs }] = await Promise.all([poll(`v1/sets/${id}`), poll(`v1/sets/${id}/jobs`)]);
+    return { set, jobs };
+  } catch (error) {
+    if (error.status === 404) return readSet(null);
+    throw error;
+  }
 }
 
 async function refresh() {
   const number = ++latestRefresh;
-  const [{ sets }, models, { jobs }, { adaptations, install }] = await Promise.all(["v1/sets", "v1/models", "v1/jobs", "v1/adaptations"].map((address) => api(address)));
-  const set = sets.some(({ id }) => id === setId) ? await api(`v1/sets/${setId}`) : null;
-  if (number !== latestRefresh) return;
-  setId = set?.id ?? null;
-  const collection = set && jobs.find((job) => job.kind === "collection" && job.set === setId);
-  const adaptation = set && adaptations.find((job) => job.set === setId);
-  const confirmed = set?.confirmed ?? 0;
+  const askedFor = setId;
+  const [{ sets }, models, { install }, { set, jobs }] = await Promise.all([poll("v1/sets"), poll("v1/models"), poll("v1/adaptations"), readSet(askedFor)]);
+  // A later refresh has newer answers. On a slow connection this one is still better than none.
+  if (number < shownRefresh || askedFor !== setId) return;
+  shownRefresh = number;
+  if (setId && !set) {
+    faults.collect.say("This set has been deleted, with its labels.");
+    setId = null;
+    history.replaceState(null, "", "?");
+  }
+  const collections = worthShowing(jobs.filter((job) => job.kind === "collection"));
+  const adaptations = jobs.filter((job) => job.kind === "adaptation");
+  const adaptation = adaptations.find((job) => !job.finished) ?? adaptations[0];
+  const compared = adaptations.find((job) => job.status === "done");
   const progress = (job) => job && [job.id, job.status, job.progress, job.activity, Math.ceil(job.seconds_left / 60)];
-  render(areas.sets, [sets.map(({ id }) => id), setId, confirmed], () => setsView(sets, set));
-  render(areas.cameras, Object.keys(models.cameras), () => camerasView(Object.keys(models.cameras)));
-  render(areas.collecting, progress(collection), () => collectingView(collection));
-  render(areas.labelled, [confirmed, set?.frames], () => [
-    notice(set?.frames ? `${confirmed} of ${set.frames} frames are confirmed. ${ADVISED_FRAMES} are usually enough.` : "Collect some frames first."),
-  ]);
-  render(areas.adapting, [progress(adaptation), install], () => adaptingView(adaptation, install));
-  render(areas.comparison, [adaptation?.id, adaptation?.status], () => (adaptation?.result ? comparisonView(adaptation) : [notice("The old and the new model are compared here.")]));
-  render(areas.models, models, () => modelsView(models, modelActions));
-  adaptButton.disabled = confirmed < 2 || Boolean(install) || Boolean(adaptation && !adaptation.finished);
+  render(areas.sets, [sets.map(({ id }) => id), setId, set?.confirmed], () => setChooser(sets, set));
+  render(areas.cameras, Object.keys(models.cameras), () => cameraChooser(Object.keys(models.cameras)));
+  render(areas.collecting, collections.map(progress), () => collections.flatMap(collectionState));
+  render(areas.labelled, [set?.confirmed, set?.frames], () => confirmedLine(set));
+  render(areas.adapting, [progress(adaptation), install], () => adaptationState(adaptation, install));
+  render(areas.comparison, [compared?.id], () => (compared ? comparison(compared) : [notice("The old and the new model are compared here.")]));
+  render(areas.models, models, () => modelCards(models, modelActions));
+  adaptButton.disabled = !set || set.confirmed < 2 || Boolean(install) || Boolean(adaptation && !adaptation.finished);
   // While frames are being picked, it is not yet known which to open.
-  const isPicking = collection && !collection.finished && !set.items.some((frame) => frame.suggested || frame.confirmed);
-  await labelling.show(set && !isPicking ? set : { id: null, items: [] });
+  const isPicking = collections.some((job) => !job.finished) && !set.items.some((frame) => frame.suggested || frame.confirmed);
+  labelling.show(set && !isPicking ? set : NO_SET);
+}
+
+/** The banner says when the server is away, and the next refresh tries again. */
+async function refreshQuietly() {
+  try {
+    await refresh();
+  } catch (error) {
+    if (error.status === 404) faults.collect.say("Teaching needs a --state-dir that the server may write to.");
+    else if (error.status === undefined) throw error;
+  }
 }
 
 function step(title, ...content) {
   return el("section", {}, el("h2", {}, title), content);
 }
 
-async function poll() {
-  try {
-    await refresh();
-  } catch (error) {
-    // The banner says when the server is away.
-    if (error.status === 404) faults.collect.replaceChildren(notice("Teaching needs a --state-dir that the server may write to.", "error"));
-    else if (error.status === undefined) throw error;
-  } finally {
-    setTimeout(poll, POLL_MILLISECONDS);
-  }
+function follow() {
+  refreshQuietly().finally(() => setTimeout(follow, POLL_MILLISECONDS));
 }
 
-document.getElementById("page").append(
+const page = document.getElementById("page");
+page.append(
   step(
     "1. Collect",
     areas.sets,
-    el("div", { class: "hc-toolbar" }, button("Upload images, a zip or a video", () => files.click(), "hc-primary"), files, el("label", {}, "Data set options", options)),
+    toolbar(button("Upload images, a zip or a video", () => files.click(), "hc-primary"), files, el("label", {}, "Data set options", options)),
     areas.cameras,
-    faults.collect,
+    uploading,
+    faults.collect.element,
     areas.collecting,
   ),
   step("2. Label", areas.labelled, labelling.element),
-  step("3. Adapt", el("div", { class: "hc-toolbar" }, adaptButton, el("label", {}, "Time limit in minutes", minutes)), faults.adapt, areas.adapting),
+  step("3. Adapt", toolbar(adaptButton, el("label", {}, "Time limit in minutes", minutes)), faults.adapt.element, areas.adapting),
   step("4. Compare", areas.comparison),
-  step("5. Promote", faults.promote, areas.models),
+  step("5. Promote", faults.promote.element, areas.models),
 );
-addEventListener("popstate", () => {
-  setId = new URLSearchParams(location.search).get("set");
-});
+labelling.editor.viewer.holdStill(page);
+// What has been typed may have mended the fault.
+for (const input of [setName, options, period]) input.addEventListener("input", () => faults.collect.clear());
+minutes.addEventListener("input", () => faults.adapt.clear());
+addEventListener("popstate", () => openSet(addressedSet()));
 watchSession();
-poll();
+follow();

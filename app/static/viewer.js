@@ -1,7 +1,7 @@
 // A picture that zooms and pans by mouse, touch and keys. The region editor and the point editor draw on it.
 // Positions are [x, y] in the frame's pixels.
 
-import { el } from "./api.js";
+import { el } from "./elements.js";
 
 const MOST_ZOOM = 32;
 // In screen pixels.
@@ -50,7 +50,9 @@ export class Viewer {
   async show(addresses, size) {
     const turn = ++this.#shown;
     const images = addresses.map((address) => el("img", { src: address }));
-    await Promise.all(images.map((image) => image.decode()));
+    await Promise.all(images.map((image) => image.decode())).catch(() => {
+      throw new Error("The picture could not be loaded. Try again.");
+    });
     if (turn !== this.#shown) return;
     const resized = String(size) !== String(this.size);
     this.size = size;
@@ -96,6 +98,28 @@ export class Viewer {
       button("−", "Zoom out (−)", () => this.zoom(1 / 1.5)),
       button("Fit", "Show the whole frame (0)", () => this.fit()),
     ];
+  }
+
+  /** While the user is at the picture, scroll by as much as what stands above it in `page` grows or shrinks. */
+  holdStill(page) {
+    const topInPage = () => this.element.getBoundingClientRect().top + scrollY;
+    let top = null;
+    let padding = 0;
+    const keep = () => {
+      const isShown = this.element.offsetParent !== null;
+      if (isShown && top !== null && this.element.matches(":hover, :focus")) {
+        const wanted = scrollY + topInPage() - top;
+        // A page cannot scroll above its top, so room is made there.
+        padding -= Math.min(wanted, 0);
+        page.style.paddingTop = `${padding}px`;
+        scrollTo(scrollX, Math.max(wanted, 0));
+      }
+      top = isShown ? topInPage() : null;
+    };
+    new MutationObserver(keep).observe(page, { subtree: true, childList: true, characterData: true, attributeFilter: ["hidden"] });
+    addEventListener("resize", () => (top = topInPage()));
+    // The browser would otherwise make up for the same change.
+    document.documentElement.style.overflowAnchor = "none";
   }
 
   destroy() {
@@ -191,6 +215,24 @@ export class Viewer {
     else return;
     event.preventDefault();
   }
+}
+
+/** Stroke the path in `colour`. A dark edge under a light line shows on any picture. */
+export function strokeOutlined(context, colour, pixel) {
+  for (const [style, width] of [["#000000", 4], [colour, 2]]) {
+    context.strokeStyle = style;
+    context.lineWidth = width * pixel;
+    context.stroke();
+  }
+}
+
+/** White on black, below and right of a position. */
+export function drawCaption(context, text, [x, y], pixel) {
+  context.font = `${14 * pixel}px system-ui, sans-serif`;
+  context.fillStyle = "#000000b0";
+  context.fillRect(x + 6 * pixel, y + 6 * pixel, context.measureText(text).width + 8 * pixel, 20 * pixel);
+  context.fillStyle = "#ffffff";
+  context.fillText(text, x + 10 * pixel, y + 21 * pixel);
 }
 
 export function distance(first, second) {

@@ -52,14 +52,10 @@ def result_cells(record: dict[str, Any]) -> dict[str, Any]:
     return cells
 
 
-def batch_columns(regions: Sequence[NamedArea] | None) -> list[str]:
-    """Of a table with a row for each scene of a folder."""
-    return ["name", *result_columns(regions), "rgb", "thermal", "read as", "error", *INTERVAL_COLUMNS, *MODEL_COLUMNS]
-
-
 def scene_columns(regions: Sequence[NamedArea] | None) -> list[str]:
     """Of the CSV with a row for each scene, whether the command line or a page writes it."""
-    return [*batch_columns(regions), *SURVEY_COLUMNS]
+    files = ("rgb", "thermal", "read as", "error")
+    return ["name", *result_columns(regions), *files, *INTERVAL_COLUMNS, *MODEL_COLUMNS, *SURVEY_COLUMNS]
 
 
 def batch_row(record: dict[str, Any], columns: Sequence[str]) -> list[Any]:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from heatcount.errors import HeatcountError
 from heatcount.imaging.own_files import is_own_file
-from heatcount.inference.batch import count_shot
+from heatcount.inference.batch import count_scene
 from heatcount.inference.counter import Counter
 from heatcount.inference.regions import read_regions
 from heatcount.serve.jobs.evaluation_kind import inputs_fingerprint
@@ -50,15 +50,15 @@ class BatchKind(JobKind):
         regions = read_regions(request.regions) if request.regions else None
         folder = self.unpacked_upload(running)
         pairing = self._pairing(folder)
-        if not pairing.shots:
+        if not pairing.scenes:
             causes = "".join(
                 f" {path.name} was not used: {reason}." for path, reason in itertools.islice(pairing.unused.items(), 3)
             )
             raise HeatcountError(f"There is no image to count in {request.name}.{causes}")
-        counted = running.resume(inputs_fingerprint(counter, ()), len(pairing.shots))
-        for number, shot in enumerate(pairing.shots):
+        counted = running.resume(inputs_fingerprint(counter, ()), len(pairing.scenes))
+        for number, scene in enumerate(pairing.scenes):
             if str(number) not in counted:
-                running.add_item(str(number), count_shot(counter, folder, shot, regions)[0])
+                running.add_item(str(number), count_scene(counter, folder, scene, regions)[0])
                 running.check()
         records = running.items().values()
         return {
@@ -72,7 +72,7 @@ class BatchKind(JobKind):
 
 def _skipped(folder: Path, pairing: Pairing) -> list[str]:
     """A sentence for each file that no scene holds."""
-    used = {path for shot in pairing.shots for path in (shot.rgb, shot.thermal, shot.unknown)}
+    used = {path for scene in pairing.scenes for path in scene.images}
     sentences = []
     for path in all_files(folder):
         if path not in used:

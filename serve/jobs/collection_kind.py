@@ -108,7 +108,7 @@ class CollectionKind(JobKind):
                 shot = live.latest_pair(request.camera) if time.time() >= due else None
             item = {}
             if shot:
-                frame = UploadedFrame(f"{request.camera} {shot.time:%Y-%m-%d %H:%M:%S} UTC", UNSPLIT, shot.pair, None)
+                frame = UploadedFrame(f"{request.camera} {shot.time:%Y-%m-%d %H:%M:%S} UTC", UNSPLIT, shot.pair)
                 item["addition"] = self._add(request, counter, frame)
             running.add_item(str(slot), item)
         missed = sum(not item for item in running.items().values())
@@ -124,9 +124,8 @@ class CollectionKind(JobKind):
             points = counter.count_pair(pair).positions()
         else:
             points = frame.points * np.divide(pair.size, frame.pair.size)
-        confirmed = frame.points is not None
         return self._sets.add_frame(
-            request.set, frame.name, frame.split, pair, points, confirmed, request.replace_labels
+            request.set, frame.name, frame.split, pair, points, frame.confirmed, request.replace_labels
         )
 
     def _suggest(self, request: CollectionRequest, counter: Counter) -> int:

@@ -21,6 +21,8 @@ SetFiles = Iterator[tuple[str, Path | bytes]]
 _TAGS = {"rgb": "RGB", "thermal": "T"}
 # COCO's tools want a box. The head's point is its one keypoint, and lies a tenth of the way down it.
 _BOX_SIDE = 10
+# By this the reader knows that a frame without points was confirmed as empty.
+_COCO_INFO = {"description": "Labelled in heatcount"}
 
 
 def set_files(sets: FrameSets, set_id: str, form: SetFormat) -> SetFiles:
@@ -89,4 +91,4 @@ def _coco(frames: list[FrameRecord]) -> dict[str, Any]:
                 }
             )
     categories = [{"id": 1, "name": "person", "keypoints": ["head"], "skeleton": []}]
-    return {"images": images, "annotations": annotations, "categories": categories}
+    return {"info": _COCO_INFO, "images": images, "annotations": annotations, "categories": categories}

@@ -31,7 +31,8 @@ class UploadedFrame(NamedTuple):
     name: str
     split: str
     pair: Pair
-    points: np.ndarray | None
+    points: np.ndarray | None = None
+    confirmed: bool = False
 
 
 class UploadedFrames:
@@ -47,11 +48,9 @@ class UploadedFrames:
         self.expected = len(self._samples)
         self._videos: list[Footage] = []
         paths = [path for path in all_files(folder) if path.suffix.lower() in VIDEO_SUFFIXES]
-        for shot in pair_files(paths).shots:
-            path = shot.thermal or shot.rgb or shot.unknown
-            assert path is not None
+        for scene in pair_files(paths).scenes:
             with self._noting_fault():
-                video = Footage(folder / path, self._camera, self._source.lone)
+                video = Footage(folder / scene.images[0], self._camera, self._source.lone)
                 self.expected += video.expected_frames(MOST_VIDEO_FRAMES)
                 self._videos.append(video)
 
@@ -62,7 +61,7 @@ class UploadedFrames:
                 continue
             sample = replace(sample, camera=self._camera)
             with self._noting_fault():
-                yield UploadedFrame(name, split, sample.read(), sample.points() if sample.labeled else None)
+                yield self._frame_of(sample, name, split)
         for video in self._videos:
             with self._noting_fault():
                 yield from (frame for frame in self._frames_of(video) if frame.name not in done)
@@ -74,12 +73,24 @@ class UploadedFrames:
         except HeatcountError as error:
             self.faults.append(str(error))
 
+    def _frame_of(self, sample: Sample, name: str, split: str) -> UploadedFrame:
+        pair = sample.read()
+        if not sample.labeled:
+            return UploadedFrame(name, split, pair)
+        label = sample.label()
+        # A set cannot store such an area, so it would train as empty ground.
+        has_unlabeled_crowd = len(label.ignored) > 0
+        if has_unlabeled_crowd:
+            self.faults.append(f"{name} is not confirmed: its label leaves out a crowd. Mark those people first.")
+        return UploadedFrame(name, split, pair, label.points, confirmed=not has_unlabeled_crowd)
+
     def _frames_of(self, video: Footage) -> Iterator[UploadedFrame]:
         path = video.thermal or video.rgb
         assert path is not None
         video_name = path.relative_to(self.folder).as_posix()
         for number, pair in video.frames(MOST_VIDEO_FRAMES):
-            yield UploadedFrame(f"{video_name}, frame {number}", UNSPLIT, pair, None)
+            yield UploadedFrame(f"{video_name}, frame {number}", UNSPLIT, pair)
+        self.faults += [warning.message for warning in video.warnings]
 
     def _labeled_set(self) -> list[tuple[str, str, Sample]]:
         """Empty unless the upload is a data set with labels."""
@@ -110,9 +121,7 @@ class UploadedFrames:
 
     def _loose_images(self) -> list[tuple[str, str, Sample]]:
         pairing = pair_folder(self.folder)
-        images = {
-            self.folder / path for shot in pairing.shots for path in (shot.rgb, shot.thermal, shot.unknown) if path
-        }
+        images = {self.folder / path for scene in pairing.scenes for path in scene.images}
         unread = find_unread(self.folder, images)
         self.faults += [
             f"{path} was not read: {reason}."
@@ -120,10 +129,10 @@ class UploadedFrames:
             if path.suffix.lower() not in VIDEO_SUFFIXES
         ]
         samples = []
-        for shot in sorted(pairing.shots, key=lambda shot: natural_order(shot.name)):
+        for scene in sorted(pairing.scenes, key=lambda scene: natural_order(scene.name)):
             with self._noting_fault():
-                known = with_known_modality(self.folder, shot, self._source.lone)
+                known = with_known_modality(self.folder, scene, self._source.lone)
                 rgb = self.folder / known.rgb if known.rgb else None
                 thermal = self.folder / known.thermal if known.thermal else None
-                samples.append((shot.name, UNSPLIT, Sample(shot.name, rgb, thermal)))
+                samples.append((scene.name, UNSPLIT, Sample(scene.name, rgb, thermal)))
         return samples

@@ -12,11 +12,10 @@ from playwright.sync_api import expect
 
 from heatcount import Counter
 from heatcount.imaging.alignment import Alignment
-from heatcount.imaging.decoding import read_image
 from heatcount.imaging.radiometric import read_radiometric
 from tests.app.browsing import click_on_canvas, download, download_file, expect_loaded, open_settings, upload
 from tests.live_support import until
-from tests.support import write, write_image
+from tests.support import read_image, write, write_image
 
 
 def count(page):
@@ -125,7 +124,7 @@ def test_a_real_wide_photo_is_aligned_from_its_warning(demo, real_data, tmp_path
     demo.get_by_role("button", name="Align the pair").click()
     expect(demo.locator("#aligned img")).to_have_count(2)
     expect_loaded(demo.locator("#aligned img"))
-    expect(demo.locator("#summary")).to_contain_text("with alignment.json")
+    expect(demo.locator("#summary")).to_contain_text("Counted with alignment.json")
     found = Alignment.read(download(demo, "alignment.json").encode())
     # The camera says that its photo is 1.4 times wider. That is one figure for any distance, and this mug is close.
     assert 1 / found.thermal_to_rgb[0][0] == pytest.approx(inside.view[0], rel=0.1)

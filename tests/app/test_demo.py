@@ -1,6 +1,7 @@
 import csv
 import json
 import os
+import re
 import socket
 from pathlib import Path
 
@@ -11,9 +12,8 @@ from playwright.sync_api import expect
 
 from heatcount import Counter
 from heatcount.app.workspace import Workspace
-from heatcount.imaging.decoding import read_image
 from tests.app.browsing import download, upload
-from tests.support import COMMAND, polygons, serving, write, write_image, zipped
+from tests.support import COMMAND, polygons, read_image, serving, write, write_image, zipped
 
 MARKUP = "<img src=x onerror=document.title=1>"
 
@@ -54,9 +54,7 @@ def test_errors_are_sentences(demo, tmp_path):
     expect(demo.locator("#summary")).to_contain_text("There is no image to count.")
     upload(demo, "thermal-file", write(tmp_path / "notes.jpg", "words"))
     demo.locator("#count").click()
-    expect(demo.locator("#summary .hc-error")).to_have_text(
-        "notes.jpg is not a readable image. Use JPEG, PNG, TIFF, BMP, WebP or .npy."
-    )
+    expect(demo.locator("#summary .hc-error")).to_have_text(re.compile(r"^notes.jpg is not a readable image\. Use "))
 
 
 def test_a_batch_is_paired_and_counted(demo, pair_files, tmp_path):

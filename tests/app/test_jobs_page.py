@@ -37,7 +37,7 @@ def test_two_models_on_one_upload_stand_side_by_side_and_come_back(demo, server,
     # The list may show a job before the click's answer has put it into the address.
     with demo.expect_navigation():
         demo.locator("#evaluate").dblclick()
-    expect(demo.locator("#evaluation-report")).to_contain_text("twice.zip by default, with the given alignment")
+    expect(demo.locator("#evaluation-report")).to_contain_text("twice.zip by defaultCounted with the given alignment")
     expect(demo.locator("#evaluation-report td").first).to_have_text(wanted[0])
     # By the keyboard, since the page scrolls to the report and could take an open list out of sight.
     demo.get_by_label("Model", exact=True).fill("tiny")
@@ -81,13 +81,13 @@ def test_a_long_batch_holds_up_no_other_and_is_cancelled_after_a_reload(demo, se
     open_demo(demo, server.base_url).get_by_role("tab", name="Batch").click()
     first = many_pairs(pair_files, tmp_path / "first", 201, labeled=False)
     write(tmp_path / "second/z_T.jpg", "words")
-    write(tmp_path / "second/IMG_1.HEIC", "words")
+    write(tmp_path / "second/notes.txt", "words")
     second = write(tmp_path / "second.zip", zipped(tmp_path / "second"))
     upload(demo, "batch-files", first, second, shutil.copy(pair_files[0], tmp_path / "loose.jpg"))
     demo.get_by_role("button", name="Count all").click()
     expect(demo.locator("#batch-report")).to_contain_text("Counted 202 of 203 scenes")
     expect(demo.locator(".hc-faults")).to_contain_text("second.zip/z_T.jpg is not a readable image")
-    expect(demo.locator(".hc-faults")).to_contain_text("IMG_1.HEIC was not used: HEIC files are not read")
+    expect(demo.locator(".hc-faults")).to_contain_text("notes.txt was not used: it is not an image")
     assert len(list(csv.DictReader(download(demo, "counts.csv").splitlines()))) == 203
 
     demo.goto(address)

@@ -71,7 +71,7 @@ def test_clicks_drags_and_keys_are_saved_as_they_are_made(empty_frame, server):
     page.reload()
     expect(page.locator("#frame-status")).to_contain_text("2 people, not confirmed")
     page.get_by_role("button", name="Nobody here").click()
-    expect(page.locator("#labelled")).to_contain_text("1 of 1 frames are confirmed")
+    expect(page.locator("#labelled")).to_contain_text("Confirmed: 1 of 1 frame.")
     assert server.get(frame_address(page)).json()["points"] == []
 
 
@@ -94,7 +94,7 @@ def test_the_picture_stays_under_the_pointer_when_collecting_ends(empty_frame, w
             job.update(status="running", finished=None, activity="Choosing the frames worth labelling", seconds_left=9)
         route.fulfill(json=answer)
 
-    page.route("**/v1/jobs", still_collecting)
+    page.route("**/v1/sets/*/jobs", still_collecting)
     expect(page.locator("#collecting progress")).to_be_visible()
     while_collecting = page.locator(".hc-canvas").bounding_box()
     page.unroute_all(behavior="wait")
@@ -148,7 +148,7 @@ def test_from_an_empty_server_to_a_promoted_model_and_back(page, synthetic, pair
             frame = server.get(frame_address(page)).json()
             click_at(page, *frame["points"], *truth[frame["name"]])
             page.get_by_role("button", name="Confirm and next").click()
-            expect(page.locator("#labelled")).to_contain_text(f"{number} of 20 frames are confirmed")
+            expect(page.locator("#labelled")).to_contain_text(f"Confirmed: {number} of 20 frames")
         page.get_by_label("Time limit in minutes").fill("3")
         page.get_by_role("button", name="Adapt").dblclick()
         expect(page.locator("#adapting")).to_contain_text("left")

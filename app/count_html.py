@@ -1,15 +1,24 @@
 """What the Count tab shows, as HTML. Pictures and downloads are files in the workspace."""
 
 import json
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 from html import escape
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from heatcount.app.widgets import Context, download_links, figure, fit_for_page, legend, notice, table
-from heatcount.errors import HeatcountError
+from heatcount.app.current import PairInputs
+from heatcount.app.widgets import (
+    Context,
+    button,
+    download_links,
+    figure,
+    fit_for_page,
+    ignored_areas,
+    legend,
+    notice,
+    table,
+)
 from heatcount.files import read_bytes
 from heatcount.imaging.alignment import Alignment
 from heatcount.imaging.decoding import decode_image
@@ -17,7 +26,6 @@ from heatcount.imaging.pair import Pair
 from heatcount.imaging.pixels import Image, Modality
 from heatcount.imaging.reading import InputWarning
 from heatcount.inference.intervals import describe_interval
-from heatcount.inference.regions import read_regions, regions_as_json
 from heatcount.inference.result import CountResult
 from heatcount.reporting.count_table import describe_model
 from heatcount.reporting.overlays import draw_blend, draw_points, overlay_peak, picture_file
@@ -27,12 +35,13 @@ _PREVIEW_SIDE = 640
 _FIXES = {
     "misaligned": ("align", "Align the pair"),
     "aspect_mismatch": ("align", "Align the pair"),
+    "alignment_unsure": ("match", "Align by points"),
     "swapped_inputs": ("swap", "Swap visible and thermal"),
 }
 _BLEND_KEY = "Visible is cyan and thermal is red. If edges are doubled, press Align."
 
 
-class _View(NamedTuple):
+class _Picture(NamedTuple):
     title: str
     file_name: str
     description: str
@@ -40,9 +49,10 @@ class _View(NamedTuple):
     key: str
 
 
-def preview(modality: Modality, context: Context, path: str | None, thermal_range: str | None = None) -> str:
+def preview(modality: Modality, context: Context, inputs: PairInputs) -> str:
     """The image as the model will get it."""
-    file = context.uploaded(path)
+    file = context.uploaded(getattr(inputs, modality))
+    thermal_range = inputs.thermal_range if modality == "thermal" else None
     if file is None:
         return ""
     decoded = decode_image(file, modality, context.camera(thermal_range).thermal_range)
@@ -52,20 +62,19 @@ def preview(modality: Modality, context: Context, path: str | None, thermal_rang
     return picture + notice(f"{file.name}: {reading.width}×{reading.height}, {reading.description}")
 
 
-def count_result(context: Context, rgb: str | None, thermal: str | None, *settings: Any) -> str:
-    """`settings` are as for `Context.prepared`."""
-    counter, regions = context.prepared(*settings)
-    result = context.service.count(counter, context.uploaded(rgb), context.uploaded(thermal), regions)
-    names = " and ".join(Path(path).name for path in (rgb, thermal) if path)
-    extras = [Path(path).name for path in settings[1:3] if path]
-    parts = [f'<p class="hc-count"><strong>{result.count:.1f}</strong> people</p>']
-    parts.append(notice(f"In {names}" + (f", with {' and '.join(extras)}." if extras else ".")))
+def count_result(context: Context, inputs: PairInputs) -> str:
+    """With all that went into it."""
+    counter, regions = context.prepared(inputs.model, inputs.regions, inputs.alignment, inputs.thermal_range)
+    result = context.service.count(counter, context.uploaded(inputs.rgb), context.uploaded(inputs.thermal), regions)
+    names = " and ".join(Path(path).name for path in (inputs.rgb, inputs.thermal) if path)
+    parts = [f'<p class="hc-count"><strong>{result.count:.1f}</strong> people</p>', notice(f"In {names}.")]
+    parts += _settings_used(inputs, result)
     if result.interval:
         parts.append(notice(f"{describe_interval(result.interval)}, if the scene is like those the model knows."))
     parts += [_warning(warning) for warning in result.warnings]
     if result.regions:
         parts.append(_region_table(result))
-    parts.append(_views_and_downloads(context, result))
+    parts.append(_pictures_and_downloads(context, result))
     read = "; ".join(f"{name} as {reading.description}" for name, reading in result.pair.readings.items())
     model = describe_model(result.model, result.model_sha256)
     parts.append(
@@ -74,24 +83,13 @@ def count_result(context: Context, rgb: str | None, thermal: str | None, *settin
     return "".join(parts)
 
 
-def find_alignment(context: Context, rgb: str | None, thermal: str | None, thermal_range: str | None) -> str:
-    """The path of the pair's alignment file."""
-    from heatcount.imaging.alignment_search import align_pairs
-
-    if not (rgb and thermal):
-        raise HeatcountError("Aligning needs both images. Upload the other one.")
-    pair = Pair.read(context.uploaded(rgb), context.uploaded(thermal), context.camera(thermal_range))
-    return context.workspace.save({"alignment.json": align_pairs([pair]).model_dump_json(indent=2).encode()})[0]
-
-
-def before_and_after(
-    context: Context, rgb: str | None, thermal: str | None, alignment: str | None, thermal_range: str | None
-) -> str:
+def before_and_after(context: Context, inputs: PairInputs) -> str:
     """The pair blended without and with the alignment. Empty without all three."""
-    file = context.uploaded(alignment)
+    rgb, thermal = inputs.rgb, inputs.thermal
+    file = context.uploaded(inputs.alignment)
     if not (rgb and thermal and file):
         return ""
-    camera = context.camera(thermal_range)
+    camera = context.camera(inputs.thermal_range)
     found = Alignment.read(file)
     figures = []
     for title, each in (("Before", camera), ("After", replace(camera, alignment=found))):
@@ -103,27 +101,23 @@ def before_and_after(
     return f'{notice(found.describe(), "lead")}<div class="hc-figures">{"".join(figures)}</div>{links}'
 
 
-def drawing_task(
-    context: Context, rgb: str | None, thermal: str | None, regions: str | None, thermal_range: str | None
-) -> dict[str, Any]:
-    """What the region editor starts from: the frame's `picture` and `size`, and the `regions` so far."""
-    if not (rgb or thermal):
-        raise HeatcountError("There is no picture to draw on. Upload an image, or choose an example.")
-    pair = Pair.read(context.uploaded(rgb), context.uploaded(thermal), context.camera(thermal_range))
-    (address,) = context.publish({"frame.png": picture_file(fit_for_page(pair.frame, 2048))})
-    file = context.uploaded(regions)
-    return {"picture": address, "size": pair.size, "regions": regions_as_json(read_regions(file) if file else [])}
+def _settings_used(inputs: PairInputs, result: CountResult) -> list[str]:
+    """A line for each, with the button that removes it."""
+    lines = {}
+    if inputs.regions:
+        lines["regions"] = f"Counted with {Path(inputs.regions).name}.{ignored_areas(result.shapes)}"
+    if inputs.alignment:
+        lines["alignment"] = f"Counted with {Path(inputs.alignment).name}."
+    if inputs.thermal_range:
+        lines["range"] = f"Counted with the raw thermal range {inputs.thermal_range}."
+    return [notice(text, "in-force", [button("Remove", press=f"remove-{name}")]) for name, text in lines.items()]
 
 
 def _warning(warning: InputWarning) -> str:
     if warning.code not in _FIXES:
         return notice(warning.message, "warning")
-    button, title = _FIXES[warning.code]
-    # The page has its own button for what the message tells a terminal's user to type.
-    message = re.sub(r" [^.]*`heatcount align`[^.]*\.", "", warning.message)
-    return (
-        f'<p class="hc-warning">{escape(message)} <button class="hc-button" data-press="{button}">{title}</button></p>'
-    )
+    element_id, title = _FIXES[warning.code]
+    return notice(warning.message, "warning", [button(title, press=element_id)])
 
 
 def _region_table(result: CountResult) -> str:
@@ -136,18 +130,18 @@ def _region_table(result: CountResult) -> str:
     return table(["Region", "People", "Per m²"], rows)
 
 
-def _views(result: CountResult) -> Iterator[_View]:
+def _pictures(result: CountResult) -> Iterator[_Picture]:
     pair = result.pair
     key = legend(overlay_peak(result.density), pair.size[0] / result.density.shape[1])
     if pair.thermal is not None:
-        yield _View(
+        yield _Picture(
             "On thermal", "overlay.png", "The density of people over the thermal image", result.overlay("thermal"), key
         )
     if pair.rgb is not None:
         name = "overlay.png" if pair.thermal is None else "overlay-visible.png"
-        yield _View("On visible", name, "The density of people over the visible image", result.overlay("rgb"), key)
-    points_key = notice(f"A circle for each of the {len(result.points)} people who stand apart enough to tell.")
-    yield _View(
+        yield _Picture("On visible", name, "The density of people over the visible image", result.overlay("rgb"), key)
+    points_key = notice(f"A circle marks each person who stands apart enough to tell: {len(result.points)} in all.")
+    yield _Picture(
         "Points",
         "points.png",
         "A circle on each person",
@@ -155,29 +149,29 @@ def _views(result: CountResult) -> Iterator[_View]:
         points_key,
     )
     if pair.rgb is not None and pair.thermal is not None:
-        yield _View(
+        yield _Picture(
             "Alignment", "blend.png", "Both images blended", draw_blend(pair.rgb, pair.thermal), notice(_BLEND_KEY)
         )
 
 
-def _views_and_downloads(context: Context, result: CountResult) -> str:
-    views = list(_views(result))
+def _pictures_and_downloads(context: Context, result: CountResult) -> str:
+    pictures = list(_pictures(result))
     files = {
         "result.json": json.dumps(result.as_json(positions=True, points=True)).encode(),
         "density.npy": result.density_npy(),
     }
-    files |= {view.file_name: picture_file(view.image) for view in views}
+    files |= {picture.file_name: picture_file(picture.image) for picture in pictures}
     downloads = dict(zip(files, context.publish(files), strict=True))
     panels = {}
-    for view in views:
-        address = downloads[view.file_name]
-        if (small := fit_for_page(view.image)) is not view.image:
-            (address,) = context.publish({view.file_name: picture_file(small)})
-        panels[view.title] = f'<img src="{address}" alt="{view.description}">{view.key}'
-    first = views[0].title
+    for picture in pictures:
+        address = downloads[picture.file_name]
+        if (small := fit_for_page(picture.image)) is not picture.image:
+            (address,) = context.publish({picture.file_name: picture_file(small)})
+        panels[picture.title] = f'<img src="{address}" alt="{picture.description}">{picture.key}'
+    first = pictures[0].title
     choices = []
     for title, panel in panels.items():
-        radio = f'<input type="radio" name="view"{" checked" if title == first else ""}>'
+        radio = f'<input type="radio" name="picture"{" checked" if title == first else ""}>'
         choices.append(f"<label>{radio}{title}<template>{panel}</template></label>")
-    chooser = f'<div class="hc-toolbar" role="radiogroup" aria-label="View">{"".join(choices)}</div>'
+    chooser = f'<div class="hc-toolbar" role="radiogroup" aria-label="Picture">{"".join(choices)}</div>'
     return f'{chooser}<div id="overlay">{panels[first]}</div>{download_links(downloads)}'
