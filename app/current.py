@@ -78,7 +78,6 @@ class PairListeners:
             js=f"(...values) => heatcount.startTool('{tool}', values.slice(0, {len(self._inputs)}))",
             trigger_mode="always_last",
             show_progress="hidden",
-            api_name=False,
         )
         finish = f"(answer, ...values) => heatcount.finishTool('{tool}', answer, values, {places})"
         clicked.success(None, [carrier, *self._inputs], js=finish)

@@ -23,10 +23,10 @@ from heatcount.reporting.spreadsheets import csv_bytes
 from heatcount.scoring.evaluation import read_as_evaluated
 from heatcount.serve.guards import refuse_other_sites
 from heatcount.serve.jobs.batch_kind import BATCH
+from heatcount.serve.jobs.evaluation_kind import EVALUATION
 from heatcount.serve.jobs.evaluations import Evaluations
 from heatcount.serve.jobs.records import Job
 from heatcount.serve.jobs.sources import in_users_terms, open_split
-from heatcount.serve.jobs.store import EVALUATION
 from heatcount.serve.problems import RefusedError, blaming
 
 _NO_STORE = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
@@ -125,7 +125,7 @@ def _add_job_routes(router: APIRouter, context: Context, evaluations: Evaluation
     def plot(job_id: str) -> Response:
         from heatcount.reporting.plots import plot_predictions
 
-        rows = evaluations.store.rows(evaluations.get(job_id).id)
+        rows = evaluations.rows(evaluations.get(job_id).id)
         return Response(
             plot_predictions([row.actual for row in rows], [row.predicted for row in rows]), media_type="image/png"
         )
@@ -134,7 +134,7 @@ def _add_job_routes(router: APIRouter, context: Context, evaluations: Evaluation
     def worst(job_id: str, place: Annotated[int, InPath(ge=0, lt=WORST_SHOWN)]) -> Response:
         """Kept with the job, so that it outlives the model."""
         job = evaluations.get(job_id)
-        path = queue.state.work / job.id / f"worst-{place}.png"
+        path = queue.work / job.id / f"worst-{place}.png"
         if not path.exists():
             with in_users_terms(job, evaluations.folder_of(job), "id"):
                 write_bytes(path, context.run(partial(_draw_worst, context, evaluations, job, place)))

@@ -11,8 +11,8 @@ from heatcount.app.widgets import Context, upload
 from heatcount.data.synthetic import write_synthetic
 from heatcount.errors import HeatcountError
 from heatcount.serve.jobs.database import StoredJob
+from heatcount.serve.jobs.evaluation_kind import EVALUATION
 from heatcount.serve.jobs.records import JobRequest
-from heatcount.serve.jobs.store import EVALUATION
 
 _PRESS_EVALUATE = "() => document.getElementById('evaluate').click()"
 

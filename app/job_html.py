@@ -13,10 +13,10 @@ from heatcount.reporting.surveys import OVERLAP_NOTE
 from heatcount.scoring.metrics import GAME_LEVELS
 from heatcount.serve.jobs.batch_kind import BATCH
 from heatcount.serve.jobs.database import StoredJob
+from heatcount.serve.jobs.evaluation_kind import EVALUATION
 from heatcount.serve.jobs.evaluations import Evaluations
 from heatcount.serve.jobs.job_queue import JobQueue
 from heatcount.serve.jobs.records import Job
-from heatcount.serve.jobs.store import EVALUATION
 
 _SHOWN_ROWS = 200
 _LISTED_JOBS = 50
@@ -61,7 +61,7 @@ def job_report(job: StoredJob, evaluations: Evaluations, models: Iterable[str]) 
     elif job.kind == BATCH:
         parts.append(_batch_report(job, evaluations.queue))
     else:
-        parts.append(_evaluation_report(evaluations.store.describe(job), evaluations))
+        parts.append(_evaluation_report(evaluations.describe(job), evaluations))
     if job.finished is not None:
         parts.append(_actions(job, models))
     return f'<div id="{job.kind}-report">{"".join(parts)}</div>'
@@ -173,7 +173,7 @@ def _evaluation_report(job: Job, evaluations: Evaluations) -> str:
 
 def _side_by_side(job: Job, evaluations: Evaluations) -> str:
     rows = []
-    for other in reversed(evaluations.store.newest(_LISTED_JOBS, upload=job.upload) if job.upload else []):
+    for other in reversed(evaluations.newest(_LISTED_JOBS, upload=job.upload) if job.upload else []):
         if other.result:
             given = [other.result.split, other.options, "aligned" if other.alignment else "", other.thermal_range]
             rows.append([other.model, ", ".join(filter(None, given)), *other.result.game, other.result.rmse])

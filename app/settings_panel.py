@@ -73,8 +73,6 @@ def _wire_keeping(context: Context, name: str, file_name: str, widget: gr.File) 
 
     text = gr.Textbox(visible="hidden")
     button = _unseen_button(f"keep-{name}")
-    saved = button.click(
-        save, text, widget, js=f"() => heatcount.textToKeep('{name}')", trigger_mode="always_last", api_name=False
-    )
+    saved = button.click(save, text, widget, js=f"() => heatcount.textToKeep('{name}')", trigger_mode="always_last")
     saved.success(None, widget, js=f"(file) => heatcount.kept('{name}', file)")
     saved.failure(None, js=f"() => heatcount.notKept('{name}')")

@@ -14,14 +14,15 @@ from heatcount.serve.jobs.database import StoredJob
 from heatcount.serve.jobs.kind import JobKind, RunningJob
 from heatcount.serve.jobs.records import JobRequest
 from heatcount.serve.jobs.sources import in_users_terms, upload_source
+from heatcount.serve.models.store import StoredModels
 from heatcount.serve.problems import RefusedError
 from heatcount.serve.schemas import Origin
 from heatcount.serve.teaching.set_files import set_files, write_folder
-from heatcount.serve.teaching.stored_models import StoredModels
 
 ADAPTATION = "adaptation"
 INSTALL_COMMAND = "pip install 'heatcount[train]'"
 
+_SCORES = ("before", "after", "verdict", "judged", "short_of_time", "start_saw")
 _TRAINING_LIBRARIES = ("torch", "timm", "safetensors", "lightning_fabric", "tensorboard", "onnx", "onnxscript")
 
 
@@ -49,13 +50,9 @@ class AdaptationKind(JobKind):
     name = ADAPTATION
     changes_models = True
 
-    def can_run(self, job: StoredJob) -> bool:
-        return can_adapt() and super().can_run(job)
-
     def run(self, running: RunningJob) -> dict[str, Any]:
         request = AdaptationRequest.model_validate(running.job.request)
-        models = self.service.stored_models
-        assert models is not None
+        models = self.resources.stored_models
         start = self.counter(running.job)
         out = running.folder / "adapted"
         site = self._site(running, request)
@@ -83,8 +80,7 @@ class AdaptationKind(JobKind):
             return self.unpacked_upload(running)
         site = running.folder / "site"
         if not site.exists():
-            assert self.service.sets is not None
-            write_folder(set_files(self.service.sets, request.set, "heatcount"), site)
+            write_folder(set_files(self.resources.sets, request.set, "heatcount"), site)
         return site
 
 
@@ -103,7 +99,7 @@ def _register(
         source="adaptation",
         description=f"Adapted from {request.model} on {request.name}",
         job=job.id,
-        scores={key: result[key] for key in ("before", "after", "verdict", "judged")},
+        scores={key: result[key] for key in _SCORES if key in result},
     )
     name = request.new_name or ""
     try:

@@ -1,24 +1,19 @@
 """The job that counts every scene of an upload."""
 
-import itertools
-from collections.abc import Mapping
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from heatcount.errors import HeatcountError
 from heatcount.imaging.own_files import is_own_file
 from heatcount.inference.batch import count_scene
-from heatcount.inference.counter import Counter
 from heatcount.inference.regions import read_regions
 from heatcount.serve.jobs.evaluation_kind import inputs_fingerprint
-from heatcount.serve.jobs.kind import JobKind, RunningJob
+from heatcount.serve.jobs.kind import JobKind, JobResources, RunningJob
 from heatcount.serve.jobs.records import CameraSettings
+from heatcount.serve.settings import StateSettings
 from heatcount.sources.folders import all_files, pair_folder
 from heatcount.sources.pairing import Pairing
-
-if TYPE_CHECKING:
-    from heatcount.serve.jobs.job_queue import JobQueue
 
 BATCH = "batch"
 
@@ -39,8 +34,8 @@ class BatchKind(JobKind):
     # A long batch that its owner has left must not hold up everyone else's.
     turn_seconds = 2
 
-    def __init__(self, queue: "JobQueue", counters: Mapping[str, Counter]) -> None:
-        super().__init__(queue, counters)
+    def __init__(self, settings: StateSettings, resources: JobResources) -> None:
+        super().__init__(settings, resources)
         # An upload never changes, and listing a large one for each turn would take most of the turn.
         self._pairing = lru_cache(maxsize=8)(pair_folder)
 
@@ -51,10 +46,8 @@ class BatchKind(JobKind):
         folder = self.unpacked_upload(running)
         pairing = self._pairing(folder)
         if not pairing.scenes:
-            causes = "".join(
-                f" {path.name} was not used: {reason}." for path, reason in itertools.islice(pairing.unused.items(), 3)
-            )
-            raise HeatcountError(f"There is no image to count in {request.name}.{causes}")
+            causes = [*running.upload_notes(), *_skipped(folder, pairing)][:3]
+            raise HeatcountError(" ".join([f"There is no image to count in {request.name}.", *causes]))
         counted = running.resume(inputs_fingerprint(counter, ()), len(pairing.scenes))
         for number, scene in enumerate(pairing.scenes):
             if str(number) not in counted:
@@ -64,7 +57,7 @@ class BatchKind(JobKind):
         return {
             "scenes": len(records),
             "failed": [record["error"] for record in records if record["error"]],
-            "skipped": _skipped(folder, pairing),
+            "skipped": [*running.upload_notes(), *_skipped(folder, pairing)],
             "model": counter.name,
             "model_sha256": counter.sha256,
         }

@@ -71,8 +71,7 @@ class CollectionKind(JobKind):
 
     @property
     def _sets(self) -> FrameSets:
-        assert self.service.sets is not None
-        return self.service.sets
+        return self.resources.sets
 
     def _from_upload(self, running: RunningJob, request: CollectionRequest, counter: Counter) -> list[str]:
         folder = self.unpacked_upload(running)
@@ -87,11 +86,11 @@ class CollectionKind(JobKind):
         for frame in frames.read(done=running.resume("", frames.expected)):
             running.add_item(frame.name, {"addition": self._add(request, counter, frame)})
             running.check()
-        return [as_uploaded(fault) for fault in dict.fromkeys(frames.faults)]
+        return [as_uploaded(fault) for fault in dict.fromkeys([*running.upload_notes(), *frames.faults])]
 
     def _from_camera(self, running: RunningJob, request: CollectionRequest, counter: Counter) -> list[str]:
         """The times are fixed when the job is made, so a restart or a wait loses only the frames that fall into it."""
-        live = self.service.live
+        live = self.resources.live
         if live is None or request.camera is None:
             raise HeatcountError("The server was restarted without its cameras.")
         slots = min(_MOST_CAMERA_FRAMES, max(1, round(request.seconds)))

@@ -25,7 +25,7 @@ def snapshot(camera: LiveCamera, overlay: bool = True, on: Modality | None = Non
     # The result first: it is withdrawn before the status changes.
     result = camera.result
     status = camera.status
-    shot = camera.last_shot
+    shot = camera.last_pair
     if shot is None:
         raise RefusedError(503, f"'{camera.name}' has sent no frame yet: it is {status.state}.", retry_seconds=1)
     if overlay and result and status.state == "live":
@@ -47,8 +47,8 @@ def snapshot_svg(camera: LiveCamera) -> tuple[bytes, datetime]:
     else:
         jpeg, taken = snapshot(camera)
         regions = ""
-    assert camera.last_shot is not None
-    width, height = camera.last_shot.pair.size
+    assert camera.last_pair is not None
+    width, height = camera.last_pair.pair.size
     address = f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"
     picture = f'<image href="{address}" width="{width}" height="{height}"/>'
     size = f'width="{width}" height="{height}" viewBox="0 0 {width} {height}"'

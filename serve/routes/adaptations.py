@@ -17,12 +17,12 @@ from heatcount.serve.jobs.database import StoredJob
 from heatcount.serve.jobs.job_queue import JobQueue
 from heatcount.serve.jobs.records import JobRequest
 from heatcount.serve.jobs.sources import in_users_terms, upload_source
+from heatcount.serve.models.store import StoredModels
 from heatcount.serve.problems import RefusedError, documented
-from heatcount.serve.routes.forms import JobId, StrictForm
+from heatcount.serve.routes.forms import FormRoute, JobId, StrictForm
 from heatcount.serve.routes.jobs import JobSummary
 from heatcount.serve.service import Service
 from heatcount.serve.teaching.frame_sets import FrameSets
-from heatcount.serve.teaching.stored_models import StoredModels
 
 ADAPTATIONS_PATH = "/v1/adaptations"
 
@@ -52,7 +52,9 @@ class AdaptationList(BaseModel):
 
 def adaptation_routes(service: Service, queue: JobQueue, sets: FrameSets, models: StoredModels) -> APIRouter:
     """Cancelling and deleting are under /v1/jobs too."""
-    router = APIRouter(prefix=ADAPTATIONS_PATH, tags=["Adapting"], responses=documented(401, 403, 404, 422))
+    router = APIRouter(
+        prefix=ADAPTATIONS_PATH, route_class=FormRoute, tags=["Adapting"], responses=documented(401, 403, 404, 422)
+    )
     changes = [Depends(require_owner)]
 
     @router.post(
@@ -108,7 +110,7 @@ def adaptation_routes(service: Service, queue: JobQueue, sets: FrameSets, models
         frames = job.result.get("frames", []) if job.result else []
         if number >= len(frames):
             raise RefusedError(404, "The adaptation has no such picture.")
-        return FileResponse(queue.state.work / job.id / "adapted" / frames[number]["pictures"][model])
+        return FileResponse(queue.work / job.id / "adapted" / frames[number]["pictures"][model])
 
     return router
 

@@ -20,6 +20,7 @@ from heatcount.serve.jobs.job_queue import JobQueue
 from heatcount.serve.jobs.sources import upload_source
 from heatcount.serve.jobs.uploads import name_of_files, stage_streams
 from heatcount.serve.problems import RefusedError, blaming, documented
+from heatcount.serve.routes.forms import FormRoute
 from heatcount.serve.routes.jobs import JobSummaries, JobSummary
 from heatcount.serve.service import Service
 from heatcount.serve.teaching.frame_sets import MOST_POINTS, FrameRecord, FrameSets, FrameSummaryRecord, SetRecord
@@ -117,7 +118,9 @@ def set_routes(sets: FrameSets) -> APIRouter:
 
 def collection_routes(service: Service, sets: FrameSets, queue: JobQueue) -> APIRouter:
     """The routes of sets that start, list or end jobs."""
-    router = APIRouter(tags=["Labelling"], responses=documented(400, 401, 403, 404, 408, 413, 422, 503, 507))
+    router = APIRouter(
+        route_class=FormRoute, tags=["Labelling"], responses=documented(400, 401, 403, 404, 408, 413, 422, 503, 507)
+    )
 
     @router.get("/v1/sets/{id}/jobs")
     def list_jobs_of_set(set_id: SetId) -> JobSummaries:
@@ -161,7 +164,7 @@ def collection_routes(service: Service, sets: FrameSets, queue: JobQueue) -> API
         if not files:
             if service.live is None:
                 raise RefusedError(404, "This server has no cameras. Start it with --site.", "camera")
-            model = service.live.camera(camera).choices.model or service.default
+            model = service.live.camera(camera).model or service.default
             values = request.model_dump() | {"camera": camera, "seconds": seconds, "model": model}
             return JobSummary.of(queue.submit(COLLECTION, values, 0))
         with queue.new_upload() as folder, blaming("files"):

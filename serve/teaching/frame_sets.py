@@ -86,7 +86,7 @@ class FrameSets:
         """`most_mb` is for the pictures of all sets together."""
         self._folder = folder / "sets"
         self._folder.mkdir(mode=0o700, exist_ok=True)
-        self._database = Database(folder / "sets.sqlite", _MIGRATIONS, "the sets of frames")
+        self._database = Database(folder / "sets.sqlite", _MIGRATIONS, "the sets of frames", describes=[self._folder])
         self._most_mb = most_mb
 
     def close(self) -> None:
