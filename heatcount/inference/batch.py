@@ -55,6 +55,3 @@ def _files(scene: SceneFiles) -> dict[str, Any]:
         "rgb": scene.rgb and scene.rgb.as_posix(),
         "thermal": scene.thermal and scene.thermal.as_posix(),
     }
-
-
-count_shot = count_scene

@@ -61,13 +61,6 @@ class Pairing:
     unused: dict[PurePath, str] = field(default_factory=dict)
     """With the reason."""
 
-    @property
-    def shots(self) -> list[SceneFiles]:
-        return self.scenes
-
-
-Shot = SceneFiles
-
 
 class _Named(NamedTuple):
     path: PurePath
