@@ -73,8 +73,6 @@ class Service:
         self.stored_models = models
         self.sets = sets
 
-    open_evaluations = open_state  # MOVING
-
     def open_site(self, site: SiteConfig, folder: Path) -> None:
         """Its cameras start once the models are ready, and keep their history in `folder`."""
         self.live = LiveSite(site, folder, self.counters, self.metrics, self.stored_models)

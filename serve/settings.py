@@ -33,6 +33,3 @@ def parse_port(value: str | int) -> int:
     if not 0 <= int(value) <= 65535:
         raise ValueError(value)
     return int(value)
-
-
-EvaluationSettings = StateSettings  # MOVING

@@ -9,6 +9,7 @@ from heatcount.data import Dataset, DataSource, Sample, open_dataset
 from heatcount.errors import HeatcountError
 from heatcount.imaging.headers import read_header
 from heatcount.serve.jobs.records import JobRequest
+from heatcount.serve.jobs.uploads import upload_notes
 from heatcount.serve.problems import RefusedError, blaming
 
 
@@ -79,6 +80,9 @@ def in_users_terms(request: JobRequest, path: Path, field: str) -> Iterator[None
                 raise RefusedError(403, f"The server may not read {error.filename}.", field) from error
     except RefusedError as error:
         error.detail = error.detail.replace(f"as in {path}::", "as in options=").replace(str(path), request.name)
+        # They may be the cause, as when labels name images that a zip could not.
+        notes = [note for note in upload_notes(path) if note not in error.detail]
+        error.detail = " ".join([error.detail, *notes])
         raise
 
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 from threading import Lock
 
-from heatcount.bundled import BUNDLED_NAME, LARGE_NAME
+from heatcount.bundled import SHIPPED_MODELS
 from heatcount.errors import HeatcountError
 from heatcount.inference.counter import Counter
 from heatcount.serve.live.camera import LiveCamera, TimedPair
@@ -182,7 +182,7 @@ class LiveSite:
         load_model = self._stored.load_model if self._stored else Counter
         source = model
         with at_line(site.file, "cameras", config.name, "model"):
-            if model not in (BUNDLED_NAME, LARGE_NAME):
+            if model not in SHIPPED_MODELS:
                 source = str(beside(site.file, model).resolve())
                 if not Path(source).exists():
                     names = ", ".join(self._models)

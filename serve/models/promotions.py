@@ -4,6 +4,7 @@ import sqlite3
 from collections.abc import Sequence
 from threading import RLock
 
+from heatcount.bundled import BUNDLED_NAME, LARGE_NAME, shipped_name
 from heatcount.console import notify
 from heatcount.serve.database import Database
 from heatcount.serve.models.registry import ModelRegistry
@@ -14,8 +15,8 @@ DEFAULT = ""
 
 # Version 1 of the database knew a shipped model only by its hash.
 _FORMER_HASHES = {
-    "bundled": "baace675631f6d2457c369ba4bc7d785b481e7cce101ff77385e6995e659fdf0",
-    "large": "9c8f027c372c6118622466d239320277e1bc22d5f927e425e20a7b789bf7ff55",
+    BUNDLED_NAME: "baace675631f6d2457c369ba4bc7d785b481e7cce101ff77385e6995e659fdf0",
+    LARGE_NAME: "9c8f027c372c6118622466d239320277e1bc22d5f927e425e20a7b789bf7ff55",
 }
 
 
@@ -33,10 +34,10 @@ class Promotions:
         self._lock = lock
         self._site_models: dict[str, str | None] = {}
         self._camera_models: dict[str, str | None] = {}
-        first = registry.default
-        sha256 = registry[first].sha256 or first
+        first = registry.choose(None)
+        sha256 = first.sha256 or first.name
         # A shipped model goes by its name, since a new release changes its file.
-        shipped = registry.shipped_name(first) or sha256
+        shipped = (first.path and shipped_name(first.path)) or sha256
         self._started_with: dict[str, Sequence[str]] = {DEFAULT: (shipped, sha256, _FORMER_HASHES.get(shipped, ""))}
 
     def promoted(self, camera: str = DEFAULT) -> str | None:

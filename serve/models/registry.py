@@ -24,7 +24,6 @@ class ModelRegistry(Mapping[str, Counter]):
         self._metrics = metrics
         self._max_batch = max_batch
         self._lock = Lock()
-        self._shipped: dict[str, str] = {}
         # Replaced whole on each change, so that readers need no lock.
         self._state = _State({name: self._shared(name, each) for name, each in counters.items()}, next(iter(counters)))
 
@@ -52,10 +51,6 @@ class ModelRegistry(Mapping[str, Counter]):
         if name is not None and name not in counters:
             raise RefusedError(404, f"There is no model '{name}'. Choose from: {', '.join(counters)}.", field)
         return counters[name or default]
-
-    def shipped_name(self, name: str) -> str | None:
-        """What `--model` calls it, such as `bundled`, if it comes with heatcount."""
-        return self._shipped.get(name)
 
     def add(self, name: str, counter: Counter) -> None:
         """It counts a trial frame first, so that it is known to work and its first request is not slow."""
@@ -87,9 +82,6 @@ class ModelRegistry(Mapping[str, Counter]):
         return 1 if is_on_cpu else GPU_BATCH
 
     def _shared(self, name: str, counter: Counter) -> Counter:
-        # Any other model is named after its file.
-        if counter.path and counter.name != counter.path.name:
-            self._shipped[name] = counter.name
         shared = copy.copy(counter)
         on_batch = self._metrics.batch_size.labels(name).observe
         shared.runtime = BatchingRuntime(counter.runtime, self.batch_size(counter), on_batch)

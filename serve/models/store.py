@@ -18,6 +18,7 @@ from pathlib import Path
 from threading import RLock
 from typing import BinaryIO
 
+from heatcount.bundled import shipped_name
 from heatcount.console import notify
 from heatcount.errors import HeatcountError
 from heatcount.files import atomic_path, file_sha256, write_bytes
@@ -82,14 +83,17 @@ class StoredModels:
             self._database.query("SELECT origin FROM models WHERE name = ?", name) if name in self._stored else ()
         ):
             return Origin.model_validate_json(row["origin"])
-        is_shipped = self._registry.shipped_name(name)
+        counter = self._registry.get(name)
+        is_shipped = counter and counter.path and shipped_name(counter.path)
         return Origin(source="start-up", description="Comes with heatcount" if is_shipped else "Named at start-up")
 
     def checkpoint(self, name: str) -> str | None:
         """What `adapt` would start from. None for a model that is only an exported file."""
         path = self._registry.choose(name).path
+        if shipped := path and shipped_name(path):
+            return shipped
         checkpoint = path and path.with_suffix(".safetensors")
-        return str(checkpoint.resolve()) if checkpoint and checkpoint.exists() else self._registry.shipped_name(name)
+        return str(checkpoint.resolve()) if checkpoint and checkpoint.exists() else None
 
     def check_name(self, name: str) -> None:
         """Refuse one that is taken, or that could not stand in a route."""

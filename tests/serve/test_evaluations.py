@@ -147,7 +147,7 @@ def link():
         (lambda: archive_of(("a" * 300, "x")), 422, "cannot be unpacked"),
         (lambda: archive_of(("a/" * 2000 + "b", "x")), 422, "folders deep"),
         (lambda: archive_of(("a", "x", zipfile.ZIP_BZIP2)), 422, "Deflate"),
-        (lambda: archive_of(("cafe", "x")).replace(b"cafe", b"caf\x82"), 422, "UTF-8"),
+        (lambda: archive_of(("cafe", "x")).replace(b"cafe", b"caf\x82"), 422, "zip it with UTF-8 names"),
         (lambda: archive_of(("a.jpg", bytes(61 * 10**6))), 413, "limit is 60 MB"),
         (lambda: archive_of(("a.json", bytes(51 * 10**6))), 413, "limit of 50 MB"),
         (lambda: archive_of(("notes.txt", "x")), 422, "mine.zip holds no data set"),

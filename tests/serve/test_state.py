@@ -10,6 +10,7 @@ from contextlib import closing
 import pytest
 
 from heatcount import Counter
+from heatcount.bundled import BUNDLED_ONNX
 from heatcount.serve.jobs.database import JobDatabase
 from heatcount.serve.service import Service
 from heatcount.serve.settings import StateSettings
@@ -145,7 +146,7 @@ def default_after_start(state, first, promote=None):
 
 def release_of_bundled(sha256):
     counter = Counter(TINY_MODEL, runtime="onnxruntime")
-    counter.name = "bundled"
+    counter.path = BUNDLED_ONNX
     counter.sha256 = sha256
     return counter
 

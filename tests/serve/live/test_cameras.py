@@ -14,7 +14,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.live_rig import PASSWORD, USER, RtspServer, crowd_frames, publishing, write_clip
-from heatcount.bundled import BUNDLED_ONNX
+from heatcount.bundled import LITE_ONNX
 from tests.live_support import FPS, SIZE, Broker, Receiver, program, served_site, silent_server, until
 from tests.support import assert_problem, polygons, write
 
@@ -32,7 +32,7 @@ def site(tmp_path_factory, clips):
     program("ffmpeg")
     folder = tmp_path_factory.mktemp("site")
     write(folder / "halves.geojson", json.dumps(halves()))
-    shutil.copy(BUNDLED_ONNX, folder / "own.onnx")
+    shutil.copy(LITE_ONNX, folder / "own.onnx")
     write_clip(folder / "frozen.mp4", crowd_frames("thermal", SIZE, FPS, 1, speed=0, noise=0), FPS)
     with ExitStack() as stack:
         rtsp = stack.enter_context(RtspServer(folder))
@@ -60,7 +60,7 @@ def site(tmp_path_factory, clips):
         }
         keys = {"cameras": cameras, "webhook": receiver.url, "mqtt": {"host": "127.0.0.1", "port": broker.port}}
         env = {"GATE_PASSWORD": PASSWORD, "HEATCOUNT_API_KEY": "sesame"}
-        client = stack.enter_context(served_site(folder, keys, env=env))
+        client = stack.enter_context(served_site(folder, keys, "--model", "default=lite", env=env))
         vars(client).update(folder=folder, rtsp=rtsp, receiver=receiver, subscriber=subscriber)
         yield client
 

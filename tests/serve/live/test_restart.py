@@ -29,7 +29,7 @@ def test_a_server_that_is_killed_comes_back_with_all_that_it_knew(tmp_path, clip
         dead = {"rgb": f"rtsp://127.0.0.1:{port}/1", "timeout": 600}
         keys = {"webhook": receiver.url, "mqtt": {"host": "127.0.0.1", "port": broker.port}}
         site = keys | {"cameras": {"gate": gate, "dead": dead}}
-        models = ["--model", "bundled", "--model", "other=bundled"]
+        models = ["--model", "default=lite", "--model", "other=lite"]
         receiver.status = None
         with served_site(tmp_path, site, *models) as server:
             server.camera("gate", state="live")
