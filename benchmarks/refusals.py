@@ -36,6 +36,7 @@ Ring = list[list[float]]
 def started(folder: Path) -> Iterator[tuple[httpx.Client, psutil.Process]]:
     log = folder / "log"
     flags = ["--host", "127.0.0.1", "--port", "0", "--state-dir", str(folder), "--no-demo", "--runtime", "onnxruntime"]
+    flags += ["--model", "default=lite"]
     with log.open("w") as output:
         process = subprocess.Popen([sys.executable, "-m", "heatcount", "serve", *flags], stderr=output)
     try:

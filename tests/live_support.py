@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import socket
 import ssl
@@ -16,7 +17,7 @@ from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 
 from benchmarks.live_rig import end, free_port, start_listening
-from tests.support import COMMAND, serving, write
+from tests.support import COMMAND, ROOT, serving, write
 
 SIZE = (320, 256)
 FPS = 10
@@ -29,6 +30,15 @@ ORIGINS = {
     "openssl": "Debian",
     "mosquitto_passwd": "Debian",
 }
+NGINX = """
+daemon off; master_process off; pid nginx.pid; error_log stderr;
+events {{}}
+http {{
+  access_log off;
+  client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .; uwsgi_temp_path .; scgi_temp_path .;
+  server {{ listen 127.0.0.1:{port}; {location} }}
+}}
+"""
 
 
 def program(name):
@@ -65,6 +75,20 @@ def served_site(folder, site, *flags, env=None):
 
         client.camera = camera
         yield client
+
+
+@contextmanager
+def behind_nginx(client, folder):
+    """The address, ending in `/people/`, at which nginx serves the client's server with the block in the docs."""
+    documented = re.search(r"```nginx\n(.+?)```", (ROOT / "docs/deployment.md").read_text(), re.DOTALL)[1]
+    location = documented.replace("127.0.0.1:8000", f"127.0.0.1:{client.base_url.port}")
+    port = free_port()
+    config = write(folder / "nginx.conf", NGINX.format(port=port, location=location))
+    nginx = start_listening([program("nginx"), "-p", folder, "-c", config], port, folder / "nginx.log")
+    try:
+        yield f"http://127.0.0.1:{port}/people/"
+    finally:
+        end(nginx)
 
 
 @contextmanager

@@ -20,7 +20,6 @@ class Evaluations:
 
     def __init__(self, queue: JobQueue) -> None:
         self.queue = queue
-        self.store = self  # MOVING
 
     def submit(self, request: JobRequest, archive: BinaryIO | None = None) -> Job:
         """The data set is `archive`, or else the request's `upload` or `folder`."""

@@ -35,7 +35,6 @@ class JobQueue:
         self.settings = settings
         self.uploads = settings.state_dir / "uploads"
         self.work = settings.state_dir / "work"
-        self.state = self  # MOVING
         self._scratch = settings.state_dir / "scratch"
         self.database = JobDatabase(settings.state_dir / "jobs.sqlite", describes=[self.uploads, self.work])
         for folder in (self.uploads, self.work, self._scratch):

@@ -94,7 +94,6 @@ class JobKind:
     def __init__(self, settings: StateSettings, resources: JobResources) -> None:
         self.settings = settings
         self.resources = resources
-        self.service = resources  # MOVING
 
     def run(self, running: RunningJob) -> dict[str, Any]:
         """Do the job, or go on with it, and return its result. A `HeatcountError` fails it with that message."""

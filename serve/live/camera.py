@@ -60,7 +60,6 @@ class LiveCamera:
         keys = config.keys
         self.name = config.name
         self.choices = Choices(config.name, config.layout, saved)
-        self.choices.camera = self  # type: ignore  # MOVING
         self.streams = {
             name: LiveStream(each, keys.timeout, keys.frozen_after) for name, each in config.sources.items()
         }
@@ -87,10 +86,6 @@ class LiveCamera:
         self.status = self._without_count("connecting", None, datetime.now(UTC))
         """The latest. It is replaced whole, and never changed."""
         self.status.alerts = list(self._alerts.raised.values())
-
-    @property
-    def last_shot(self) -> TimedPair | None:  # MOVING
-        return self.last_pair  # MOVING
 
     @property
     def model(self) -> str | None:

@@ -47,10 +47,6 @@ class Choices:
         self._remember(known_regions=self.known_regions, regions_in_file=as_known(self._site_layout.regions))
 
     @property
-    def model(self) -> str | None:  # MOVING
-        return self.camera.model  # type: ignore  # MOVING
-
-    @property
     def is_edited(self) -> bool:
         """Whether the layout differs from the site file's."""
         return self.layout != self._site_layout

@@ -26,9 +26,9 @@ from heatcount.inference.counter import Counter
 from heatcount.serve.database import Database
 from heatcount.serve.models.promotions import DEFAULT, Promotions
 from heatcount.serve.models.registry import ModelRegistry, warm_up
+from heatcount.serve.models.trial import check_model
 from heatcount.serve.problems import RefusedError, blaming
 from heatcount.serve.schemas import Origin
-from heatcount.serve.teaching.trial import check_model
 
 MOST_MODELS = 100
 MOST_MODEL_MB = 200

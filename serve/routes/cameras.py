@@ -99,6 +99,7 @@ class CameraLayout(BaseModel):
         examples=[{"type": "FeatureCollection", "features": []}],
     )
     alerts: list[AlertRule] = Field(max_length=MAX_ALERTS, fail_fast=True, examples=[[{"above": 40, "for": 10}]])
+    area_m2: float | None = Field(default=None, description="The frame's, less its ignored areas. It cannot be set.")
     edited: bool = Field(default=False, description="Whether it differs from the site file's. It cannot be set.")
 
 
@@ -287,4 +288,6 @@ def _version_in(if_match: str | None) -> str | None:
 def _answer_layout(camera: LiveCamera, layout: Layout, response: Response) -> CameraLayout:
     response.headers.update(_NOT_CACHED | {"ETag": f'"{layout.version}"'})
     regions = regions_as_json(layout.regions)
-    return CameraLayout(regions=regions, alerts=list(layout.alerts), edited=camera.choices.is_edited)
+    return CameraLayout(
+        regions=regions, alerts=list(layout.alerts), area_m2=layout.watched_m2, edited=camera.choices.is_edited
+    )

@@ -10,22 +10,12 @@ from urllib.parse import urljoin
 import httpx
 import pytest
 
-from benchmarks.live_rig import end, free_port, start_listening
 from heatcount.imaging.pixels import encode_image
-from tests.live_support import program, until
-from tests.support import COMMAND, ROOT, TINY_MODEL, assert_problem, finished, noise, serving, write
+from tests.live_support import behind_nginx, until
+from tests.support import COMMAND, TINY_MODEL, assert_problem, finished, noise, serving
 
 INFER = "/v2/models/default/infer"
 JSON = {"content-type": "application/json"}
-NGINX = """
-daemon off; master_process off; pid nginx.pid; error_log stderr;
-events {{}}
-http {{
-  access_log off;
-  client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .; uwsgi_temp_path .; scgi_temp_path .;
-  server {{ listen 127.0.0.1:{port}; {location} }}
-}}
-"""
 
 
 @pytest.fixture(scope="module")
@@ -128,13 +118,7 @@ def test_without_a_key_no_route_answers_to_an_unknown_name(server):
 
 
 def test_the_docs_nginx_block_serves_the_api_under_a_prefix(server, tmp_path):
-    documented = re.search(r"```nginx\n(.+?)```", (ROOT / "docs/deployment.md").read_text(), re.DOTALL)[1]
-    port = free_port()
-    location = documented.replace("127.0.0.1:8000", f"127.0.0.1:{server.base_url.port}")
-    config = write(tmp_path / "nginx.conf", NGINX.format(port=port, location=location))
-    nginx = start_listening([program("nginx"), "-p", tmp_path, "-c", config], port, tmp_path / "log")
-    base = f"http://127.0.0.1:{port}/people/"
-    try:
+    with behind_nginx(server, tmp_path) as base:
         with httpx.Client(base_url=base, trust_env=False, timeout=60) as proxied:
             addresses = re.findall(r"""(?:href=|src=|url: )["']([^"']+)""", proxied.get("docs").text)
             assert len(addresses) == 4
@@ -145,5 +129,3 @@ def test_the_docs_nginx_block_serves_the_api_under_a_prefix(server, tmp_path):
             assert proxied.get(urljoin(base, job.headers["location"])).json()["id"] == job.json()["id"]
             with proxied.stream("GET", "v1/events") as events:
                 assert next(events.iter_lines()) == "event: state"
-    finally:
-        end(nginx)

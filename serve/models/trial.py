@@ -1,6 +1,6 @@
 """Trying an uploaded model before it may serve. A process of its own does it, for a bad file can crash or never end.
 
-That process is `python -m heatcount.serve.teaching.trial FILE`. It prints the cause if the model fails.
+That process is `python -m heatcount.serve.models.trial FILE`. It prints the cause if the model fails.
 """
 
 import subprocess

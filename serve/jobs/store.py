@@ -1,3 +1,0 @@
-"""MOVING."""
-
-from heatcount.serve.jobs.evaluation_kind import EVALUATION as EVALUATION

@@ -1,3 +1,0 @@
-"""MOVING."""
-
-from heatcount.serve.models.store import StoredModels as StoredModels
