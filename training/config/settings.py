@@ -73,11 +73,15 @@ class Settings(BaseModel):
 
     steps: PositiveInt | None = None
     epochs: PositiveInt | None = None
+    minutes: PositiveFloat | None = Field(None, exclude_if=lambda minutes: minutes is None)
+    """The most time for the steps. The run then takes as many of them as fit."""
     batch_size: PositiveInt = 8
     crop: int = Field(256, ge=32, le=4096)
     seed: int = Field(0, ge=0, lt=2**63)
     optimizer: Literal["adamw", "adam", "muon"] = "adamw"
     learning_rate: PositiveFloat | None = None
+    rate_suits_steps: PositiveInt | None = Field(None, exclude_if=lambda steps: steps is None)
+    """A run with fewer steps than this takes longer ones: its rate rises by the square root of the ratio."""
     backbone_rate: float | None = Field(None, ge=0, le=1, exclude_if=lambda share: share is None)
     """The share of the learning rate at which the backbone of `base` learns. With 0, only the head does."""
     weight_decay: NonNegativeFloat = 1e-2
@@ -127,7 +131,7 @@ class ResolvedSettings(Settings):
     precision: Literal["32", "bf16-mixed", "16-mixed"]
 
 
-MACHINE_SETTINGS = frozenset({"device", "workers", "cache_mb", "cache_dir", "save_every"})
+MACHINE_SETTINGS = frozenset({"device", "workers", "cache_mb", "cache_dir", "save_every", "minutes"})
 """These may change when a run is resumed."""
 
 

@@ -26,6 +26,7 @@ from heatcount.training.data.selection import Selection, select_data
 from heatcount.training.engine import replicas
 from heatcount.training.engine.assembly import build_method, build_steps, feature_cache
 from heatcount.training.engine.context import RunContext
+from heatcount.training.engine.deadline import Deadline
 from heatcount.training.engine.optimization import build_optimizer, freeze_norms, learning_rate_at, set_learning_rate
 from heatcount.training.engine.results import (
     TrainingProgress,
@@ -121,14 +122,20 @@ class Trainer:
         torch.manual_seed(settings.seed)
         self.method = build_method(settings, selection, resuming, saved_metadata(self._saved_state, folder))
         self.steps = build_steps(settings, selection, self.method, self.workers)
-        self.total = settings.steps or self.steps.schedule.steps_in(settings.epochs or 0)
-        self.stages = self.method.stages(self.total)
+        self.most_steps = settings.steps or self.steps.schedule.steps_in(settings.epochs or 0)
+        if settings.minutes and len(self.method.stages(self.most_steps)) > 1:
+            raise HeatcountError(f"{settings.method} trains in stages of a fixed length. Leave out minutes.")
         self.losses_of, self.optimizer = fabric.setup(self.method, build_optimizer(self.method, settings))
         self.scaler = getattr(fabric.strategy.precision, "scaler", None)
         self.log = RunLog()
         self.stopped = False
         self.warnings: list[InputWarning] = []
         """Doubts about the result, once the run has ended."""
+
+    @property
+    def total(self) -> int:
+        """The run's steps. With a time limit this is an estimate until the last one."""
+        return self.log.record.total_steps or self.most_steps
 
     def run(self) -> None:
         """From the saved state, if there is one, to the last step."""
@@ -158,11 +165,14 @@ class Trainer:
     def _take_steps(self, started: float) -> None:
         record = self.log.record
         log_every = max(_LOG_EVERY, self.total // _MOST_LOG_ENTRIES)
+        deadline = Deadline(self.settings.minutes, self.most_steps, record) if self.settings.minutes else None
         self.method.train()
         with self._showing_progress() as advance:
             for step, stage in self._remaining_steps():
                 loss = self._update(self.fabric.to_device(step), stage)
                 record.step = step.number + 1
+                if deadline:
+                    deadline.step_ended()
                 is_last = record.step == self.total
                 if record.step % log_every == 0 or is_last:
                     self.log.average_recent_steps(self.optimizer.param_groups[0]["lr"])
@@ -175,7 +185,7 @@ class Trainer:
                     self._save()
                 advance(f"loss {loss:.3g}")
                 self.watcher.report(TrainingProgress(record.step, self.total, loss, record.seconds))
-                if self.stopped:
+                if self.stopped or is_last:
                     return
 
     @contextmanager
@@ -191,7 +201,9 @@ class Trainer:
             yield advance
 
     def _remaining_steps(self) -> Iterator[tuple[Step, range]]:
-        for stage in self.stages:
+        if self.log.record.step == self.total:
+            return
+        for stage in self.method.stages(self.most_steps):
             is_new = self.log.record.step == stage.start > 0
             self.method.enter_stage(self.steps, is_new)
             if is_new:
@@ -206,7 +218,8 @@ class Trainer:
             for step in loader:
                 if isinstance(step, HeatcountError):
                     raise step
-                yield step._replace(progress=(step.number + 1 - stage.start) / len(stage)), stage
+                fitting = range(stage.start, min(stage.stop, self.total))
+                yield step._replace(progress=(step.number + 1 - fitting.start) / len(fitting)), fitting
 
     def _update(self, step: Step, stage: range) -> float:
         # Seeding each step spares saving generator states: dropout and views repeat exactly after a resume.
@@ -235,12 +248,12 @@ class Trainer:
     def _validation_due(self, step: Step, stage: range) -> bool:
         done = step.number + 1
         settings = self.settings
-        if done == stage.stop:
+        if done in (stage.stop, self.total):
             return True
         if settings.epochs and not settings.validate_every:
             epoch_ends = self.steps.schedule.draw(done).epoch != step.epoch
             return epoch_ends and step.epoch >= settings.validate_from * settings.epochs
-        every = settings.validate_every or max(_LOG_EVERY, self.total // _VALIDATIONS)
+        every = settings.validate_every or max(_LOG_EVERY, self.most_steps // _VALIDATIONS)
         return done % every == 0 and done >= settings.validate_from * self.total
 
     def _validate(self) -> None:

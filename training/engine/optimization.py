@@ -38,7 +38,8 @@ def learning_rate_at(step: int, total_steps: int, settings: ResolvedSettings) ->
         "constant": 1.0,
         "halving": 0.5 ** (step // (settings.halve_every * total_steps)),
     }[settings.lr_schedule]
-    return settings.learning_rate * rising * falling
+    hurry = math.sqrt(max(1, (settings.rate_suits_steps or 0) / total_steps))
+    return settings.learning_rate * hurry * rising * falling
 
 
 def freeze_norms(model: nn.Module, frozen: bool) -> None:

@@ -23,6 +23,10 @@ class Record:
     losses: list[dict[str, float]] = field(default_factory=list)
     start: dict[str, Any] | None = None
     """How the `init` model scored, before the first step."""
+    total_steps: int | None = None
+    """How many steps fit, in a run whose `minutes` are limited."""
+    step_seconds: float = 0.0
+    """Of those minutes, the time that is spent."""
 
 
 class RunLog:

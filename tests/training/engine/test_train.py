@@ -157,7 +157,7 @@ def test_init_starts_from_the_bundled_weights(cli, synthetic, tmp_path):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        (["--arch", "vgg"], "Choose from: lite, bl"),
+        (["--arch", "vgg"], "Choose from: base, lite, bl"),
         (["--method", "mean_teacher"], "Choose from: supervised, mean-teacher"),
         (["--method", "mean-teacher"], "every image is labelled"),
         (["--backbone", "resnet19"], "Similar names"),
