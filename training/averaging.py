@@ -7,6 +7,7 @@ import torch
 
 from heatcount.errors import HeatcountError
 from heatcount.training.checkpoint import load_checkpoint
+from heatcount.training.lineage import lessons_of, with_lessons
 from heatcount.training.models.model import CountingModel
 
 
@@ -22,5 +23,6 @@ def averaged(checkpoints: Sequence[str | Path]) -> CountingModel:
     for name, tensor in states[0].items():
         if tensor.is_floating_point():
             tensor.copy_(torch.stack([state[name] for state in states]).mean(0))
-    first.metadata = first.metadata.model_copy(update={"interval": None})
+    lessons = [lesson for model in models for lesson in lessons_of(model.metadata)]
+    first.metadata = with_lessons(first.metadata, lessons).model_copy(update={"interval": None})
     return first

@@ -70,7 +70,7 @@ def _crops(model: CountingModel, sets: Sequence[Sequence[Sample]], count: int) -
     for number in range(count * _BATCH):
         samples = sets[number % len(sets)]
         sample = samples[int(rng.integers(len(samples)))]
-        pair, points = reader.load(sample.without_label())
+        pair, points, _ = reader.load(sample.without_label())
         crops.append(augment(pair, points, _CROP, rng))
     return [model.prepare(*stack_images(crops[start : start + _BATCH])) for start in range(0, len(crops), _BATCH)]
 

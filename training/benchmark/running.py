@@ -67,7 +67,7 @@ def _check_before_starting(folders: Sequence[CellFolder], split: str) -> dict[st
             raise HeatcountError(f"Row {cell.row}: {error}") from error
         if cell.dataset not in scored:
             source = cell.settings.data[0]
-            if not source.path.is_dir():
+            if not source.path.exists():
                 raise HeatcountError(f"{source.path} is not a folder. Give --data {cell.dataset}=FOLDER.")
             dataset = open_dataset(source)
             scored[cell.dataset] = [sample for sample in dataset.split(split) if sample.labeled]

@@ -15,6 +15,11 @@ from heatcount.imaging.pixels import Modality, Size, resize
 
 _GREY = (114, 114, 114)
 _JPEG_QUALITY = 95
+# In a file that names heatcount, an image without boxes is known to have nobody in it.
+_HEADER: dict[str, Any] = {
+    "info": {"description": "Written by heatcount corpus"},
+    "categories": [{"id": 1, "name": "person"}],
+}
 _TAGS = {"rgb": "RGB", "thermal": "T"}
 
 
@@ -55,7 +60,7 @@ def write_set(
             annotation = {"id": len(annotations[picture.split]), "image_id": number, "category_id": 1, "bbox": box}
             annotations[picture.split].append(annotation)
     for split, listed in images.items():
-        record = {"categories": [{"id": 1, "name": "person"}], "images": listed, "annotations": annotations[split]}
+        record = _HEADER | {"images": listed, "annotations": annotations[split]}
         write_json(folder / split / "annotations.json", record)
     return {split: len(listed) for split, listed in images.items()}
 

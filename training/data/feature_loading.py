@@ -1,5 +1,6 @@
-"""Batches for a network with a frozen backbone: crops of cached features, in place of pixels."""
+"""Batches for a network whose backbone does not learn: crops of cached features, in place of pixels."""
 
+import math
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,16 +12,15 @@ import torch
 from heatcount.console import tracked
 from heatcount.data import Sample
 from heatcount.imaging.pair import Pair
-from heatcount.imaging.pixels import Image
 from heatcount.training.augment.geometry import move_points, scaled_from
 from heatcount.training.augment.robust import DAYLIGHT, RobustAugmentation
 from heatcount.training.data.batches import Box, Crop
 from heatcount.training.data.feature_cache import FeatureCache
 from heatcount.training.data.loading import Steps
 from heatcount.training.models.blocks import ceil_div
-from heatcount.training.models.feature_encoder import BLOCK
-from heatcount.training.models.frozen import PATCH, FrozenBackbone, channel_factors
-from heatcount.training.models.model import CountingModel, Normalize
+from heatcount.training.models.frozen import channel_factors
+from heatcount.training.models.model import CountingModel
+from heatcount.training.models.network import Network
 
 if TYPE_CHECKING:
     from heatcount.training.methods.method import Method
@@ -28,6 +28,8 @@ if TYPE_CHECKING:
 # Few labelled images need several views each, or the head memorises them. Many are varied enough.
 _VIEWS_IN_ALL = 80
 _MOST_VIEWS = 6
+# A stride, in pixels.
+_COARSEST_HEAD = 16
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,7 @@ class CachedView:
 
 def default_views(labeled_images: int) -> int:
     """For each of that many."""
-    return min(max(_VIEWS_IN_ALL // labeled_images, 1), _MOST_VIEWS)
+    return min(max(_VIEWS_IN_ALL // max(labeled_images, 1), 1), _MOST_VIEWS)
 
 
 class FeatureSteps(Steps):
@@ -56,14 +58,13 @@ class FeatureSteps(Steps):
 
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
-        self.crop = BLOCK * ceil_div(self.crop, BLOCK)
         self._views: dict[Sample, list[CachedView]] = {}
         self._in_memory: dict[Path, np.ndarray] = {}
 
     def prepare(self, method: "Method", features: FeatureCache, views: int | None) -> None:
-        for backbone in method.modules():
-            if isinstance(backbone, FrozenBackbone):
-                backbone.cache = features
+        for network in method.modules():
+            if isinstance(network, Network):
+                network.use_feature_cache(features)
         self.cache_features(method.student, views)
 
     def _is_readable(self, sample: Sample) -> bool:
@@ -71,9 +72,10 @@ class FeatureSteps(Steps):
 
     def cache_features(self, model: CountingModel, views: int | None) -> None:
         """`views` is for each labelled image. An unlabelled one gets a single view."""
-        backbone = model.network.frozen_backbone
-        assert backbone is not None
-        self._channels = backbone.channels
+        self._stride = model.network.feature_stride
+        # A crop holds a whole number of the features' cells, and of any head's.
+        block = math.lcm(self._stride, _COARSEST_HEAD)
+        self.crop = block * ceil_div(self.crop, block)
         labeled, unlabeled = self.streams
         views = views or default_views(len(set(labeled)))
         wanted = dict.fromkeys(unlabeled, 1) | dict.fromkeys(labeled, views)
@@ -94,8 +96,11 @@ class FeatureSteps(Steps):
         # Not by the run's seed, so that runs share their features.
         rng = np.random.default_rng([zlib.crc32(sample.id.encode(errors="replace")), number])
         view, transform = self.augment.whole_view(pair, number, rng)
-        rgb = _store(view.rgb, model.normalize_rgb, model)
-        thermal = _store(view.thermal, model.normalize_thermal, model)
+        device = model.normalize_rgb.mean.device
+        images = (torch.tensor(image[None], device=device) for image in view.filled())
+        rgb, thermal = model.network.store_features(*model.prepare(*images))
+        if stored := rgb or thermal:
+            self._channels = np.load(stored, mmap_mode="r").shape[2]
         points = move_points(points, transform).clip(0, np.array(view.size) - 1e-3)
         daylight = view.rgb is not None and bool(view.rgb[::8, ::8].mean() > DAYLIGHT)
         return CachedView(rgb, thermal, view.size, points, transform, daylight)
@@ -103,7 +108,7 @@ class FeatureSteps(Steps):
     def _crop_of(self, stream: int, index: int, box: Box | None, rng: np.random.Generator) -> Crop:
         views = self._views[self.streams[stream][index]]
         view = views[rng.integers(len(views))]
-        side = self.crop // PATCH
+        side = self.crop // self._stride
         corner = self._place(view, side, box, rng)
         rgb_file, thermal_file = self._shown(view, rng)
         rgb = self._cut(rgb_file, corner, side)
@@ -113,17 +118,17 @@ class FeatureSteps(Steps):
             for window in (rgb, thermal):
                 draws = torch.from_numpy(rng.random(self._channels))
                 torch.from_numpy(window).mul_(channel_factors(draws, self.augment.lose_channels))
-        to_crop = scaled_from(corner * PATCH, 1)
+        to_crop = scaled_from(corner * self._stride, 1)
         points = move_points(view.points, to_crop)
         points = points[((points >= 0) & (points < self.crop)).all(axis=1)]
         return Crop(rgb, thermal, points, np.ones(len(points)), min(view.size), to_crop @ view.transform)
 
     def _place(self, view: CachedView, side: int, box: Box | None, rng: np.random.Generator) -> np.ndarray:
         """The crop's left and top, in tokens."""
-        tokens = (ceil_div(view.size[0], PATCH), ceil_div(view.size[1], PATCH))
+        tokens = (ceil_div(view.size[0], self._stride), ceil_div(view.size[1], self._stride))
         if box is None:
-            return self.augment.place_window(tokens, view.points / PATCH, side, rng).clip(0)
-        spot = move_points(box[:2] + rng.random(2) * box[2:], view.transform) / PATCH
+            return self.augment.place_window(tokens, view.points / self._stride, side, rng).clip(0)
+        spot = move_points(box[:2] + rng.random(2) * box[2:], view.transform) / self._stride
         return np.minimum(spot - side / 2, np.subtract(tokens, side)).clip(0).astype(int)
 
     def _shown(self, view: CachedView, rng: np.random.Generator) -> tuple[Path | None, Path | None]:
@@ -153,12 +158,3 @@ class FeatureSteps(Steps):
             self.cache.free_bytes -= features.nbytes
             self._in_memory[path] = np.array(features)
         return features
-
-
-def _store(image: Image | None, normalize: Normalize, model: CountingModel) -> Path | None:
-    """The file of its features. A black image has none: every model takes it to be absent."""
-    if image is None or not image.any():
-        return None
-    backbone = model.network.frozen_backbone
-    assert backbone is not None
-    return backbone.store(normalize(torch.tensor(image[None], device=normalize.mean.device))[0])

@@ -45,7 +45,7 @@ class TwoStreams:
         start = step * self.batch_size
         labeled = self._batch(start, self.labeled, stream=0)
         unlabeled = self._batch(start, self.unlabeled, stream=1)
-        return Draw(start // self.labeled, labeled, unlabeled)
+        return Draw(start // (self.labeled or self.unlabeled), labeled, unlabeled)
 
     def _batch(self, start: int, images: int, stream: int) -> list[int]:
         if not images:

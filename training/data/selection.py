@@ -8,6 +8,7 @@ from heatcount.data.folders import UNSPLIT
 from heatcount.errors import HeatcountError
 from heatcount.splits import Split, fingerprint, parse_ratio, split_by_list, split_by_ratio
 from heatcount.training.config.settings import Settings
+from heatcount.training.lineage import Lesson
 
 
 @dataclass(frozen=True)
@@ -20,11 +21,14 @@ class Selection:
     record: list[dict[str, Any]]
     """For each data set, its name and the ids in each role."""
     notes: list[str]
+    lessons: list[Lesson]
 
     @classmethod
     def of(cls, name: str, labeled: list[Sample], unlabeled: list[Sample]) -> "Selection":
         """One data set's images, with none for validation."""
-        return cls(labeled, unlabeled, {}, [_describe(name, labeled, unlabeled)], [])
+        return cls(
+            labeled, unlabeled, {}, [_describe(name, labeled, unlabeled)], [], [Lesson.of(name, labeled, unlabeled)]
+        )
 
 
 def select_data(settings: Settings) -> Selection:
@@ -38,12 +42,13 @@ def select_data(settings: Settings) -> Selection:
         datasets.append(open_dataset(source))
         splits.append(Split([], [sample.without_label() for sample in datasets[-1].training()], []))
 
-    selection = Selection([], [], _validation_sets(settings, datasets[: len(settings.data)]), [], [])
+    selection = Selection([], [], _validation_sets(settings, datasets[: len(settings.data)]), [], [], [])
     for source, dataset, split in zip(settings.data + settings.unlabeled, datasets, splits, strict=True):
         dataset.check_labels(split.labeled)
         selection.labeled.extend(split.labeled * source.repeat)
         selection.unlabeled.extend(split.unlabeled * source.repeat)
         selection.record.append(_describe(dataset.name, split.labeled, split.unlabeled))
+        selection.lessons.append(Lesson.of(dataset.name, split.labeled, split.unlabeled))
         selection.notes.extend(f"Warning: {warning.message}" for warning in dataset.warnings())
         if split.missing_labels:
             selection.notes.append(

@@ -51,7 +51,10 @@ def build_steps(settings: ResolvedSettings, selection: Selection, method: Method
     max_side = method.student.metadata.preprocessing.max_side
     cache = SampleCache(max_side, settings.cache_mb * 2**20 // max(workers, 1))
     augment = build_augmentation(settings.augment, settings.augment_options)
-    cached = method.student.network.frozen_backbone and isinstance(augment, RobustAugmentation) and settings.views != 0
+    # Methods that make views of unlabelled crops can do so on a transformer's features only.
+    learns_head_alone = settings.backbone_rate == 0 and not method.uses_unlabeled
+    has_fixed_features = method.student.network.frozen_backbone or learns_head_alone
+    cached = has_fixed_features and isinstance(augment, RobustAugmentation) and settings.views != 0
     kind = FeatureSteps if cached else Steps
     return kind(selection.labeled, unlabeled, schedule, augment, cache, settings.crop, settings.seed)
 

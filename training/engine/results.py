@@ -14,6 +14,7 @@ from heatcount.training.data.selection import Selection
 from heatcount.training.engine import replicas
 from heatcount.training.engine.run_folder import RunFolder
 from heatcount.training.engine.run_log import Record
+from heatcount.training.lineage import with_lessons
 from heatcount.training.plugins import plugins_used
 from heatcount.training.provenance import environment
 
@@ -101,13 +102,16 @@ def trained_metadata(
     for dataset in selection.record:
         datasets.append(dataset | {"labeled": len(dataset["labeled"]), "unlabeled": len(dataset["unlabeled"])})
     best = record.best or {}
+    earlier_training = dict(with_lessons(start, selection.lessons).training)
+    learnt_from = earlier_training.pop("learnt_from")
     training = settings.model_dump(mode="json", include=_RECORDED_SETTINGS) | {
         "heatcount": heatcount.__version__,
         "environment": environment(),
         "plugins": plugins_used(settings.arch, settings.method, settings.loss),
         "init": settings.init and Path(settings.init).name,
         "teacher": [Path(teacher).name for teacher in settings.teacher],
-        "init_training": start.training or None,
+        "init_training": earlier_training or None,
+        "learnt_from": learnt_from,
         "datasets": datasets,
         "steps": total_steps,
         "processes": replicas.count(),

@@ -10,6 +10,7 @@ from torch.nn.functional import avg_pool2d
 from heatcount.data import Sample
 from heatcount.training.data.batches import Step
 from heatcount.training.data.schedules import Schedule, UnevenStreams
+from heatcount.training.lineage import with_lessons
 from heatcount.training.losses.grid import crop_sum
 from heatcount.training.losses.network_loss import NetworkLoss
 from heatcount.training.losses.poisson import PoissonLoss
@@ -37,11 +38,14 @@ class DistillOptions(MethodOptions):
     """Also ask the teacher about the mirrored frame."""
     modalities: bool = False
     """Also ask it about each image of a pair alone."""
+    teacher_recipe: str = Field("large", exclude_if=lambda recipe: recipe == "large")
+    """Without a given teacher: how one is trained on the run's labels."""
     heads: PositiveInt = 1
-    """Without a given teacher: how many of `large` to train."""
+    """How many such teachers to train."""
     teacher_backbone: str = DINOV2_SMALL
+    """Unless their recipe starts from a trained model."""
     teacher_steps: PositiveInt | None = None
-    """By default those of the recipe `large`, or the run's own if they are fewer."""
+    """By default those of their recipe, or the run's own if they are fewer."""
 
 
 class Distill(Method):
@@ -64,7 +68,8 @@ class Distill(Method):
         from heatcount.training.teachers.teaching import Teaching
 
         teaching = Teaching(run.settings, run.selection, run.folder, self.options, run.total_steps)
-        run.steps.teacher_maps = teaching.maps(run.steps, run.train, resuming=run.steps_done > 0)
+        run.steps.teacher_maps, lessons = teaching.maps(run.steps, run.train, resuming=run.steps_done > 0)
+        self.student.metadata = self.teacher.metadata = with_lessons(self.student.metadata, lessons)
 
     def forward(self, step: Step) -> dict[str, Tensor]:
         if step.unlabeled is None or step.taught is None:

@@ -136,7 +136,10 @@ class Method(nn.Module):
         if self.options.decay_warmup:
             decay = min(decay, step / (step + 9))
         students = self.student.state_dict()
+        fixed = {name for name, parameter in self.student.named_parameters() if not parameter.requires_grad}
         for name, averaged in self.teacher.state_dict().items():
+            if name in fixed:
+                continue
             if averaged.is_floating_point():
                 averaged.lerp_(students[name], 1 - decay)
             else:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
 import torch
@@ -10,10 +11,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from heatcount.inference.metadata import Normalization
+from heatcount.training.data.feature_cache import FeatureCache
 from heatcount.training.models.backbones import BackboneWeights
 from heatcount.training.models.blocks import conv, conv_relu
-from heatcount.training.models.detr_trunk import DETR, DEVIATION, MEAN, create_trunk
-from heatcount.training.models.frozen import runs_eagerly_on_cpu
+from heatcount.training.models.detr_trunk import CHANNELS, DETR, DEVIATION, MEAN, STRIDES, Trunk
 from heatcount.training.models.network import Network, NetworkOptions
 from heatcount.training.models.subnormals import softplus
 
@@ -23,8 +24,6 @@ _INITIAL_LOGIT = -6.0
 _INITIAL_LOG_SIZE = 5.0
 # DETR's features have a root mean square of 0.1 to 0.25.
 _FEATURE_GAIN = 3.0
-# Half a grey level above black, once normalised.
-_NOT_BLACK = (0.5 / 255 - MEAN) / DEVIATION
 
 
 class BaseOptions(NetworkOptions):
@@ -44,15 +43,13 @@ class BaseOutputs(NamedTuple):
 
 
 class Base(Network):
-    """The same weights read either image, so a picture counts alike in either slot.
-
-    A pair's features are joined by their maximum at stride 8, and share the later stages.
-    """
+    """Merges the trunk's three levels from the top down. A picture counts alike in either slot."""
 
     Options = BaseOptions
     size_multiple = 1
     min_side = 1
     takes_lone_images = True
+    feature_stride = STRIDES[-1]
     normalization = Normalization(
         rgb_mean=(MEAN,) * 3, rgb_std=(DEVIATION,) * 3, thermal_mean=(MEAN,) * 3, thermal_std=(DEVIATION,) * 3
     )
@@ -60,14 +57,14 @@ class Base(Network):
 
     def __init__(self, options: BaseOptions, weights: BackboneWeights) -> None:
         super().__init__()
-        self.trunk = create_trunk(options.backbone, weights)
+        self.trunk = Trunk(options.backbone, weights)
         # The first stages would cost a third of a step, and the last holds most of what DETR knows of people.
         for stage in (self.trunk.conv1, self.trunk.layer1, self.trunk.layer4):
             stage.requires_grad_(False)
         width = options.width
-        self.from_8 = conv(512, width, 1)
-        self.from_16 = conv(1024, width, 1)
-        self.from_32 = conv(2048, width, 1)
+        self.from_8 = conv(CHANNELS[0], width, 1)
+        self.from_16 = conv(CHANNELS[1], width, 1)
+        self.from_32 = conv(CHANNELS[2], width, 1)
         self.merge_32 = conv_relu(width, width, 3)
         self.merge_16 = conv_relu(width, width, 3)
         self.merge_8 = nn.Sequential(conv_relu(width, width, 3), conv_relu(width, width, 3))
@@ -87,6 +84,12 @@ class Base(Network):
     def backbone_parameters(self) -> Iterator[nn.Parameter]:
         return self.trunk.parameters()
 
+    def use_feature_cache(self, cache: FeatureCache) -> None:
+        self.trunk.use_cache(cache)
+
+    def store_features(self, rgb: Tensor, thermal: Tensor) -> tuple[Path | None, Path | None]:
+        return self.trunk.store(rgb[0], thermal[0]), None
+
     def forward(self, rgb: Tensor, thermal: Tensor) -> Tensor:
         return self.outputs(rgb, thermal).density
 
@@ -95,9 +98,7 @@ class Base(Network):
         return density, (log_size * math.log(2)).exp()
 
     def outputs(self, rgb: Tensor, thermal: Tensor) -> BaseOutputs:
-        features_8 = self._joined_features(rgb, thermal)
-        features_16 = self.trunk.layer3(features_8)
-        features_32 = self.trunk.layer4(features_16)
+        features_8, features_16, features_32 = self.trunk(rgb, thermal)
         merged = self.merge_32(self.from_32(features_32))
         merged = self.merge_16(_added(self.from_16(features_16), merged))
         merged = self.merge_8(_added(self.from_8(features_8), merged))
@@ -105,24 +106,6 @@ class Base(Network):
         with torch.autocast("cuda" if merged.is_cuda else "cpu", enabled=False):
             maps = self.maps(merged.float())
             return BaseOutputs(softplus(maps[:, :1]), maps[:, 1:])
-
-    def _joined_features(self, rgb: Tensor, thermal: Tensor) -> Tensor:
-        """A black image is an absent one, and its partner stands in for it.
-
-        `thermal` may also be a batch of no images. That is how an exported graph is spared the second pass.
-        """
-        batch = rgb.shape[0]
-        images = torch.cat([rgb, thermal])
-        own = torch.arange(images.shape[0], device=images.device)
-        partner = torch.cat([own[-batch:], own[: thermal.shape[0]]])
-        is_present = images.amax((1, 2, 3)) > _NOT_BLACK
-        sources = torch.where(is_present, own, partner)
-        if runs_eagerly_on_cpu(images):
-            needed, sources = sources.unique(return_inverse=True)
-            images = images[needed].contiguous(memory_format=torch.channels_last)
-        stem = self.trunk.maxpool(self.trunk.conv1(images).relu())
-        features = self.trunk.layer2(self.trunk.layer1(stem))
-        return torch.maximum(features[sources[:batch]], features[sources[-batch:]])
 
 
 def _added(fine: Tensor, coarse: Tensor) -> Tensor:

@@ -2,22 +2,35 @@
 
 from pathlib import Path
 
+import numpy as np
 import torch
 from huggingface_hub import hf_hub_download
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor, nn
+from torch.nn import functional
 from torch.nn.utils.fusion import fuse_conv_bn_weights
 from torchvision.models.resnet import Bottleneck, ResNet
 
 from heatcount.errors import HeatcountError
+from heatcount.training.data.feature_cache import FeatureCache
 from heatcount.training.models.backbones import BackboneWeights
+from heatcount.training.models.blocks import ceil_div
+from heatcount.training.models.frozen import runs_eagerly_on_cpu
+from heatcount.training.models.frozen_weights import weights_hash
 
 DETR = "facebook/detr-resnet-50"
 MEAN = 114 / 255
 DEVIATION = 0.226
 """One whole grey level and one deviation for every channel: an INT8 graph then holds its input without rounding."""
+STRIDES = (8, 16, 32)
+CHANNELS = (512, 1024, 2048)
 
+Levels = list[Tensor]
+"""`[batch, channels, rows, columns]` at each of the `STRIDES`."""
+
+# Half a grey level above black, once normalised.
+_NOT_BLACK = (0.5 / 255 - MEAN) / DEVIATION
 _HUB_FILE = "model.safetensors"
 _PREFIX = "model.backbone.conv_encoder.model."
 _IMAGENET_MEAN = (0.485, 0.456, 0.406)
@@ -25,25 +38,101 @@ _IMAGENET_DEVIATION = (0.229, 0.224, 0.225)
 _NORM_EPSILON = 1e-5
 
 
-def create_trunk(name: str, weights: BackboneWeights) -> ResNet:
-    """torchvision's ResNet-50 without norms or a classifier. It takes images normalised by `MEAN` and `DEVIATION`."""
-    trunk = ResNet(Bottleneck, [3, 4, 6, 3], norm_layer=nn.Identity)
-    del trunk.fc
-    convolutions = {path: layer for path, layer in trunk.named_modules() if isinstance(layer, nn.Conv2d)}
-    for layer in convolutions.values():
-        layer.bias = nn.Parameter(torch.zeros(layer.out_channels))
-    if weights is False:
-        _keep_random_sums_small(trunk)
-        return trunk
-    file = weights if isinstance(weights, Path) else _downloaded(name)
+class Trunk(ResNet):
+    """Two images normalised by `MEAN` and `DEVIATION` in; their joint features at strides 8, 16 and 32 out.
+
+    The same weights read either image. A pair's features are joined by their maximum at stride 8.
+    """
+
+    def __init__(self, name: str, weights: BackboneWeights) -> None:
+        super().__init__(Bottleneck, [3, 4, 6, 3], norm_layer=nn.Identity)
+        del self.fc
+        for layer in self.modules():
+            if isinstance(layer, nn.Conv2d):
+                layer.bias = nn.Parameter(torch.zeros(layer.out_channels))
+        if weights is False:
+            _keep_random_sums_small(self)
+        else:
+            _load(self, name, weights if isinstance(weights, Path) else _downloaded(name))
+        self._cache: FeatureCache | None = None
+        self._weights_hash = ""
+
+    def forward(self, rgb: Tensor, thermal: Tensor) -> Levels:
+        """`rgb` may also be features as `store` keeps them, `[batch, channels, rows, columns]`."""
+        if rgb.shape[1] != 3:
+            return _unpacked(rgb)
+        if self._cache is None:
+            return self._compute(rgb, thermal)
+        stored = torch.stack([torch.from_numpy(np.load(self.store(*pair))) for pair in zip(rgb, thermal, strict=True)])
+        levels = _unpacked(stored.to(rgb.device, torch.float32).permute(0, 3, 1, 2))
+        height, width = rgb.shape[2:]
+        return [
+            level[..., : ceil_div(height, stride), : ceil_div(width, stride)]
+            for level, stride in zip(levels, STRIDES, strict=True)
+        ]
+
+    def use_cache(self, cache: FeatureCache) -> None:
+        """Only while the trunk does not learn."""
+        self._cache = cache
+        self._weights_hash = weights_hash(self)
+
+    def store(self, rgb: Tensor, thermal: Tensor) -> Path:
+        """The file in the cache with the features of two `[3, height, width]` images, computed if they are new."""
+        assert self._cache is not None
+
+        def compute(both: Tensor) -> Tensor:
+            return _packed(self._compute(both[:, :3], both[:, 3:]))
+
+        return self._cache.file_for(torch.cat([rgb, thermal]), compute, self._weights_hash)
+
+    def _compute(self, rgb: Tensor, thermal: Tensor) -> Levels:
+        """A black image is an absent one, and its partner stands in for it.
+
+        `thermal` may also be a batch of no images. That is how an exported graph is spared the second pass.
+        """
+        batch = rgb.shape[0]
+        images = torch.cat([rgb, thermal])
+        own = torch.arange(images.shape[0], device=images.device)
+        partner = torch.cat([own[-batch:], own[: thermal.shape[0]]])
+        is_present = images.amax((1, 2, 3)) > _NOT_BLACK
+        sources = torch.where(is_present, own, partner)
+        if runs_eagerly_on_cpu(images):
+            needed, sources = sources.unique(return_inverse=True)
+            images = images[needed].contiguous(memory_format=torch.channels_last)
+        stem = self.maxpool(self.conv1(images).relu())
+        each = self.layer2(self.layer1(stem))
+        features_8 = torch.maximum(each[sources[:batch]], each[sources[-batch:]])
+        features_16 = self.layer3(features_8)
+        return [features_8, features_16, self.layer4(features_16)]
+
+
+def _packed(levels: Levels) -> Tensor:
+    """All levels on the coarsest one's grid, so that one crop cuts them all alike."""
+    rows, columns = levels[-1].shape[2:]
+    parts = []
+    for level, stride in zip(levels, STRIDES, strict=True):
+        factor = STRIDES[-1] // stride
+        padding = (0, factor * columns - level.shape[3], 0, factor * rows - level.shape[2])
+        parts.append(functional.pixel_unshuffle(functional.pad(level, padding), factor))
+    return torch.cat(parts, dim=1)
+
+
+def _unpacked(packed: Tensor) -> Levels:
+    factors = [STRIDES[-1] // stride for stride in STRIDES]
+    widths = [channels * factor**2 for channels, factor in zip(CHANNELS, factors, strict=True)]
+    parts = packed.split(widths, dim=1)
+    return [functional.pixel_shuffle(part, factor) for part, factor in zip(parts, factors, strict=True)]
+
+
+def _load(trunk: Trunk, name: str, file: Path) -> None:
     try:
         stored = {key.removeprefix(_PREFIX): value for key, value in load_file(file).items()}
-        for path, layer in convolutions.items():
-            layer.weight, layer.bias = _folded(stored, path)
+        for path, layer in trunk.named_modules():
+            if isinstance(layer, nn.Conv2d):
+                layer.weight, layer.bias = _folded(stored, path)
     except (OSError, SafetensorError, KeyError) as error:
         raise HeatcountError(f"{file} does not hold the weights of {name}. Give its {_HUB_FILE}.") from error
     _fold_normalization(trunk.conv1)
-    return trunk
 
 
 def _downloaded(name: str) -> Path:
@@ -77,7 +166,7 @@ def _fold_normalization(first: nn.Conv2d) -> None:
 
 
 @torch.no_grad()
-def _keep_random_sums_small(trunk: ResNet) -> None:
+def _keep_random_sums_small(trunk: Trunk) -> None:
     """Without norms, each of sixteen random branches would multiply the features' size."""
     for block in trunk.modules():
         if isinstance(block, Bottleneck):

@@ -11,7 +11,7 @@ from heatcount.errors import invalid_fields
 from heatcount.inference.metadata import DEFAULT_MAX_SIDE, ChannelOrder, Channels, ModelMetadata, Preprocessing
 from heatcount.training.models.backbones import BackboneWeights
 from heatcount.training.models.blocks import ceil_div
-from heatcount.training.models.frozen import PATCH, is_features, is_freezable
+from heatcount.training.models.frozen import is_features, is_freezable
 from heatcount.training.models.network import Network, NetworkOptions
 from heatcount.training.models.registry import network_class
 from heatcount.training.plugins import plugin_record
@@ -80,8 +80,13 @@ class CountingModel(nn.Module):
 
     def prepare(self, rgb: Tensor, thermal: Tensor) -> tuple[Tensor, Tensor]:
         """Normalise, and pad right and below with the mean, which is what a convolution sees past any edge."""
+        if is_features(rgb):
+            return rgb.permute(0, 3, 1, 2), thermal.permute(0, 3, 1, 2)
         if self.network.frozen_backbone is not None:
-            return _prepare_for_frozen(rgb, self.normalize_rgb), _prepare_for_frozen(thermal, self.normalize_thermal)
+            # The backbone pads for itself, and knows an absent image by its zeros.
+            return self.normalize_rgb(rgb) * _shows_anything(rgb), self.normalize_thermal(thermal) * _shows_anything(
+                thermal
+            )
         if self.network.size_multiple == self.network.min_side == 1:
             return self.normalize_rgb(rgb), self.normalize_thermal(thermal)
         height, width = rgb.shape[1:3]
@@ -93,7 +98,7 @@ class CountingModel(nn.Module):
 
     def unpad(self, cells: Tensor, images: Tensor) -> Tensor:
         """Cut a map down to the cells that cover `images`, as they were before `prepare`."""
-        pixels_each = PATCH if is_features(images) else 1
+        pixels_each = self.network.feature_stride if is_features(images) else 1
         height, width = images.shape[1:3]
         rows = ceil_div(height * pixels_each, self.stride)
         columns = ceil_div(width * pixels_each, self.stride)
@@ -109,13 +114,6 @@ class CountingModel(nn.Module):
     def _padded(self, side: int) -> Any:
         multiple = self.network.size_multiple
         return multiple * torch.sym_max(ceil_div(side, multiple), self.network.min_side // multiple)
-
-
-def _prepare_for_frozen(batch: Tensor, normalize: Normalize) -> Tensor:
-    """The backbone pads for itself, and knows an absent image by its zeros."""
-    if is_features(batch):
-        return batch.permute(0, 3, 1, 2)
-    return normalize(batch) * _shows_anything(batch)
 
 
 def _shows_anything(images: Tensor) -> Tensor:

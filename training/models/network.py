@@ -1,13 +1,15 @@
 """What every architecture provides."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict
 from torch import Tensor, nn
 
 from heatcount.inference.metadata import Normalization
-from heatcount.training.models.frozen import FrozenBackbone
+from heatcount.training.data.feature_cache import FeatureCache
+from heatcount.training.models.frozen import PATCH, FrozenBackbone, is_present
 
 BENCHMARK_NORMALIZATION = Normalization(
     rgb_mean=(0.407, 0.389, 0.396),
@@ -47,6 +49,8 @@ class Network(nn.Module):
     """It loops over rows or columns, so that its exported graph fits one size only."""
     freezes_transformers: ClassVar[bool] = False
     """If it takes a plain vision transformer as its backbone, it trains only what follows that."""
+    feature_stride: int = PATCH
+    """The side of one cell of its cached features, in pixels."""
     takes_lone_images: ClassVar[bool] = False
     """It reads both kinds of image alike, and takes a batch of none as `thermal`."""
     normalization: Normalization = BENCHMARK_NORMALIZATION
@@ -59,6 +63,18 @@ class Network(nn.Module):
     def frozen_backbone(self) -> FrozenBackbone | None:
         """With one, inputs arrive unpadded or as its cached features, and the density may reach past the image."""
         return next((module for module in self.modules() if isinstance(module, FrozenBackbone)), None)
+
+    def use_feature_cache(self, cache: FeatureCache) -> None:
+        """From now on, compute each image's features only once, if its backbone can."""
+        if self.frozen_backbone:
+            self.frozen_backbone.cache = cache
+
+    def store_features(self, rgb: Tensor, thermal: Tensor) -> tuple[Path | None, Path | None]:
+        """Of a prepared batch of one: the cache's files that take the place of the two images. None is for zeros."""
+        backbone = self.frozen_backbone
+        assert backbone is not None
+        rgb_file, thermal_file = (backbone.store(image[0]) if is_present(image) else None for image in (rgb, thermal))
+        return rgb_file, thermal_file
 
     def backbone_parameters(self) -> Iterator[nn.Parameter]:
         """Those that learn at the setting `backbone_rate`, if the network has a default for that."""

@@ -174,7 +174,7 @@ def _score_run(run: RunFolder, row: str | None, scoring: Scoring) -> Results:
 def _datasets_to_score(run: RunFolder, settings: Settings, scoring: Scoring) -> list[Dataset]:
     if scoring.data:
         return [open_dataset(scoring.data)]
-    if moved := [source.path for source in settings.data if not source.path.is_dir()]:
+    if moved := [source.path for source in settings.data if not source.path.exists()]:
         raise HeatcountError(f"{run.path} trained on {moved[0]}, which is no longer there. Give --data DATA.")
     datasets = [dataset for dataset in map(open_dataset, settings.data) if scoring.split in dataset.splits]
     if not datasets:

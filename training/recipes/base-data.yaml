@@ -6,7 +6,7 @@ data:
   - {path: $HEATCOUNT_DATA/shanghai-a, repeat: 12}
   # From above.
   - {path: $HEATCOUNT_CORPUS/aerial, repeat: 8}
-  - {path: $HEATCOUNT_CORPUS/straight-down, point: 0.5, empty: nobody, repeat: 12}
+  - {path: $HEATCOUNT_CORPUS/straight-down, point: 0.5, repeat: 12}
   - {path: $HEATCOUNT_CORPUS/football, repeat: 7}
   # Close by.
   - {path: $HEATCOUNT_CORPUS/coco-people, repeat: 3}
@@ -14,15 +14,15 @@ data:
   - {path: $HEATCOUNT_DATA/penn-fudan, repeat: 4}
   - {path: $HEATCOUNT_DATA/coco, repeat: 3}
   # Nobody.
-  - {path: $HEATCOUNT_CORPUS/voc-nobody, empty: nobody}
-  - {path: $HEATCOUNT_CORPUS/houses, empty: nobody}
-  - {path: $HEATCOUNT_CORPUS/caliterra, empty: nobody, repeat: 10}
-  - {path: $HEATCOUNT_CORPUS/seneca, empty: nobody, repeat: 4}
+  - {path: $HEATCOUNT_CORPUS/voc-nobody}
+  - {path: $HEATCOUNT_CORPUS/houses}
+  - {path: $HEATCOUNT_CORPUS/caliterra, repeat: 10}
+  - {path: $HEATCOUNT_CORPUS/seneca, repeat: 4}
   # Thermal.
-  - {path: $HEATCOUNT_CORPUS/hit-uav, empty: nobody, repeat: 4}
-  - {path: $HEATCOUNT_CORPUS/asl-tid, empty: nobody}
-  - {path: $HEATCOUNT_CORPUS/avalanche, empty: nobody}
-  - {path: $HEATCOUNT_CORPUS/cheetahs, empty: nobody, repeat: 4}
+  - {path: $HEATCOUNT_CORPUS/hit-uav, repeat: 4}
+  - {path: $HEATCOUNT_CORPUS/asl-tid}
+  - {path: $HEATCOUNT_CORPUS/avalanche}
+  - {path: $HEATCOUNT_CORPUS/cheetahs, repeat: 4}
   # Pairs.
   - {path: $HEATCOUNT_DATA/msrs, repeat: 17}
   - {path: $HEATCOUNT_DATA/mfnet, repeat: 14}

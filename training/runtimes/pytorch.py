@@ -66,8 +66,8 @@ def exact_counter(
     if path.suffix.lower() != ".safetensors":
         return Counter(path)
     loaded = load_checkpoint(path, backbone_weights).to(device)
-    if backbone := loaded.network.frozen_backbone:
-        backbone.cache = cache
+    if cache:
+        loaded.network.use_feature_cache(cache)
     return Counter(TorchRuntime(loaded))
 
 

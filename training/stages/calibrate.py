@@ -12,7 +12,7 @@ from heatcount.imaging.pixels import ModalityChoice
 from heatcount.inference.counter import Counter
 from heatcount.inference.intervals import IntervalRule
 from heatcount.inference.runtimes.interface import RUN_MODEL_NAME
-from heatcount.scoring.evaluation import score_sample
+from heatcount.scoring.evaluation import count_and_score
 from heatcount.scoring.metrics import ImageScore
 from heatcount.training.augment.robust import DAYLIGHT
 from heatcount.training.checkpoint import find_checkpoint, load_checkpoint, save_checkpoint
@@ -59,7 +59,8 @@ def _scores_by_modality(counter: Counter, camera: DataSource) -> dict[ModalityCh
     scores = defaultdict(list)
     for sample in tracked(labeled, f"Counting {dataset.name}"):
         for modality in _modalities(sample):
-            scores[modality].append(score_sample(counter, sample, modality, "exact"))
+            score, _ = count_and_score(counter, sample, modality, "exact")
+            scores[modality].append(score)
     return scores
 
 

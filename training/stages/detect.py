@@ -63,7 +63,7 @@ class Detect(Stage):
         return sure
 
     def _frames(self, source: DataSource) -> Iterator[tuple[str, Pair]]:
-        if source.path.is_file():
+        if source.is_video:
             footage = Footage(source.path, source.camera(), source.lone)
             for number, pair in footage.frames(self.video_frames):
                 yield f"{footage.name}-{number:06}", pair

@@ -19,6 +19,7 @@ from heatcount.training.data.selection import Selection
 from heatcount.training.engine import replicas
 from heatcount.training.engine.assembly import feature_cache
 from heatcount.training.engine.run_folder import RunFolder
+from heatcount.training.lineage import Lesson, lessons_of
 from heatcount.training.methods.distill import DistillOptions
 from heatcount.training.models.blocks import ceil_div
 from heatcount.training.runtimes.pytorch import exact_counter, resolve_device
@@ -27,6 +28,8 @@ from heatcount.training.teachers.maps import TeacherMap, combine, load_maps, sav
 Train = Callable[[Selection, Settings, Path, bool], Mapping[str, Any]]
 
 _CELL = 8
+# In a run with limited `minutes`, its teachers together get this share of them again.
+TEACHERS_SHARE = 0.3
 
 
 @dataclass(frozen=True)
@@ -39,20 +42,25 @@ class Teaching:
     options: DistillOptions
     student_steps: int
 
-    def maps(self, steps: Steps, train: Train, resuming: bool) -> list[TeacherMap]:
-        """One for each image of the unlabelled stream. They are saved, so a resumed run needs no teacher."""
+    def maps(self, steps: Steps, train: Train, resuming: bool) -> tuple[list[TeacherMap], list[Lesson]]:
+        """One for each image of the unlabelled stream, and what the teachers had learnt from.
+
+        A resumed run has saved both, and needs no teacher.
+        """
+        lessons: list[Lesson] = []
         samples = steps.streams[1]
         distinct = list(dict.fromkeys(samples))
         if resuming and all(replicas.gather(self.folder.teacher_maps.exists())):
             maps = load_maps(self.folder.teacher_maps)
         else:
             teachers = self._open(self.settings.teacher or self._train_heads(train))
+            lessons = [lesson for teacher in teachers for lesson in lessons_of(teacher.metadata)]
             pairs = (steps.read_unlabeled(sample, keep=False) for sample in tracked(distinct, "Asking the teacher"))
             maps = [self._map(teachers, pair) for pair in pairs]
             if replicas.is_first():
                 save_maps(maps, self.folder.teacher_maps)
         by_sample = dict(zip(distinct, maps, strict=True))
-        return [by_sample[sample] for sample in samples]
+        return [by_sample[sample] for sample in samples], lessons
 
     def _map(self, teachers: list[Counter], pair: Pair | None) -> TeacherMap:
         if pair is None:
@@ -62,16 +70,19 @@ class Teaching:
         return combine(opinions, pair.size, self.options.whole_people, self.options.rounded_up_from)
 
     def _train_heads(self, train: Train) -> list[str]:
-        recipe = read_recipe("large")
+        recipe = read_recipe(self.options.teacher_recipe)
         shared = self.settings.model_dump(include={"data", "pretrained", "max_side", "precision", "device", "cache_mb"})
-        own = {
-            "arch_options": {"backbone": self.options.teacher_backbone},
-            "backbone_weights": self._backbone_weights(self.options.teacher_backbone),
+        own: dict[str, Any] = {
             "method": "supervised",
-            "views": self.settings.views,
+            "minutes": self.settings.minutes and TEACHERS_SHARE * self.settings.minutes / self.options.heads,
             "steps": self.options.teacher_steps or min(recipe["steps"], self.student_steps),
             "cache_dir": feature_cache(self.settings, self.folder).folder,
         }
+        if self.settings.views is not None:
+            own["views"] = self.settings.views
+        if "init" not in recipe:
+            own["arch_options"] = {"backbone": self.options.teacher_backbone}
+            own["backbone_weights"] = self._backbone_weights(self.options.teacher_backbone)
         models = []
         for head in range(self.options.heads):
             notify(f"Training teacher {head + 1} of {self.options.heads}.")

@@ -8,9 +8,8 @@ from PIL import Image
 
 from heatcount import Counter, HeatcountError, evaluate, open_dataset
 from heatcount.bundled import BUNDLED_CHECKPOINT, BUNDLED_ONNX, LARGE_CHECKPOINT
-from heatcount.imaging.decoding import read_image
 from heatcount.reporting.overlays import draw_overlay
-from tests.support import noise, rgbtcc_sample, voc_sample, write
+from tests.support import noise, read_image, rgbtcc_sample, voc_sample, write
 
 
 @pytest.fixture(scope="module")

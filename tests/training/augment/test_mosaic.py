@@ -1,0 +1,43 @@
+import cv2
+import numpy as np
+import pytest
+
+from heatcount.imaging.pair import Pair
+from heatcount.training.augment import mosaic
+from heatcount.training.augment.mosaic import MosaicAugmentation
+from heatcount.training.data.batches import Scene
+
+SIDE = 128
+
+
+def discs(width, height, radius):
+    """White discs on grey, whose size is their diameter."""
+    image = np.full((height, width, 3), 60, np.uint8)
+    points = np.array([(x, y) for x in range(30, width, 60) for y in range(30, height, 60)])
+    for point in points.tolist():
+        cv2.circle(image, point, radius, (255, 255, 255), -1)
+    return Scene(Pair(image, None), points + 0.5, np.full(len(points), 2.0 * radius))
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_points_and_sizes_follow_the_picture_through_every_pane(seed, monkeypatch):
+    monkeypatch.setattr(mosaic, "_visible_look", lambda image, rng: image)
+    monkeypatch.setattr(MosaicAugmentation, "_with_artifacts", lambda self, image, modality, rng: image)
+    augment = MosaicAugmentation(person_size=(10, 16), wide_chance=0, turn=0.5, invent_partner=0)
+    crop = augment(discs(120, 120, 12), SIDE, np.random.default_rng(seed), lambda: discs(240, 180, 8))
+
+    assert len(crop.points) > 4 and not crop.thermal.any()
+    assert ((crop.sizes >= 10) & (crop.sizes <= 16)).all()
+    columns, rows = crop.points.astype(int).T
+    assert (crop.rgb[rows, columns] > 200).all()
+    white_pixels = (crop.rgb[..., 0] > 157).sum()
+    assert white_pixels == pytest.approx((np.pi / 4 * crop.sizes**2).sum(), rel=0.35)
+
+
+def test_the_same_seed_gives_the_same_crop_with_every_artifact():
+    augment = MosaicAugmentation(overlays=1, invent_partner=0.5)
+    scene = discs(200, 150, 10)
+    for seed in range(20):
+        first, second = (augment(scene, SIDE, np.random.default_rng(seed), lambda: scene) for _ in range(2))
+        assert first.rgb.shape == (SIDE, SIDE, 3)
+        assert np.array_equal(first.rgb, second.rgb) and np.array_equal(first.thermal, second.thermal)

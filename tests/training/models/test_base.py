@@ -1,0 +1,57 @@
+"""`base`, with random weights."""
+
+import math
+
+import numpy as np
+import pytest
+import torch
+
+from heatcount.training.data.batches import Target
+from heatcount.training.data.feature_cache import FeatureCache
+from heatcount.training.losses.sized import size_error
+from heatcount.training.models.model import build_model
+from tests.support import noise
+
+
+@pytest.fixture
+def model():
+    torch.manual_seed(0)
+    return build_model("base").eval().requires_grad_(False)
+
+
+def image(seed):
+    return torch.from_numpy(noise(70, 45, seed=seed)[None])
+
+
+def test_a_picture_counts_alike_in_either_slot_in_both_and_beside_an_empty_batch(model):
+    picture = image(0)
+    black = torch.zeros_like(picture)
+    as_visible = model(picture, black)
+    for rgb, thermal in ((black, picture), (picture, picture), (picture, black[:0])):
+        assert torch.allclose(model(rgb, thermal), as_visible, rtol=1e-4)
+    assert not torch.allclose(model(picture, image(1)), as_visible, rtol=1e-3)
+
+
+def test_only_the_images_that_are_present_pass_the_first_stages(model):
+    passed = []
+    model.network.trunk.conv1.register_forward_hook(lambda _, inputs, __: passed.append(len(inputs[0])))
+    black = torch.zeros_like(image(0))
+    model(torch.cat([image(0), black, image(1)]), torch.cat([black, image(2), image(3)]))
+    assert passed == [4]
+
+
+def test_cached_features_give_the_same_map(model, tmp_path):
+    wanted = model(image(0), image(1))
+    model.network.use_feature_cache(FeatureCache(tmp_path))
+    assert torch.allclose(model(image(0), image(1)), wanted, rtol=0.02)
+    (stored,) = tmp_path.iterdir()
+    assert np.load(stored).shape == (2, 3, 16 * 512 + 4 * 1024 + 2048)
+
+
+def test_the_size_error_is_in_doublings_and_skips_people_without_a_box():
+    everyone_32 = torch.full((2, 1, 8, 8), 5.0)
+    points = torch.tensor([[10.0, 10.0], [30.0, 40.0], [50.0, 20.0]])
+    boxed = Target(points, torch.ones(3), 64, torch.tensor([64.0, 8.0, math.nan]))
+    unboxed = Target(points, torch.ones(3), 64)
+    # Errors of one and two doublings, over √2 people, in one crop of two.
+    assert size_error(everyone_32, [boxed, unboxed], 8).item() == pytest.approx(3 / math.sqrt(2) / 2)
