@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any
 
+from heatcount.adaptation.frames import CameraFrames
 from heatcount.adaptation.pipeline import adapt
-from heatcount.adaptation.site import Site
 from heatcount.data import open_dataset
 from heatcount.data.suggestion import suggest_samples
 from heatcount.inference.counter import Counter
@@ -21,4 +21,5 @@ def adapt_cell(settings: Settings, suggested: bool, minutes: float, out: Path) -
         labeled = suggest_samples([sample for sample in training if sample.labeled], len(labeled), Counter())
     chosen = {sample.id for sample in labeled}
     unlabeled = [sample.without_label() for sample in training if sample.id not in chosen]
-    return adapt(Site.of(source, labeled, unlabeled), out, minutes=minutes, seed=settings.seed, device=settings.device)
+    frames = CameraFrames.of(source, labeled, unlabeled)
+    return adapt(frames, out, minutes=minutes, seed=settings.seed, device=settings.device)

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from heatcount.adaptation.site import DEFAULT_MINUTES, Site
+from heatcount.adaptation.frames import DEFAULT_MINUTES, CameraFrames
 from heatcount.commands.options import JsonFlag, PersonClassOption, with_person_class
 from heatcount.console import notify, print_json, print_text
 from heatcount.errors import HeatcountError, needs_extra
@@ -31,7 +31,7 @@ def adapt(
     started = time.monotonic()
     if not 0 < minutes <= _MOST_MINUTES:
         raise HeatcountError(f"--minutes {minutes:g} is not above 0 and at most {_MOST_MINUTES}.")
-    frames = Site.open(with_person_class(site, person_class), unlabeled or ())
+    frames = CameraFrames.open(with_person_class(site, person_class), unlabeled or ())
     with needs_extra("train", "Adapting"):
         from heatcount.adaptation import pipeline
 

@@ -1,6 +1,6 @@
 """Dividing labelled frames for cross-validation, so that no frame is judged by a model that saw its neighbour."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -53,14 +53,18 @@ class CrossValidation:
     """Frames with the same number are linked by neighbours, and count as one piece of evidence."""
 
     @classmethod
-    def of(cls, frames: Sequence[LabeledFrame]) -> "CrossValidation":
+    def of(cls, frames: Sequence[LabeledFrame], never_judged: Container[Sample] = ()) -> "CrossValidation":
         """`frames` are in the order of time as far as it is known. Each fold holds out a run of them."""
+        if not frames:
+            return cls([], {})
         neighbours = np.eye(len(frames), dtype=bool)
         for first, second in combinations(range(len(frames)), 2):
             neighbours[first, second] = neighbours[second, first] = are_neighbours(frames[first], frames[second])
         scenes = connected_components(neighbours)[1]
         folds = []
-        for held_out in _parts(scenes):
+        judged = np.flatnonzero([frame.sample not in never_judged for frame in frames])
+        for part in _parts(scenes[judged]):
+            held_out = judged[part]
             training = np.flatnonzero(~neighbours[held_out].any(axis=0)).tolist()
             if any(len(frames[index].points) for index in training):
                 folds.append(Fold([frames[index] for index in training], [frames[index] for index in held_out]))

@@ -5,7 +5,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from heatcount.adaptation.site import Site
+from heatcount.adaptation.budget import AdaptationProgress
+from heatcount.adaptation.frames import CameraFrames
 from heatcount.data.source import DataSource
 from heatcount.errors import needs_extra
 
@@ -13,17 +14,24 @@ _PERCENT = 100
 
 
 def adapt_for_server(
-    report: Callable[[int, int, str, float | None], None], site: dict[str, Any], out: str, model: str, minutes: float
+    report: Callable[[int, int, str, float | None], None],
+    site: dict[str, Any],
+    out: str,
+    model: str,
+    minutes: float,
+    model_name: str | None = None,
 ) -> dict[str, Any]:
     """`site` is a `DataSource` as JSON. `report` takes the percent done, 100, the activity and the seconds left."""
     started = time.monotonic()
     report(0, _PERCENT, "Reading the frames", 60 * minutes)
-    frames = Site.open(DataSource.model_validate(site))
+    frames = CameraFrames.open(DataSource.model_validate(site))
     with needs_extra("train", "Adapting"):
         from heatcount.adaptation import pipeline
 
-    def on_progress(progress: pipeline.AdaptationProgress) -> None:
+    def on_progress(progress: AdaptationProgress) -> None:
         done = progress.seconds / (progress.seconds + progress.seconds_left)
         report(min(int(_PERCENT * done), _PERCENT - 1), _PERCENT, progress.activity, progress.seconds_left)
 
-    return pipeline.adapt(frames, Path(out), model, minutes, started=started, on_progress=on_progress)
+    return pipeline.adapt(
+        frames, Path(out), model, minutes, started=started, on_progress=on_progress, model_name=model_name
+    )

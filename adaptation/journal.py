@@ -1,6 +1,7 @@
 """The folder of an adaptation: its clock, and what it has decided so far, so that it can be resumed."""
 
 import json
+import shutil
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -10,8 +11,9 @@ from typing import Any
 from heatcount.errors import HeatcountError
 from heatcount.files import check_format_version, read_text, write_json
 from heatcount.training.engine.run_folder import RunFolder
+from heatcount.work import Work
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class Journal:
@@ -25,7 +27,7 @@ class Journal:
         self._record: dict[str, Any] = {}
 
     @contextmanager
-    def opened(self, inputs: dict[str, Any]) -> Iterator[None]:
+    def opened(self, inputs: Work) -> Iterator[None]:
         """Begin, or go on where an adaptation of the same `inputs` stopped. Anything else here is left alone."""
         folder = self.path.parent
         with RunFolder(folder).claimed():
@@ -34,7 +36,7 @@ class Journal:
             elif taken := [path for path in (self.model, self.checkpoint, self.work) if path.exists()]:
                 raise HeatcountError(f"{taken[0]} exists, and would be overwritten. Choose another --out.")
             else:
-                self._record = {"format_version": FORMAT_VERSION, "inputs": inputs, "seconds": 0}
+                self._begin(inputs)
             yield
 
     @property
@@ -49,20 +51,29 @@ class Journal:
             self._write()
         return self._record[name]
 
+    def discard_model(self) -> None:
+        self.model.unlink(missing_ok=True)
+        self.checkpoint.unlink(missing_ok=True)
+
+    def _begin(self, inputs: Work) -> None:
+        self._record = {"format_version": FORMAT_VERSION, "inputs": inputs.settings, "seconds": 0}
+
     def _write(self) -> None:
         self._record["seconds"] = self.seconds
         write_json(self.path, self._record)
 
-    def _read(self, inputs: dict[str, Any]) -> None:
+    def _read(self, inputs: Work) -> None:
         try:
             self._record = json.loads(read_text(self.path))
-            check_format_version(self._record["format_version"], FORMAT_VERSION, self.path)
-            changed = [name for name, value in inputs.items() if self._record["inputs"][name] != value]
-            self._started -= self._record["seconds"]
-        except (ValueError, KeyError, TypeError) as error:
+            version = self._record["format_version"]
+            check_format_version(version, FORMAT_VERSION, self.path)
+            inputs.check_same(self._record["inputs"], self.path.parent, "Choose another --out.")
+            spent = float(self._record["seconds"])
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise HeatcountError(f"{self.path} is damaged. Choose another --out.") from error
-        if changed:
-            raise HeatcountError(
-                f"{self.path.parent} holds an adaptation that differs in its {' and '.join(changed)}. "
-                "Choose another --out."
-            )
+        if version == 1 and "result" not in self._record:
+            # Its unfinished runs followed other recipes. They hold nothing that the labels cannot give again.
+            shutil.rmtree(self.work, ignore_errors=True)
+            self._begin(inputs)
+        else:
+            self._started -= spent

@@ -1,61 +1,57 @@
-"""Adapting: teach and distil on each fold, judge, and only then train on every label and export."""
+"""Adapting: train a trial on each fold, judge, and only then train on every label, export and check the file."""
 
 import hashlib
 import shutil
 import time
 from collections.abc import Callable
-from dataclasses import asdict
-from functools import partial
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from heatcount.adaptation import plan as planning
+from heatcount.adaptation.budget import AdaptationProgress, Budget
 from heatcount.adaptation.folds import CrossValidation, Fold, LabeledFrame
+from heatcount.adaptation.frames import DEFAULT_MINUTES, CameraFrames
 from heatcount.adaptation.handover import export_adapted
 from heatcount.adaptation.journal import Journal
-from heatcount.adaptation.plan import Plan, Speeds
-from heatcount.adaptation.site import DEFAULT_MINUTES, Site
+from heatcount.adaptation.start import StartingModel
+from heatcount.adaptation.trainer import CameraTrainer
 from heatcount.adaptation.verdict import JudgedFrame, Judgement
 from heatcount.console import notify
 from heatcount.data import Sample
 from heatcount.data.sample import readable_pairs
 from heatcount.errors import HeatcountError
-from heatcount.files import read_bytes, write_bytes
+from heatcount.files import file_sha256, read_bytes, write_bytes
 from heatcount.imaging.near_duplicates import thumbnail
 from heatcount.imaging.pair import Pair
 from heatcount.inference.intervals import IntervalRule
 from heatcount.inference.runtimes import ModelSource, find_model
 from heatcount.reporting.overlays import draw_points, picture_file
-from heatcount.scoring.evaluation import count_and_score
+from heatcount.scoring.evaluation import count_and_score, evaluate
 from heatcount.scoring.metrics import ImageScore
 from heatcount.training.averaging import averaged
-from heatcount.training.checkpoint import find_checkpoint, load_checkpoint, save_checkpoint
-from heatcount.training.config.settings import Settings, merge, read_recipe, validate_settings
+from heatcount.training.checkpoint import save_checkpoint
 from heatcount.training.data.selection import Selection
-from heatcount.training.engine.loop import train_on
-from heatcount.training.engine.results import Watcher
-from heatcount.training.runtimes.pytorch import exact_counter, fastest_precision, resolve_device
+from heatcount.training.engine.results import TrainingProgress, Watcher
+from heatcount.training.runtimes.pytorch import exact_counter, resolve_device
+from heatcount.work import Work
 
 # The same for both models, so that their pictures can be compared.
 _OVERLAY_PEAK = 0.3
 _PICTURE_SIDE = 960
-# Of decoded images and features in memory, for each training run. It keeps the whole adaptation under 4 GB.
-_CACHE_MB = 700
-
-
-class AdaptationProgress(NamedTuple):
-    """Given about once a second while a model trains, and at each stage."""
-
-    activity: str
-    seconds: float
-    """Spent so far."""
-    seconds_left: float
+# Of the recipe's steps. The last run starts from the trials' mean, and takes them all.
+_TRIAL_SHARE = 0.5
+# A run with less than this share of its steps was short of time.
+_ENOUGH_STEPS = 0.2
+_UNVERIFIED = (
+    "Not verified: without labels, the model learnt to count these frames as the default model does. "
+    "To check it, label ten frames and compare the two."
+)
 
 
 def adapt(
-    site: Site,
+    frames: CameraFrames,
     out: Path,
     model: ModelSource | None = None,
     minutes: float = DEFAULT_MINUTES,
@@ -63,15 +59,18 @@ def adapt(
     device: str = "auto",
     started: float | None = None,
     on_progress: Callable[[AdaptationProgress], None] | None = None,
+    model_name: str | None = None,
 ) -> dict[str, Any]:
-    """Adapt `model` to `site` in the folder `out`, or go on with that, and return the command's JSON.
+    """Adapt `model` to `frames` in the folder `out`, or go on with that, and return the command's JSON.
 
     `started` is the `time.monotonic()` from which the minutes count, if that was before this call.
+    `model_name` is what messages call the model, if not by its file.
     """
     journal = Journal(out, started or time.monotonic())
-    adaptation = Adaptation(site, journal, model, 60 * minutes, seed, resolve_device(device))
-    adaptation.on_progress = on_progress
-    with journal.opened(adaptation.inputs()):
+    asked_for = StartingModel.open(model, frames, model_name)
+    trainer = CameraTrainer(frames, asked_for.fair_for(frames), journal.work.resolve(), seed, resolve_device(device))
+    adaptation = Adaptation(trainer, journal, 60 * minutes, on_progress)
+    with journal.opened(adaptation.inputs(asked_for)):
         result = journal.once("result", adaptation.run)
         shutil.rmtree(journal.work, ignore_errors=True)
     if not result["adapted"]:
@@ -85,79 +84,117 @@ class Adaptation:
     """Each stage's result goes through the journal, so a resumed one repeats none."""
 
     def __init__(
-        self, site: Site, journal: Journal, model: ModelSource | None, seconds: float, seed: int, device: str
+        self,
+        trainer: CameraTrainer,
+        journal: Journal,
+        seconds: float,
+        on_progress: Callable[[AdaptationProgress], None] | None,
     ) -> None:
-        self.site = site
+        self.trainer = trainer
+        self.frames = trainer.frames
+        self.start = trainer.start
         self.journal = journal
-        self.seconds = seconds
-        self.seed = seed
-        self.device = device
-        self.on_progress: Callable[[AdaptationProgress], None] | None = None
-        self._activity = ""
-        self._expected_end = seconds
+        self.on_progress = on_progress
         self._reported = 0.0
-        self.precision = fastest_precision(device)
-        self.served_start = find_model(model)
-        self.start = find_checkpoint(model).resolve()
-        self.frames = [_labeled_frame(sample) for sample in site.labeled]
-        self.validation = CrossValidation.of(self.frames)
-        if not self.validation.folds:
+        self.labeled = [_labeled_frame(sample) for sample in self.frames.labeled]
+        self.is_fair = len(self.start.seen) < len(self.labeled)
+        self.validation = CrossValidation.of(self.labeled, never_judged=self.start.seen if self.is_fair else ())
+        self.last_stage = len(self.validation.folds)
+        self.budget = Budget(seconds, [_TRIAL_SHARE] * self.last_stage + [1], lambda: journal.seconds)
+        self._check_possible()
+
+    def _check_possible(self) -> None:
+        path = self.frames.source.path
+        if self.labeled and not self.validation.folds:
             raise HeatcountError(
-                f"The labelled frames with people in {site.source.path} are nearly the same picture, so none can "
+                f"The labelled frames with people in {path} are nearly the same picture, so none can "
                 "judge what another taught. Label frames from other moments: `heatcount suggest` chooses them."
             )
+        if not self.labeled and self.trainer.tunes_head:
+            raise HeatcountError(
+                f"None of the frames in {path} has a label file; test frames are never used. Run `heatcount suggest` "
+                'to choose ten, and beside each 7.jpg save its heads as 7_GT.json: {"points": [[x, y], ...]}.'
+            )
 
-    def inputs(self) -> dict[str, Any]:
+    def inputs(self, asked_for: StartingModel) -> Work:
         """What a resumed adaptation must share with the one that began."""
         labels = hashlib.sha256()
-        for frame in self.frames:
+        for frame in self.labeled:
             labels.update(read_bytes(frame.sample.frame_path) + frame.points.tobytes())
-        unlabeled = [sample.id for sample in self.site.unlabeled] + [video.name for video in self.site.videos]
-        return {
-            "labels": labels.hexdigest(),
-            "unlabelled frames": hashlib.sha256(repr(unlabeled).encode()).hexdigest(),
-            "starting model": hashlib.sha256(read_bytes(self.start)).hexdigest(),
-            "seed": self.seed,
-        }
+        unlabeled = [sample.id for sample in self.frames.unlabeled] + [video.name for video in self.frames.videos]
+        return Work(
+            {
+                "labels": labels.hexdigest(),
+                "unlabelled frames": hashlib.sha256(repr(unlabeled).encode()).hexdigest(),
+                "starting model": file_sha256(asked_for.checkpoint),
+                "seed": self.trainer.seed,
+            }
+        )
 
     def run(self) -> dict[str, Any]:
-        # This is the first to need the backbone. Without that, nothing is written.
-        self.speeds = Speeds(**self.journal.once("speeds", self._measure_speeds))
-        self.precision = self.journal.once("precision", lambda: self.precision)
-        self.plan = Plan(**self.journal.once("plan", self._make_plan))
-        unlabeled = self.site.unlabeled_frames(self.plan.unlabeled, self.journal.work / "frames")
+        # This is the first to need a backbone. Without that, nothing is written.
+        self.plan = dict(self.journal.once("plan", lambda: self.trainer.plan(self.budget)))
+        most_unlabeled = self.plan.pop("unlabeled")
+        unlabeled = self.frames.unlabeled_frames(most_unlabeled, self.journal.work / "frames")
         self.thumbnails = {sample: thumbnail(pair) for sample, pair in readable_pairs(unlabeled)}
-        notify(f"Adapting on {len(self.frames)} labelled and {len(self.thumbnails)} unlabelled frames.")
+        self.shares_of_steps: list[float] = []
+        notify(f"Adapting {self.start.name} on {len(self.labeled)} labelled and {len(self.thumbnails)} other frames.")
+        result = self._with_labels() if self.labeled else self._without_labels()
+        short_of_time = min(self.shares_of_steps) < _ENOUGH_STEPS
+        if short_of_time:
+            result["message"] += " The time was too short for most of the training, so allow more minutes."
+        if self.labeled:
+            result["message"] += f" The starting model was {self.start.name}."
+        return result | {
+            "labeled": len(self.labeled),
+            "unlabeled": len(self.thumbnails),
+            "starting_model": self.start.name,
+            "start_saw": len(self.start.seen),
+            "short_of_time": short_of_time,
+            "seconds": self.journal.seconds,
+        }
 
-        judged = [frame for number, fold in enumerate(self.validation.folds, 1) for frame in self._judge(number, fold)]
-        judgement = Judgement(judged)
-        result = {
+    def _without_labels(self) -> dict[str, Any]:
+        exported = self._finish(self.start.checkpoint, interval=self.start.metadata.interval)
+        unjudged: dict[str, Any] = {"before": None, "after": None, "game": None, "judged": 0, "frames": []}
+        return unjudged | exported | {"verdict": "unclear", "adapted": True, "message": _UNVERIFIED}
+
+    def _with_labels(self) -> dict[str, Any]:
+        judged = [frame for stage, fold in enumerate(self.validation.folds) for frame in self._judge(stage, fold)]
+        judgement = Judgement(judged, self.is_fair)
+        exported: dict[str, Any] = {}
+        if judgement.improved:
+            # The trials began as one model, so their mean is a good one, and their training is not wasted.
+            mean = self.journal.work / "mean.safetensors"
+            save_checkpoint(averaged([self._folder(stage) for stage in range(self.last_stage)]), mean)
+            exported = self._finish(mean, IntervalRule.estimated([frame.after for frame in judged]))
+            counter = exact_counter(self.journal.model, self.trainer.device)
+            judgement = replace(judgement, delivered=evaluate(counter, [frame.sample for frame in judged]).game[0])
+        if judgement.export_failed:
+            self.journal.discard_model()
+            exported = {}
+        return exported | {
             "before": judgement.before[0],
             "after": judgement.after[0],
+            "delivered": judgement.delivered,
             "verdict": judgement.verdict,
             "adapted": judgement.improved,
             "message": judgement.message(),
             "game": {"before": judgement.before, "after": judgement.after},
-            "labeled": len(self.frames),
-            "unlabeled": len(self.thumbnails),
             "judged": len(judged),
-            "frames": [_describe_frame(frame, self.site.labeled.index(frame.sample)) for frame in judged],
+            "frames": [_describe_frame(frame, self.frames.labeled.index(frame.sample)) for frame in judged],
         }
-        if judgement.improved:
-            result |= self._finish(IntervalRule.estimated([frame.after for frame in judged]))
-        return result | {"seconds": self.journal.seconds}
 
-    def _judge(self, number: int, fold: Fold) -> list[JudgedFrame]:
+    def _judge(self, stage: int, fold: Fold) -> list[JudgedFrame]:
         held_out = [frame.sample for frame in fold.held_out]
+        activity = f"Trial {stage + 1} of {self.last_stage}, without {len(held_out)} of the labelled frames"
+        labeled = [frame.sample for frame in fold.training]
+        trial = self._train(stage, activity, labeled, fold.unlabeled(self.thumbnails), self.start.checkpoint)
 
-        def train_and_score() -> list[list[dict[str, Any]]]:
-            folds = len(self.validation.folds)
-            self._announce(f"Trial {number} of {folds}, without {len(held_out)} of the labelled frames", number - 1)
-            labeled = [frame.sample for frame in fold.training]
-            student = self._teach(number - 1, labeled, fold.unlabeled(self.thumbnails), self.start)
-            return [self._score(self.served_start, held_out, "before"), self._score(student, held_out, "after")]
+        def score_both() -> list[list[dict[str, Any]]]:
+            return [self._score(self.start.served, held_out, "before"), self._score(trial, held_out, "after")]
 
-        before, after = self.journal.once(f"scores of trial {number}", train_and_score)
+        before, after = self.journal.once(f"scores of trial {stage + 1}", score_both)
         return [
             JudgedFrame(sample, self.validation.scenes[sample], ImageScore(**old), ImageScore(**new))
             for sample, old, new in zip(held_out, before, after, strict=True)
@@ -165,114 +202,52 @@ class Adaptation:
 
     def _score(self, model: Path, samples: list[Sample], moment: str) -> list[dict[str, Any]]:
         """A picture of each is kept, for the trial's model is not."""
-        counter = exact_counter(model, self.device)
+        counter = exact_counter(model, self.trainer.device)
         scores = []
         for sample in samples:
             score, result = count_and_score(counter, sample, "both", "exact")
             picture = draw_points(Pair(result.overlay(peak=_OVERLAY_PEAK), None), sample.points())
-            path = self.journal.path.parent / _picture_name(self.site.labeled.index(sample), moment)
+            path = self.journal.path.parent / _picture_name(self.frames.labeled.index(sample), moment)
             write_bytes(path, picture_file(Pair(picture, None).fitted(_PICTURE_SIDE).frame, ".jpg"))
             scores.append(asdict(score))
         return scores
 
-    def _finish(self, interval: IntervalRule | None) -> dict[str, Any]:
-        """The folds' students began as one model, so their mean is a good one, and their training is not wasted."""
-        folds = len(self.validation.folds)
-        self._announce("Training on every labelled frame", folds)
-        mean = self.journal.work / "mean.safetensors"
-        save_checkpoint(averaged([self._folder(stage, "student") for stage in range(folds)]), mean)
-        student = self._teach(folds, self.site.labeled, list(self.thumbnails), mean)
-        self._announce("Exporting", folds + 1)
-        return export_adapted(student, interval, self.site.labeled, list(self.thumbnails), self.journal)
+    def _finish(self, init: Path, interval: IntervalRule | None) -> dict[str, Any]:
+        unlabeled = list(self.thumbnails)
+        final = self._train(self.last_stage, "Training on every frame", self.frames.labeled, unlabeled, init)
+        self._announce("Exporting", self.last_stage + 1)
+        return export_adapted(final, interval, self.frames.labeled, unlabeled, self.journal)
 
-    def _teach(self, stage: int, labeled: list[Sample], unlabeled: list[Sample], start: Path) -> Path:
-        """Train a teacher, then a student from `start`. Stages count from 0: each fold, then the final one."""
-        name = self.site.source.path.resolve().name
-        teacher = self._settings("adapt-teacher", steps=self.plan.teacher_steps, views=self.plan.views)
-        teacher_folder, student_folder = self._folder(stage, "teacher"), self._folder(stage, "student")
-        train = partial(train_on, resume=True, reviewed=False, watcher=Watcher(lambda _: self._report()))
-        train(Selection.of(name, labeled, []), teacher, teacher_folder)
-        steps = self.journal.once(f"steps of stage {stage + 1}", lambda: self._student_steps(stage))
-        rate = planning.learning_rate_for(steps, read_recipe("adapt-student")["learning_rate"])
-        student = self._settings(
-            "adapt-student", steps=steps, learning_rate=rate, init=str(start), teacher=str(teacher_folder)
-        )
-        summary = train(Selection.of(name, labeled, unlabeled), student, student_folder)
-        return Path(summary["model"])
+    def _train(self, stage: int, activity: str, labeled: list[Sample], unlabeled: list[Sample], init: Path) -> Path:
+        """Stages count from 0: each trial, then the last run."""
+        steps = round(self.trainer.recipe["steps"] * (_TRIAL_SHARE if stage < self.last_stage else 1))
 
-    def _folder(self, stage: int, role: str) -> Path:
-        return self.journal.work.resolve() / f"{role}-{stage + 1}"
+        def report(progress: TrainingProgress) -> None:
+            if self.journal.seconds >= self._reported + 1:
+                self._report(activity, self.budget.seconds_left(stage, progress.step / progress.total))
 
-    def _settings(self, recipe: str, **own: Any) -> Settings:
-        shared = {
-            "data": self.site.source.model_dump(),
-            "seed": self.seed,
-            "device": self.device,
-            "precision": self.precision,
-            "cache_mb": _CACHE_MB,
-            "cache_dir": self.journal.work / "features",
-        }
-        return validate_settings(merge(read_recipe(recipe), shared | own))
+        def train() -> int:
+            self._announce(activity, stage)
+            selection = Selection.of(self.frames.name, labeled, [] if self.trainer.tunes_head else unlabeled)
+            own = self.plan | {"steps": steps}
+            minutes = self.budget.minutes_for(stage)
+            return self.trainer.train(selection, init, self._folder(stage), own, minutes, Watcher(report))["steps"]
 
-    def _measure_speeds(self) -> dict[str, float]:
-        teacher_settings, student_settings = self._settings("adapt-teacher"), self._settings("adapt-student")
-        teacher = load_checkpoint(teacher_settings.init).to(self.device)
-        student = load_checkpoint(self.start).to(self.device)
-        pair = self.site.labeled[0].read().fitted(student.metadata.preprocessing.max_side)
-        crops = student_settings.batch_size * (1 + student_settings.method_options["taught_ratio"])
-        speeds = Speeds(
-            planning.time_features(teacher, pair, self.precision),
-            planning.time_step(teacher, teacher_settings, teacher_settings.batch_size),
-            planning.time_step(student, student_settings, crops),
-        )
-        return asdict(speeds)
+        self.shares_of_steps.append(self.journal.once(f"steps of stage {stage + 1}", train) / steps)
+        return self._folder(stage)
 
-    def _make_plan(self) -> dict[str, int]:
-        unlabeled = planning.MOST_UNLABELED if self.site.videos else len(self.site.unlabeled)
-        recipes = self._settings("adapt-teacher"), self._settings("adapt-student")
-        seconds = self.seconds - self.journal.seconds
-        plan = planning.make_plan(
-            seconds, self.speeds, *recipes, len(self.frames), unlabeled, len(self.validation.folds)
-        )
-        return asdict(plan)
+    def _folder(self, stage: int) -> Path:
+        return self.trainer.work / f"run-{stage + 1}"
 
-    def _student_steps(self, stage: int) -> int:
-        planned = self.plan.final_steps
-        most = self._settings("adapt-student").steps
-        assert most
-        if stage < len(self.validation.folds):
-            planned = self.plan.fold_steps
-            most = planning.fold_steps(most)
-        training = self._student_seconds(stage)
-        other_work = self._seconds_needed(stage) - training
-        return planning.steps_that_fit(planned, most, training, self.seconds - self.journal.seconds - other_work)
+    def _announce(self, activity: str, stage: int) -> None:
+        seconds_left = self.budget.seconds_left(stage)
+        notify(f"{activity}. About {seconds_left / 60:.1f} minutes are left in all.")
+        self._report(activity, seconds_left)
 
-    def _student_seconds(self, stage: int) -> float:
-        """Of every student from this stage on."""
-        folds = len(self.validation.folds)
-        steps = (folds - stage) * self.plan.fold_steps + self.plan.final_steps if stage <= folds else 0
-        return steps * self.speeds.student_step
-
-    def _seconds_needed(self, stage: int) -> float:
-        """From the beginning of this stage to the end."""
-        teachers = len(self.validation.folds) + 1 - stage
-        seconds = teachers * planning.teacher_seconds(self.plan, self.speeds, len(self.frames))
-        if stage == 0:
-            seconds += planning.feature_seconds(self.plan, self.speeds, len(self.frames))
-        return seconds + self._student_seconds(stage) + planning.export_seconds(self.speeds)
-
-    def _announce(self, work: str, stage: int) -> None:
-        notify(f"{work}. About {self._seconds_needed(stage) / 60:.1f} minutes are left in all.")
-        self._activity = work
-        self._expected_end = self.journal.seconds + self._seconds_needed(stage)
-        self._reported = 0.0
-        self._report()
-
-    def _report(self) -> None:
-        seconds = self.journal.seconds
-        if self.on_progress and seconds >= self._reported + 1:
-            self._reported = seconds
-            self.on_progress(AdaptationProgress(self._activity, seconds, max(1, self._expected_end - seconds)))
+    def _report(self, activity: str, seconds_left: float) -> None:
+        self._reported = self.journal.seconds
+        if self.on_progress:
+            self.on_progress(AdaptationProgress(activity, self._reported, seconds_left))
 
 
 def _picture_name(number: int, moment: str) -> str:

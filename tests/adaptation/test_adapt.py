@@ -8,24 +8,27 @@ import numpy as np
 import pytest
 
 from heatcount import Counter
-from heatcount.adaptation import pipeline
-from heatcount.adaptation.site import Site
+from heatcount.adaptation import trainer
+from heatcount.adaptation.frames import CameraFrames
 from heatcount.bundled import BUNDLED_ONNX
 from heatcount.data import open_dataset
 from heatcount.data.synthetic import synthetic_scene
 from heatcount.scoring.evaluation import evaluate
 from heatcount.training.config.settings import merge, read_recipe
+from heatcount.training.teachers import teaching
 from tests.support import record, write, write_image
 
 SHORT = {
     "adapt-teacher": {"steps": 20, "crop": 96, "views": 1},
     "adapt-student": {"steps": 40, "crop": 96},
+    "adapt-head": {"steps": 40, "crop": 96, "views": 2, "learning_rate": 1e-3},
 }
 
 
 def shorten(monkeypatch, **student):
     changes = SHORT | {"adapt-student": SHORT["adapt-student"] | student}
-    monkeypatch.setattr(pipeline, "read_recipe", lambda name: merge(read_recipe(name), changes[name]))
+    for module in (trainer, teaching):
+        monkeypatch.setattr(module, "read_recipe", lambda name: merge(read_recipe(name), changes[name]))
 
 
 def scene(seed):
@@ -54,19 +57,19 @@ def test_it_survives_a_stop_and_hands_over_a_better_int8_model(cli, tmp_path, mo
     video = record(tmp_path / "clip.avi", [scene(seed).rgb for seed in range(50, 54)], 5)
     command = ["adapt", site, "--unlabeled", video, "--out", tmp_path / "out"]
 
-    trained, train_on = [], pipeline.train_on
+    trained, train_on = [], trainer.train_on
 
     def stop_once(selection, settings, folder, **options):
         trained.append(folder.name)
-        if trained == ["teacher-1", "student-1", "teacher-2", "student-2"]:
+        if trained == ["run-1", "run-2"]:
             raise KeyboardInterrupt
         return train_on(selection, settings, folder, **options)
 
-    monkeypatch.setattr(pipeline, "train_on", stop_once)
+    monkeypatch.setattr(trainer, "train_on", stop_once)
     stopped = cli.run(*command)
     assert stopped.code != 0 and "left out 99" in stopped.err and "minutes are left" in stopped.err
     result = cli.json(*command)
-    assert trained.count("student-1") == 1
+    assert trained.count("run-1") == 1
     assert (result["model"], result["verdict"]) == (str(tmp_path / "out/model.onnx"), "better")
     assert (result["labeled"], result["judged"], result["unlabeled"]) == (9, 9, 3 + 4)
     served = Counter(runtime="onnxruntime")
@@ -80,11 +83,47 @@ def test_it_survives_a_stop_and_hands_over_a_better_int8_model(cli, tmp_path, mo
 
     assert cli.json(*command) == result
     write(site / "0_GT.json", '{"points": [[5, 5]]}')
-    assert "differs in its labels" in cli.error(*command)
+    assert "another labels" in cli.error(*command)
+
+
+@pytest.mark.slow
+def test_adapting_again_is_judged_only_on_frames_that_the_start_never_saw(cli, tmp_path, monkeypatch):
+    shorten(monkeypatch)
+    site = camera(tmp_path / "site", labeled=6)
+    first = cli.json("adapt", site, "--out", tmp_path / "first")
+    assert first["adapted"] and first["delivered"] < first["before"]
+    again = ["adapt", site, "--model", tmp_path / "first/model.safetensors", "--out"]
+
+    repeated = cli.json(*again, tmp_path / "second")
+    assert (repeated["starting_model"], repeated["start_saw"], repeated["judged"]) == ("bundled", 0, 6)
+    assert repeated["before"] == pytest.approx(first["before"])
+
+    camera(site, labeled=3, first=6)
+    extended = cli.json(*again, tmp_path / "third")
+    assert (extended["starting_model"], extended["start_saw"]) == ("model.safetensors", 6)
+    assert [frame["id"] for frame in extended["frames"]] == ["6", "7", "8"]
+
+
+@pytest.mark.slow
+def test_too_little_time_is_named(cli, tmp_path):
+    result = cli.json("adapt", camera(tmp_path / "site", labeled=3), "--minutes", 0.01, "--out", tmp_path / "out")
+    assert result["short_of_time"] and "allow more minutes" in result["message"]
+    assert result["adapted"] == (tmp_path / "out/model.onnx").exists()
+    assert not result["adapted"] or result["delivered"] < result["before"]
+
+
+@pytest.mark.slow
+def test_lite_adapts_without_labels_and_says_that_nothing_is_verified(cli, tmp_path, monkeypatch):
+    shorten(monkeypatch)
+    site = camera(tmp_path / "site", labeled=0, unlabeled=6)
+    result = cli.json("adapt", site, "--model", "lite", "--out", tmp_path / "out")
+    assert (result["verdict"], result["adapted"], result["judged"], result["unlabeled"]) == ("unclear", True, 0, 6)
+    assert "Not verified" in result["message"]
+    assert Counter(result["model"]).metadata.training["teacher"] == ["bundled"]
 
 
 def test_it_never_hands_over_a_worse_model(cli, tmp_path, monkeypatch):
-    shorten(monkeypatch, steps=6, optimizer="adamw", learning_rate=0.01)
+    shorten(monkeypatch, steps=12, optimizer="adamw", learning_rate=0.01)
     result = cli.json("adapt", camera(tmp_path / "site", labeled=6), "--out", tmp_path / "out")
     assert (result["verdict"], result["model"]) == ("worse", str(BUNDLED_ONNX))
     assert result["after"] > result["before"]
@@ -105,7 +144,6 @@ def test_a_benchmark_row_adapts_on_suggested_frames(cli, synthetic, tmp_path, mo
 @pytest.mark.parametrize(
     ("labels", "message"),
     [
-        ([], "None of the frames"),
         ([[[9, 9]]], "Only one frame"),
         ([[], []], "Every labelled frame in"),
         ([[[9, 9]], [[256, 9]]], "1_GT.json has a point at (256, 9), outside the frame of 128×96"),
@@ -125,7 +163,7 @@ def test_labels_that_cannot_teach_get_one_message_and_nothing_is_written(cli, tm
 def test_one_stray_point_among_many_is_reported_and_not_refused(tmp_path, capsys):
     site = camera(tmp_path, labeled=8)
     write(site / "0_GT.json", '{"points": [[9, 9], [150, 110]]}')
-    assert len(Site.open(site).labeled) == 8
+    assert len(CameraFrames.open(site).labeled) == 8
     assert "0_GT.json has a point at (150, 110)" in capsys.readouterr().err
 
 

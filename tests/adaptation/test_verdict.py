@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -17,21 +18,29 @@ def judged(before, after, scenes=None):
     return Judgement(frames)
 
 
-# Gains of 1, 2 and 3 have a standard error of 0.577. The tables give 1.886 for two degrees of freedom at 90%,
-# so a mean gain must pass 1.089.
 @pytest.mark.parametrize(
     ("after", "verdict", "improved"),
     [
-        ([4.9, 3.9, 2.9], "better", True),
-        ([4.92, 3.92, 2.92], "unclear", True),
-        ([5, 5, 5], "unclear", False),
-        ([5.08, 6.08, 7.08], "unclear", False),
-        ([5.1, 6.1, 7.1], "worse", False),
+        ([4, 3, 2, 4, 3], "better", True),
+        ([1, 8, 2, 7, 5], "unclear", True),
+        ([5, 5, 5, 5, 5], "unclear", False),
+        ([6, 7, 8, 6, 7], "worse", False),
     ],
 )
-def test_the_verdict_is_a_paired_t_test(after, verdict, improved):
-    judgement = judged([5, 5, 5], after)
+def test_only_a_change_beyond_chance_gets_a_verdict(after, verdict, improved):
+    judgement = judged([5] * 5, after)
     assert (judgement.verdict, judgement.improved) == (verdict, improved)
+
+
+def test_a_file_that_is_worse_than_the_start_is_not_handed_over_whatever_the_trials_said():
+    judgement = replace(judged([5] * 5, [3] * 5), delivered=5.5)
+    assert (judgement.verdict, judgement.improved) == ("unclear", False)
+    assert judgement.message().startswith("Keep the starting model: the finished one is 5.5 people off")
+
+
+def test_frames_that_the_start_learnt_from_prove_nothing():
+    judgement = replace(judged([5] * 5, [3] * 5), is_fair=False)
+    assert judgement.verdict == "unclear" and "had learnt from those frames" in judgement.message()
 
 
 def test_many_frames_of_two_scenes_prove_nothing():

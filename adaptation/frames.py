@@ -26,28 +26,34 @@ _MOST_STRAYS = 0.05
 
 
 @dataclass(frozen=True)
-class Site:
+class CameraFrames:
+    """Any of the three lists may be empty."""
+
     source: DataSource
     labeled: list[Sample]
     """In the order of their names, which is usually the order in time."""
     unlabeled: list[Sample]
     videos: list[Footage]
 
+    @property
+    def name(self) -> str:
+        return self.source.path.resolve().name
+
     @classmethod
-    def open(cls, source: Source, more_unlabeled: Sequence[Source] = ()) -> "Site":
+    def open(cls, source: Source, more_unlabeled: Sequence[Source] = ()) -> "CameraFrames":
         dataset = open_dataset(source)
         frames = dataset.own_frames()
         labeled = [sample for sample in frames if sample.labeled]
         dataset.check_labels(labeled)
         for warning in dataset.warnings(frames):
             notify(f"Warning: {warning.message}")
-        site = cls.of(dataset.source, labeled, [sample for sample in frames if not sample.labeled])
+        camera_frames = cls.of(dataset.source, labeled, [sample for sample in frames if not sample.labeled])
         for extra in more_unlabeled:
-            site._add(DataSource.parse(extra))
-        return site
+            camera_frames._add(DataSource.parse(extra))
+        return camera_frames
 
     @classmethod
-    def of(cls, source: DataSource, labeled: list[Sample], unlabeled: list[Sample]) -> "Site":
+    def of(cls, source: DataSource, labeled: list[Sample], unlabeled: list[Sample]) -> "CameraFrames":
         _check_labels(labeled, source.path)
         return cls(source, sorted(labeled, key=lambda sample: natural_order(sample.id)), list(unlabeled), [])
 
@@ -59,13 +65,13 @@ class Site:
         return spread(frames, most)
 
     def _add(self, source: DataSource) -> None:
-        """It is the same camera, so what is known of the site holds for it too."""
+        """It is the same camera, so what is known of the first frames holds for it too."""
         lone: Modality | None = source.lone
         if lone is None and len({(sample.rgb is None, sample.thermal is None) for sample in self.labeled}) == 1:
             first = self.labeled[0]
             lone = "thermal" if first.rgb is None else "rgb" if first.thermal is None else None
         camera = source.camera().over(self.source.camera())
-        if source.path.is_file():
+        if source.is_video:
             self.videos.append(Footage(source.path, camera, lone))
             notify(f"Reading {self.videos[-1].describe()}.")
             return
@@ -90,10 +96,7 @@ def _extract(video: Footage, most: int, folder: Path) -> list[Sample]:
 
 def _check_labels(labeled: list[Sample], path: Path) -> None:
     if not labeled:
-        raise HeatcountError(
-            f"None of the frames in {path} has a label file; test frames are never used. Run `heatcount suggest` "
-            'to choose ten, and beside each 7.jpg save its heads as 7_GT.json: {"points": [[x, y], ...]}.'
-        )
+        return
     if len(labeled) == 1:
         raise HeatcountError(
             f"Only one frame in {path} is labelled, so none would be left to judge the result by. "
