@@ -25,13 +25,8 @@ ImageSource = str | os.PathLike[str] | bytes | bytearray | memoryview | np.ndarr
 _CLEARLY_BETTER = 0.05
 
 
-def read_image(source: ImageSource, modality: Modality) -> Image:
-    """Return `[height, width, 3]` uint8 in RGB order, upright according to EXIF."""
-    return decode_image(source, modality).image
-
-
 def decode_image(source: ImageSource, modality: Modality, thermal_range: ValueRange | None = None) -> Decoded:
-    """As `read_image`, with how it was read. `thermal_range` fixes the raw values that become black and white."""
+    """The upright image, with how it was read. `thermal_range` fixes the raw values that become black and white."""
     name = f"The {modality} image"
     try:
         if isinstance(source, np.ndarray):

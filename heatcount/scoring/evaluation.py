@@ -162,11 +162,6 @@ def _found_in(examples: list[str]) -> str:
     return f"In {len(examples)} images, such as {examples[0]}"
 
 
-def score_sample(counter: Counter, sample: Sample, modality: ModalityChoice, protocol: Protocol) -> ImageScore:
-    """Count one labelled sample."""
-    return count_and_score(counter, sample, modality, protocol)[0]
-
-
 def count_and_score(
     counter: Counter, sample: Sample, modality: ModalityChoice, protocol: Protocol
 ) -> tuple[ImageScore, CountResult]:
