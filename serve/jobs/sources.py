@@ -43,9 +43,17 @@ def upload_source(options: str, path: Path) -> DataSource:
     return source
 
 
+def open_upload(options: str, path: Path) -> Dataset:
+    """The data set at `path`. It is refused if labels have lost their images with a zip or with its names."""
+    dataset = open_dataset(upload_source(options, path))
+    if dataset.orphan_labels and (notes := upload_notes(path)):
+        raise HeatcountError(" ".join([f"The label {dataset.orphan_labels[0]} has no image.", *notes]))
+    return dataset
+
+
 def open_split(request: JobRequest, path: Path) -> tuple[Dataset, str, list[Sample]]:
     """The data set, the name of the split to score, and its samples."""
-    dataset = open_dataset(upload_source(request.options, path))
+    dataset = open_upload(request.options, path)
     split = request.split or dataset.default_test_split()
     with blaming("split"):
         return dataset, split, dataset.split(split)

@@ -1,6 +1,7 @@
 """What one request may cost, who may ask, and a proxy's prefix. benchmarks/refusals.py has the times."""
 
 import io
+import json
 import re
 import socket
 import zipfile
@@ -12,7 +13,7 @@ import pytest
 
 from heatcount.imaging.pixels import encode_image
 from tests.live_support import behind_nginx, until
-from tests.support import COMMAND, TINY_MODEL, assert_problem, finished, noise, serving
+from tests.support import COMMAND, TINY_MODEL, assert_problem, finished, noise, polygons, serving
 
 INFER = "/v2/models/default/infer"
 JSON = {"content-type": "application/json"}
@@ -100,6 +101,27 @@ def test_names_in_a_windows_code_page_or_with_a_newline_keep_their_labels(server
     assert "cannot be known" in note
 
 
+def test_labels_that_spell_out_a_name_which_cannot_be_known_are_not_dropped(server):
+    images = [{"id": id, "file_name": name, "width": 64, "height": 48} for id, name in enumerate(["a.jpg", "정문.jpg"])]
+    people = [{"id": id, "image_id": id, "category_id": 1, "bbox": [5, 5, 9, 9]} for id in range(2)]
+    coco = json.dumps({"images": images, "annotations": people, "categories": [{"id": 1, "name": "person"}]})
+    image = encode_image(noise(), ".jpg")
+    content = archive({"annotations.json": coco, "images/a.jpg": image, "images/AAAA.jpg": image})
+    answer = server.post("/v1/evaluations", files={"dataset": content.replace(b"AAAA.", "정문.".encode("cp949"))})
+    assert "cannot be known" in assert_problem(answer, 422, "dataset")
+
+
+def test_tangled_regions_and_long_names_are_refused(server, files):
+    zigzag = [[step / 4, step % 2 * 90] for step in range(400)] + [[100, 96], [0, 96]]
+    tangled = polygons(a=zigzag, b=[corner[::-1] for corner in zigzag])
+    for feature in tangled["features"]:
+        feature["properties"]["ignore"] = True
+    answer = server.post("/v1/count", files=files, data={"regions": json.dumps(tangled)})
+    assert "too tangled" in assert_problem(answer, 422, "regions")
+    answer = server.put("/v1/cameras/gate/layout", json={"regions": polygons(**{"x" * 70_000: zigzag}), "alerts": []})
+    assert "limit of 200 characters" in assert_problem(answer, 422, "regions")
+
+
 def test_one_bad_zip_keeps_the_rest(server):
     set_id = server.post("/v1/sets", json={"name": "gate"}).json()["id"]
     good = ("files", ("good.zip", archive(labelled("1"))))
@@ -118,14 +140,13 @@ def test_without_a_key_no_route_answers_to_an_unknown_name(server):
 
 
 def test_the_docs_nginx_block_serves_the_api_under_a_prefix(server, tmp_path):
-    with behind_nginx(server, tmp_path) as base:
-        with httpx.Client(base_url=base, trust_env=False, timeout=60) as proxied:
-            addresses = re.findall(r"""(?:href=|src=|url: )["']([^"']+)""", proxied.get("docs").text)
-            assert len(addresses) == 4
-            for address in addresses:
-                assert proxied.get(urljoin(base, address)).status_code == 200, address
-            assert urljoin(base + "docs.json", proxied.get("docs.json").json()["servers"][0]["url"]) == base
-            job = proxied.post("v1/evaluations", files={"dataset": archive(labelled("1"))})
-            assert proxied.get(urljoin(base, job.headers["location"])).json()["id"] == job.json()["id"]
-            with proxied.stream("GET", "v1/events") as events:
-                assert next(events.iter_lines()) == "event: state"
+    with behind_nginx(server, tmp_path) as base, httpx.Client(base_url=base, trust_env=False, timeout=60) as proxied:
+        addresses = re.findall(r"""(?:href=|src=|url: )["']([^"']+)""", proxied.get("docs").text)
+        assert len(addresses) == 4
+        for address in addresses:
+            assert proxied.get(urljoin(base, address)).status_code == 200, address
+        assert urljoin(base + "docs.json", proxied.get("docs.json").json()["servers"][0]["url"]) == base
+        job = proxied.post("v1/evaluations", files={"dataset": archive(labelled("1"))})
+        assert proxied.get(urljoin(base, job.headers["location"])).json()["id"] == job.json()["id"]
+        with proxied.stream("GET", "v1/events") as events:
+            assert next(events.iter_lines()) == "event: state"

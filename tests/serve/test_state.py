@@ -4,6 +4,7 @@ import json
 import resource
 import shutil
 import sqlite3
+import sys
 import time
 from contextlib import closing
 
@@ -127,6 +128,25 @@ def test_damage_to_a_spare_model_or_while_it_runs_is_named_and_counting_goes_on(
         download = client.get("/v1/models/night/file")
         assert download.content == TINY_MODEL.read_bytes() and "night.onnx" in download.headers["content-disposition"]
         assert_problem(client.get("/v1/models/spare/file"), 404, "model")
+
+
+AHEAD = "import time; now = time.time; time.time = lambda: now() + 10**8; from heatcount.cli import main; main()"
+
+
+def test_a_start_with_the_clock_three_years_ahead_deletes_nothing(folder):
+    def rows(file, sql):
+        with closing(sqlite3.connect(folder / "state" / file)) as database:
+            return set(database.execute(sql))
+
+    with closing(sqlite3.connect(folder / "state/jobs.sqlite", isolation_level=None)) as database:
+        database.execute("UPDATE jobs SET status = 'cancelled', finished = created")
+    history = rows("live/cameras.sqlite", "SELECT * FROM buckets")
+    with serving([sys.executable, "-c", AHEAD, *SERVE], folder / "log", cwd=folder) as client:
+        # Both are written just after the old ones have been thinned.
+        until(lambda: client.get("/v1/cameras/gate/history").json()["points"])
+        until(lambda: rows("jobs.sqlite", f"SELECT * FROM running_hours WHERE start > {time.time() + DAY}"))
+        assert len(client.get("/v1/jobs").json()["jobs"]) == 1
+    assert history < rows("live/cameras.sqlite", "SELECT * FROM buckets")
 
 
 def test_an_old_sqlite_is_refused_at_the_start(folder, cli, monkeypatch):
