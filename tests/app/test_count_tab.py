@@ -1,9 +1,7 @@
 """A result belongs to its inputs, and nothing needs a terminal."""
 
 import json
-import re
 import shutil
-from functools import partial
 
 import cv2
 import numpy as np
@@ -13,8 +11,7 @@ from playwright.sync_api import expect
 from heatcount import Counter
 from heatcount.imaging.alignment import Alignment
 from heatcount.imaging.radiometric import read_radiometric
-from tests.app.browsing import click_on_canvas, download, download_file, expect_loaded, open_settings, upload
-from tests.live_support import until
+from tests.app.browsing import click_on_canvas, download, download_file, expect_loaded, holding, open_settings, upload
 from tests.support import read_image, write, write_image
 
 
@@ -56,26 +53,12 @@ def test_the_last_example_clicked_is_counted_without_another_cameras_alignment(d
 def test_a_click_is_answered_while_an_earlier_answer_is_still_on_its_way(demo, pair_files):
     upload(demo, "thermal-file", pair_files[1])
     expect(demo.locator("#thermal-preview img")).to_be_visible()
-    held = []
-
-    def hold_the_count(route):
-        answer = route.fetch()
-        if "hc-count" in answer.text():
-            held.append(partial(route.fulfill, response=answer))
-        else:
-            route.fulfill(response=answer)
-
-    demo.route(re.compile(r"/gradio_api/(run/|queue/data)"), hold_the_count)
-    demo.locator("#count").click()
-    # The browser calls the route's handler only while the test talks to it.
-    until(lambda: demo.title() and held)
-    with demo.expect_request_finished(lambda request: request.method == "POST"):
+    with holding(demo, "**/gradio_api/run/*", "hc-count") as wait_until_held:
+        demo.locator("#count").click()
+        wait_until_held()
         demo.locator("#draw").click()
-    (let_the_count_through,) = held
-    let_the_count_through()
+        expect(demo.get_by_role("dialog", name="Draw regions")).to_be_visible()
     expect(demo.locator(".hc-count")).to_contain_text("people")
-    expect(demo.get_by_role("dialog", name="Draw regions")).to_be_visible()
-    demo.unroute_all(behavior="ignoreErrors")
 
 
 def test_an_expired_view_or_download_says_so(demo, server, pair_files):
@@ -98,7 +81,7 @@ def test_a_region_is_drawn_named_and_counted_as_the_command_line_counts_it(demo,
     expect(demo.locator(".hc-canvas")).to_have_css("aspect-ratio", "128 / 96")
     click_on_canvas(demo, (0.3, 0.1), (0.7, 0.1), (0.3, 0.9), (0.7, 0.9), (0.3, 0.1))
     demo.get_by_role("button", name="Use these regions").click()
-    expect(demo.locator("dialog .hc-error")).to_contain_text("not a simple polygon")
+    expect(demo.locator("dialog .hc-error")).to_contain_text("The outline of 'region 1' crosses itself")
     demo.get_by_role("button", name="Remove", exact=True).click()
     click_on_canvas(demo, (0.3, 0.1), (0.7, 0.1), (0.7, 0.9), (0.3, 0.9), (0.3, 0.1))
     demo.get_by_label("Name", exact=True).fill("北門")

@@ -12,7 +12,7 @@ from playwright.sync_api import expect
 
 from heatcount import Counter
 from heatcount.app.workspace import Workspace
-from tests.app.browsing import download, upload
+from tests.app.browsing import download, expect_fit_for_everyone, open_demo, upload
 from tests.support import COMMAND, polygons, read_image, serving, write, write_image, zipped
 
 MARKUP = "<img src=x onerror=document.title=1>"
@@ -46,7 +46,15 @@ def test_an_example_counts_at_a_click_on_a_phone(demo):
     assert float(demo.locator(".hc-count strong").inner_text()) == pytest.approx(24, abs=5)
     expect(demo.locator("#overlay img")).to_be_visible()
     expect(demo.locator(".hc-count")).to_be_in_viewport()
-    assert demo.evaluate("document.documentElement.scrollWidth") <= 390
+    expect_fit_for_everyone(demo)
+
+
+@pytest.mark.slow
+def test_the_dark_page_is_as_easy_to_read(page, server):
+    page.emulate_media(color_scheme="dark")
+    open_demo(page, server.base_url).get_by_text("Synthetic: day, 24 people").click()
+    expect(page.locator("#overlay img")).to_be_visible()
+    expect_fit_for_everyone(page)
 
 
 def test_errors_are_sentences(demo, tmp_path):

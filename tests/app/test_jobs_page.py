@@ -5,12 +5,25 @@ import os
 import shutil
 
 import pytest
+from PIL import Image
 from playwright.sync_api import expect
 
 from heatcount.imaging.alignment import Alignment
-from tests.app.browsing import DEMO, TINY_MODEL, download, expect_loaded, open_demo, open_settings, upload
+from tests.app.browsing import (
+    DEMO,
+    TINY_MODEL,
+    asked,
+    download,
+    expect_fit_for_everyone,
+    expect_loaded,
+    open_demo,
+    open_settings,
+    partly_labelled,
+    press,
+    upload,
+)
 from tests.live_support import until
-from tests.support import serving, wait_for, write, zipped
+from tests.support import serving, wait_for, write, write_image, zipped
 
 
 def many_pairs(pair_files, folder, copies, labeled=True):
@@ -93,6 +106,65 @@ def test_a_long_batch_holds_up_no_other_and_is_cancelled_after_a_reload(demo, se
     demo.goto(address)
     demo.get_by_role("button", name="Cancel").click()
     expect(demo.locator("#batch-report")).to_contain_text("It was cancelled")
+    done = server.get(f"/v1/jobs/{address.partition('job=')[2]}").json()["progress"]["done"]
+    assert len(list(csv.DictReader(download(demo, "counts.csv").splitlines()))) == done > 0
+
+
+@pytest.mark.slow
+def test_a_batch_of_drone_photos_has_the_command_lines_csv_and_no_total(demo, server, cli, tmp_path):
+    exif = Image.Exif()
+    exif.get_ifd(0x8769).update({36867: "2024:05:06 07:08:09"})
+    exif.get_ifd(0x8825).update({1: "N", 2: (60, 0, 0), 3: "E", 4: (10, 0, 0)})
+    photos = [write_image(tmp_path / f"flight/DJI_000{number}.jpg", exif=exif) for number in (1, 2)]
+    cli.ok("count", tmp_path / "flight", "--model", "bundled", "--csv", tmp_path / "wanted.csv")
+    demo.set_viewport_size({"width": 360, "height": 800})
+    demo.get_by_role("tab", name="Batch").click()
+    press(demo, "Count all")
+    expect(demo.locator("#jobs")).to_contain_text("There is no image to count.")
+    upload(demo, "batch-files", *photos, write(tmp_path / "cut.zip", zipped(tmp_path / "flight")[:200]))
+    expect(demo.locator("#jobs")).not_to_contain_text("There is no image to count.")
+    with demo.expect_navigation():
+        press(demo, "Count all")
+    report = demo.locator("#batch-report")
+    expect(report).to_contain_text("Counted 2 of 2 scenes.")
+    expect(report).to_contain_text("the sum is no total")
+    expect(report.locator(".hc-faults")).to_contain_text("cut.zip")
+
+    def rows(text):
+        return [row | {"model": ""} for row in csv.DictReader(text.splitlines())]
+
+    got = rows(download(demo, "counts.csv"))
+    assert got == rows((tmp_path / "wanted.csv").read_text(encoding="utf-8-sig"))
+    assert float(got[0]["latitude"]) == 60
+    expect_fit_for_everyone(demo)
+
+    job = f"/v1/jobs/{demo.url.partition('job=')[2]}"
+    with asked(demo, accept=False):
+        press(demo, "Delete this job")
+    assert server.get(job).status_code == 200
+    with asked(demo, accept=True), demo.expect_navigation():
+        press(demo, "Delete this job")
+    assert server.get(job).status_code == 404
+
+
+@pytest.mark.slow
+def test_an_evaluation_asks_about_frames_without_marks(demo, tmp_path):
+    demo.set_viewport_size({"width": 360, "height": 800})
+    demo.get_by_role("tab", name="Evaluate").click()
+    upload(demo, "dataset-file", partly_labelled(tmp_path / "export"))
+    demo.get_by_label("Data set options").fill("foo")
+    demo.locator("#evaluate").click()
+    expect(demo.locator("#jobs").get_by_role("alert")).to_contain_text("options cannot be used: foo")
+    demo.get_by_label("Data set options").clear()
+    demo.locator("#evaluate").click()
+    report = demo.locator("#evaluation-report")
+    expect(report).to_contain_text("whether anyone labelled them. Which is it?")
+    press(demo, "They are not labelled")
+    expect(report).to_contain_text("1 image with 1.0 people on average")
+    demo.go_back()
+    press(demo, "Nobody is in them")
+    expect(report).to_contain_text("3 images with 0.3 people on average")
+    expect_fit_for_everyone(demo)
 
 
 @pytest.mark.slow

@@ -7,8 +7,15 @@ import pytest
 from playwright.sync_api import expect
 
 from heatcount.data import open_dataset
-from tests.app.browsing import expect_loaded
-from tests.support import COMMAND, serving, write_image
+from tests.app.browsing import (
+    asked,
+    download_file,
+    expect_fit_for_everyone,
+    expect_loaded,
+    partly_labelled,
+    press,
+)
+from tests.support import COMMAND, TINY_MODEL, noise, serving, write, write_image, zipped
 
 
 def collect(page, server, paths):
@@ -109,7 +116,9 @@ def test_a_finger_adds_a_person_on_a_phone(empty_frame, browser, server):
         expect(phone.locator("#frame-status")).to_contain_text("0 people")
         phone.locator(".hc-canvas").tap()
         expect_saved(phone, server, [[64, 48]])
-        assert phone.evaluate("document.documentElement.scrollWidth") <= 390
+        expect_fit_for_everyone(phone)
+        phone.emulate_media(color_scheme="dark")
+        expect_fit_for_everyone(phone)
 
 
 def test_a_window_with_nothing_to_lose_takes_another_windows_change(empty_frame, server):
@@ -133,6 +142,137 @@ def test_a_window_that_missed_a_change_is_asked_which_to_keep(empty_frame, serve
     assert server.get(address).json()["points"] == [[1, 1]]
     page.get_by_role("button", name="Keep mine").click()
     expect_saved(page, server, [[64, 48]])
+
+
+@pytest.fixture
+def three_frames(page, server, tmp_path):
+    """The page, open on the first of three frames in which the model finds nobody. Also their addresses."""
+    walls = [np.full((96, 128), level, np.uint8) for level in (60, 120, 180)]
+    collect(page, server, [write_image(tmp_path / f"wall{n}_T.png", wall) for n, wall in enumerate(walls)])
+    page.get_by_label("Show all frames").check()
+    page.get_by_role("button", name="wall0").click()
+    expect(page.locator(".hc-canvas")).to_be_focused()
+    set_address = frame_address(page).partition("/frames")[0]
+    return [f"{set_address}/frames/{frame['id']}" for frame in server.get(set_address).json()["items"]]
+
+
+def expect_frame(page, text):
+    expect(page.locator("#frame-status")).to_have_text(text)
+    expect(page.locator(".loading")).to_have_count(0)
+
+
+@pytest.mark.slow
+def test_undo_reaches_across_frames_and_no_frame_is_confirmed_unseen(three_frames, page, server):
+    click_at(page, (32, 24), (96, 48))
+    page.keyboard.down("Enter")
+    expect_frame(page, "wall1: 0 people, not confirmed")
+    for _ in range(5):
+        page.keyboard.down("Enter")
+    page.keyboard.up("Enter")
+    page.keyboard.press("[")
+    expect_frame(page, "wall0: 2 people, confirmed")
+    assert [server.get(frame).json()["confirmed"] for frame in three_frames] == [True, False, False]
+
+    with asked(page, accept=False):
+        page.keyboard.press("n")
+    expect_frame(page, "wall0: 2 people, confirmed")
+    with asked(page, accept=True):
+        page.keyboard.press("n")
+    expect_frame(page, "wall1: 0 people, not confirmed")
+    page.keyboard.press("z")
+    expect_frame(page, "wall0: 2 people, confirmed")
+    page.keyboard.press("z")
+    expect_frame(page, "wall0: 2 people, not confirmed")
+    expect_saved(page, server, [[32, 24], [96, 48]])
+
+    # What another window has done since is not undone.
+    page.keyboard.press("]")
+    expect_frame(page, "wall1: 0 people, not confirmed")
+    revision = server.get(three_frames[0]).json()["revision"]
+    server.put(three_frames[0], json={"points": [[1, 1]], "confirmed": True, "revision": revision}).raise_for_status()
+    page.keyboard.press("z")
+    expect(page.get_by_role("alert")).to_contain_text("cannot be undone")
+    expect_frame(page, "wall0: 1 person, confirmed")
+
+    with asked(page, accept=True):
+        press(page, "Delete this frame")
+    expect(page.locator("#labelled")).to_contain_text("0 of 2 frames")
+    expect_frame(page, "wall1: 0 people, not confirmed")
+    assert server.get(three_frames[0]).status_code == 404
+
+
+@pytest.mark.slow
+def test_an_unsaved_change_moves_nothing_and_does_not_outlive_its_set(empty_frame, server, tmp_path):
+    page = empty_frame
+    address = frame_address(page)
+    page.route(f"**{address}", lambda route: route.abort())
+    on_screen(page, (64, 48))
+    top = page.locator(".hc-canvas").bounding_box()["y"]
+    click_at(page, (64, 48))
+    expect(page.get_by_role("alert")).to_contain_text("Your last change is not saved")
+    assert page.locator(".hc-canvas").bounding_box()["y"] == pytest.approx(top, abs=1)
+
+    server.delete(address.partition("/frames")[0]).raise_for_status()
+    expect(page.get_by_role("alert")).to_have_text("This set has been deleted, with its labels.")
+    page.get_by_label("Its name").fill(" ")
+    page.locator("#frames").set_input_files(write_image(tmp_path / "next_T.png"))
+    expect(page.get_by_role("alert")).to_have_text("Give the set a name.")
+    page.get_by_label("Its name").fill("next")
+    expect(page.get_by_role("alert")).to_have_count(0)
+    page.locator("#frames").set_input_files(tmp_path / "next_T.png")
+    expect(page.locator("#frame-status")).to_contain_text("next:")
+
+
+@pytest.mark.slow
+def test_an_upload_keeps_its_good_files_and_asks_before_it_replaces_work(empty_frame, server, clips, tmp_path):
+    page = empty_frame
+    click_at(page, (64, 48))
+    expect_saved(page, server, [[64, 48]])
+    files = [
+        tmp_path / "wall_T.png",
+        write(tmp_path / "wall_GT.json", '{"points": [[10, 10], [20, 20]]}'),
+        write_image(tmp_path / "good_T.png", noise(seed=5)),
+        write(tmp_path / "good_GT.json", '{"points": [[1'),
+        write(tmp_path / "empty.jpg", ""),
+        write(tmp_path / "cut.mp4", clips["thermal"].read_bytes()[:500]),
+        write(tmp_path / "cut.zip", zipped(tmp_path)[:100]),
+    ]
+    page.locator("#frames").set_input_files(files)
+    collecting = page.locator("#collecting")
+    expect(collecting).to_contain_text("labels were not used for 1 frame that had been worked on here: wall.")
+    expect(collecting).to_contain_text("Added 1 frame,")
+    named = [text.split()[0].rstrip(":") for text in collecting.locator(".hc-warning").all_inner_texts()[1:]]
+    assert sorted(named) == ["cut.mp4", "cut.zip", "empty.jpg", "good_GT.json"]
+    expect_saved(page, server, [[64, 48]])
+    press(page, "Use the uploaded labels")
+    expect_frame(page, "wall: 2 people, confirmed")
+
+    page.locator("#frames").set_input_files(partly_labelled(tmp_path / "export"))
+    expect(collecting).to_contain_text("2 of 3 images have no marks")
+    assert "::" not in collecting.inner_text()
+    press(page, "They are not labelled")
+    expect(page.locator("#labelled")).to_contain_text("2 of 5 frames")
+
+
+@pytest.mark.slow
+def test_a_cancelled_adaptation_leaves_the_comparison_and_a_model_downloads(empty_frame, server):
+    page = empty_frame
+    message = "Too close to tell: 3.0 people off, and was 3.4. The time was too short. Then run `heatcount suggest`."
+    result = {"message": message, "verdict": "unclear", "start": "gate-1", "adapted": False, "frames": []}
+
+    def with_two_adaptations(route):
+        (collection,) = route.fetch().json()["jobs"]
+        done = collection | {"id": "1", "kind": "adaptation", "result": result}
+        route.fulfill(json={"jobs": [done | {"id": "2", "status": "cancelled", "result": None}, done, collection]})
+
+    page.route("**/v1/sets/*/jobs", with_two_adaptations)
+    expect(page.locator("#adapting")).to_have_text("It was cancelled.")
+    expect(page.locator("#verdict")).to_have_text("Too close to tell: 3.0 people off, and was 3.4.")
+    expect(page.locator("#comparison .hc-warning")).to_have_text("The time was too short.")
+    expect(page.locator("#comparison")).to_contain_text("started from “gate-1”")
+    page.unroute_all(behavior="wait")
+    link = page.locator("[data-model=tiny]").get_by_role("link", name="Download")
+    assert download_file(page, link).read_bytes() == TINY_MODEL.read_bytes()
 
 
 @pytest.mark.slow

@@ -29,6 +29,24 @@ def test_cancelling_ends_the_child_and_the_server_never_loads_torch(server, synt
 
 
 @pytest.mark.slow
+def test_deleting_a_set_ends_its_adaptation_and_removes_its_pictures(server, synthetic):
+    set_id = server.post("/v1/sets", json={"name": "gate"}).json()["id"]
+    files = {"files": ("gate.zip", zipped(synthetic / "train"))}
+    finished(server, server.post("/v1/collections", data={"set": set_id}, files=files).json())
+    job = server.post("/v1/adaptations", data={"set": set_id}).json()
+    process = psutil.Process(server.process.pid)
+    wait_for(process.children, server.process)
+    jobs = server.get(f"/v1/sets/{set_id}/jobs").json()["jobs"]
+    assert [each["kind"] for each in jobs] == ["adaptation", "collection"]
+    work = server.log.parent / "state/work" / job["id"]
+    assert list(work.rglob("*.png"))
+
+    server.delete(f"/v1/sets/{set_id}").raise_for_status()
+    assert [server.get(f"/v1/jobs/{each['id']}").status_code for each in jobs] == [404, 404]
+    wait_for(lambda: not process.children() and not work.exists(), server.process)
+
+
+@pytest.mark.slow
 def test_it_goes_on_after_the_server_is_killed(synthetic, tmp_path):
     with serving([*COMMAND, "serve"], tmp_path / "log") as client:
         job = submit(client, synthetic / "train", minutes=3, name="mine").json()

@@ -7,6 +7,9 @@ import numpy as np
 import pytest
 
 from heatcount.data import open_dataset
+from heatcount.errors import HeatcountError
+from heatcount.imaging.pair import Pair
+from heatcount.serve.teaching.frame_sets import FrameSets
 from tests.support import assert_problem, finished, noise, record, zipped
 
 
@@ -68,6 +71,18 @@ def test_a_change_from_an_older_reading_is_refused(server, images):
     assert "another window" in assert_problem(server.put(frame, json=first | {"points": []}), 409, "revision")
     assert_problem(server.put(frame, json=first | {"points": [[129, 2]], "revision": 1}), 422, "points")
     assert server.get(frame).json()["points"] == [[1, 2]]
+
+
+@pytest.mark.parametrize("content", [b"", b"words" * 1000])
+def test_an_emptied_or_damaged_database_is_named_and_no_picture_goes(tmp_path, content):
+    sets = FrameSets(tmp_path, most_mb=1)
+    sets.add_frame(sets.create("gate").id, "1", "all", Pair(noise(), None), np.empty((0, 2)), confirmed=True)
+    sets.close()
+    (tmp_path / "sets.sqlite").write_bytes(content)
+    with pytest.raises(HeatcountError, match=r"sets\.sqlite"):
+        FrameSets(tmp_path, most_mb=1)
+    assert len(list(tmp_path.rglob("*.png"))) == 1
+    assert (tmp_path / "sets.sqlite").read_bytes() == content
 
 
 def test_unconfirmed_frames_cannot_adapt_and_a_deleted_set_leaves_nothing(server, images):
