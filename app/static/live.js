@@ -107,7 +107,8 @@ function summary(camera) {
   if (camera.count === null) return [`Since ${clock(camera.time)}. ${camera.reason ?? ""}`];
   const regions = Object.entries(camera.regions).map(([name, people]) => {
     const density = people.per_m2 === null ? "" : ` (${people.per_m2.toFixed(2)} per m²)`;
-    return `${name}: ${people.count.toFixed(1)}${density}`;
+    // The isolate keeps the count out of a name that runs from right to left.
+    return `\u2068${name}\u2069: ${people.count.toFixed(1)}${density}`;
   });
   return [...regions, `Counted at ${clock(camera.time)}`];
 }

@@ -88,7 +88,7 @@ export class HistoryPanel {
     try {
       const [history, layout] = await Promise.all([poll(address), poll(`${this.tile.address}/layout`)]);
       const points = history.points.map((point) => ({ ...point, seconds: unixTime(point.time) }));
-      series = { ...history, points, limits: limitsInPeople(layout, regionId) };
+      series = { ...history, points, limits: limitsInPeople(layout, this.tile.camera, regionId) };
     } catch (error) {
       series.fault = error.message;
     }
@@ -134,7 +134,7 @@ export class HistoryPanel {
     for (const limit of limits) {
       parts.push(svg("path", { class: "live-limit-line", d: `M${MARGIN.left},${y(limit)}H${right}` }));
       const labelY = y(limit) + (y(limit) < 2 * MARGIN.top ? 14 : -4);
-      parts.push(svg("text", { x: MARGIN.left + 4, y: labelY }, `limit ${Number(limit.toFixed(1))}`));
+      parts.push(svg("text", { x: MARGIN.left + 4, y: labelY }, `limit ${Number(limit.toPrecision(4))}`));
     }
     for (const measure of ["max", "mean"]) {
       const moves = points.map((point, index) => {
@@ -180,9 +180,11 @@ export class HistoryPanel {
 }
 
 /** Those of a region, or without an id of the whole frame. One per m² is multiplied by the area. */
-function limitsInPeople(layout, regionId) {
+function limitsInPeople(layout, camera, regionId) {
   const region = layout.regions.features.find(({ properties }) => properties.region_id === regionId)?.properties;
-  const area = (region ?? layout).area_m2;
+  // What is ignored of a region is no part of the area that its count was divided by.
+  const counted = camera.regions[region?.name];
+  const area = counted?.per_m2 ? counted.count / counted.per_m2 : (region ?? layout).area_m2;
   const rules = layout.alerts.filter((rule) => (rule.region ?? null) === (region?.name ?? null));
   return rules.map((rule) => (rule.unit === "per_m2" ? rule.above * area : rule.above)).filter(Number.isFinite);
 }

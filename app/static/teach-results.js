@@ -39,12 +39,12 @@ export function comparison(job) {
   };
   const pairs = differences.slice(0, PICTURES_SHOWN).flatMap((frame) => [figure(frame, "before", "Before"), figure(frame, "after", "After")]);
   const [headline, ...details] = inPageWords(result.message).split(/(?<=\.) (?=[A-Z])/);
-  const outcome = result.adapted ? `It made “${result.model}”.` : "It made no better model, so that one is kept.";
+  const outcome = result.adapted ? `made “${result.model}”` : "made no better model";
   const isDoubtful = result.verdict !== "better" || result.short_of_time;
   return [
     el("p", { class: "hc-lead", id: "verdict" }, el("strong", {}, headline)),
     details.length > 0 && notice(details.join(" "), isDoubtful ? "warning" : "note"),
-    notice(`The adaptation of ${new Date(job.created).toLocaleString()} started from “${result.start}”. ${outcome}`),
+    notice(`The adaptation of ${new Date(job.created).toLocaleString()} started from “${result.starting_model ?? result.start}”, and ${outcome}.`),
     el("h3", {}, "Where they differ most; rings are your labels"),
     el("div", { class: "hc-figures teach-pairs" }, pairs),
   ];

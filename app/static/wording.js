@@ -7,7 +7,6 @@ const REWORDINGS = [
   [/Give (more pairs, by day and with clear edges, or )?--points\./g, "Press “Align by points”, and click matching points."],
   [/with --person-class( N)? or as in .*?(::|options=)(class=\S+)/g, "as $3 under “Data set options”"],
   [/ \(`heatcount suggest` chooses them\)|: `heatcount suggest` chooses them/g, ""],
-  [/ into a new folder/g, " again"],
   [/ If nobody is in them, say so .*empty=unlabeled\.?/g, " Which is it?"],
   // Whatever other sentence names a command, or starts to advise a flag.
   [/(?<=\.) [^.]*`heatcount \w[^.]*(\.|$)/g, ""],

@@ -64,6 +64,7 @@ class AdaptationKind(JobKind):
             "out": str(out),
             "model": models.checkpoint(start.name),
             "minutes": request.minutes,
+            "model_name": start.name,
         }
         # One core is left for counting.
         threads = {"OMP_NUM_THREADS": str(max(1, permitted_cores() - 1))}
@@ -97,7 +98,7 @@ def _register(
 ) -> str:
     origin = Origin(
         source="adaptation",
-        description=f"Adapted from {request.model} on {request.name}",
+        description=f"Adapted from {result.get('starting_model', request.model)} on {request.name}",
         job=job.id,
         scores={key: result[key] for key in _SCORES if key in result},
     )

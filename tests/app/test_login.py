@@ -1,4 +1,4 @@
-"""The demo behind its login, and behind a proxy that ends TLS."""
+"""The demo behind its login, and behind proxies: one that ends TLS, and nginx under a path."""
 
 import asyncio
 import re
@@ -10,7 +10,8 @@ from threading import Thread
 import pytest
 from playwright.sync_api import expect
 
-from tests.app.browsing import DEMO, upload
+from tests.app.browsing import DEMO, download, expect_loaded, press, upload
+from tests.live_support import behind_nginx
 from tests.support import serving
 
 
@@ -81,3 +82,50 @@ def test_a_login_counts_ends_and_says_so(browser, pair_files, tmp_path):
         other.goto(f"https://127.0.0.1:{port}/?job=0123")
         log_in(other)
         expect(other.locator("#job-report")).to_contain_text("There is no job '0123'")
+
+
+@pytest.mark.slow
+def test_every_page_works_under_a_path_and_a_login_lasts_until_log_out(page, pair_files, tmp_path):
+    command = [*DEMO, "--site", "demo", "--threads", "1"]
+    settings = {"HEATCOUNT_API_KEY": "sesame"}
+    addresses = []
+    page.context.on("request", lambda request: addresses.append(request.url))
+    with serving(command, tmp_path / "log", settings) as first, behind_nginx(first, tmp_path) as base:
+        page.goto(base)
+        log_in(page)
+        page.get_by_text("Synthetic: day").click()
+        expect(page.locator(".hc-count")).to_contain_text("people")
+        expect_loaded(page.locator("#examples img, #overlay img"))
+        assert page.locator("#thermal-file a").get_attribute("href").startswith(base)
+        page.get_by_role("tab", name="Batch").click()
+        upload(page, "batch-files", *pair_files)
+        press(page, "Count all")
+        assert pair_files[1].name in download(page, "counts.csv")
+
+        page.get_by_role("link", name="Teach").click()
+        page.locator("#frames").set_input_files(pair_files)
+        expect(page.locator("#frame-status")).to_contain_text("not confirmed")
+
+        wall = page.context.new_page()
+        wall.goto(f"{base}live")
+        state = wall.get_by_role("region", name="gate").locator(".live-state")
+        picture = wall.get_by_role("region", name="gate").locator("img")
+        expect(picture).to_be_visible()
+        first.process.terminate()
+        first.process.wait(60)
+        expect(state).to_have_text("unknown")
+        with serving(command, tmp_path / "log", settings | {"HEATCOUNT_PORT": str(first.base_url.port)}):
+            expect(state).to_have_text("live")
+            expect(wall.locator("#hc-banner")).to_have_count(0)
+
+            page.get_by_role("link", name="Live").click()
+            press(page, "Log out")
+            expect(page.get_by_label("API key")).to_be_visible()
+            expect(wall.locator("#hc-banner")).to_contain_text("Your login has ended")
+            expect(state).to_have_text("unknown")
+            expect(picture).to_be_hidden()
+            while page.url != base:
+                page.go_back()
+                page.wait_for_load_state()
+                expect(page.get_by_label("API key")).to_be_visible()
+    assert [address for address in addresses if address.startswith("http") and not address.startswith(base)] == []

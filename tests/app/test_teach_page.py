@@ -258,7 +258,7 @@ def test_an_upload_keeps_its_good_files_and_asks_before_it_replaces_work(empty_f
 def test_a_cancelled_adaptation_leaves_the_comparison_and_a_model_downloads(empty_frame, server):
     page = empty_frame
     message = "Too close to tell: 3.0 people off, and was 3.4. The time was too short. Then run `heatcount suggest`."
-    result = {"message": message, "verdict": "unclear", "start": "gate-1", "adapted": False, "frames": []}
+    result = {"message": message, "verdict": "unclear", "starting_model": "gate-1", "adapted": False, "frames": []}
 
     def with_two_adaptations(route):
         (collection,) = route.fetch().json()["jobs"]
@@ -292,8 +292,9 @@ def test_from_an_empty_server_to_a_promoted_model_and_back(page, synthetic, pair
         page.get_by_label("Time limit in minutes").fill("3")
         page.get_by_role("button", name="Adapt").dblclick()
         expect(page.locator("#adapting")).to_contain_text("left")
-        expect(page.locator("#verdict")).to_contain_text("people off, was", timeout=600_000)
+        expect(page.locator("#verdict")).to_contain_text("people off", timeout=600_000)
         assert len(server.get("/v1/adaptations").json()["adaptations"]) == 1
+        expect(page.locator("#comparison")).to_contain_text("started from “default”")
         expect_loaded(page.locator("#comparison img"))
         page.get_by_role("button", name="Make it the default").click()
         expect(page.locator("#in-service")).to_contain_text("The model in service is “my camera-1”.")
