@@ -1,5 +1,7 @@
 """Gradio's application as one of the server's pages."""
 
+import re
+
 from starlette.datastructures import MutableHeaders
 from starlette.routing import Match, Mount
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -8,11 +10,7 @@ from heatcount.app.pages import NOT_STORED
 from heatcount.serve.problems import route_path
 
 _API_ROOTS = frozenset({"v1", "v2", "healthz", "readyz", "metrics", "demo", "ui"})
-# Gradio adds a page's own scripts only once it is running. These must come first, and after its settings.
-_GRADIOS_FIRST_SCRIPT = b"<script data-gradio-mode>"
 _OUR_SCRIPTS = b'<script src="ui/gradio-root.js"></script><script type="module" src="ui/demo.js"></script>'
-# Its address ignores a proxy's prefix, and the page is no installable app.
-_MANIFEST = b'<link rel="manifest" href="/manifest.json" />'
 
 
 class GradioMount(Mount):
@@ -38,10 +36,18 @@ class GradioMount(Mount):
                 del headers["content-length"]
                 headers.update(NOT_STORED)
             elif message.get("body"):
-                page = message["body"].replace(_GRADIOS_FIRST_SCRIPT, _OUR_SCRIPTS + _GRADIOS_FIRST_SCRIPT, 1)
-                message["body"] = page.replace(_MANIFEST, b"")
+                message["body"] = _with_our_scripts(message["body"])
             await send(message)
 
         # A compressed page could not be changed.
         del MutableHeaders(scope=scope)["accept-encoding"]
         await super().handle(scope, receive, send_changed)
+
+
+def _with_our_scripts(page: bytes) -> bytes:
+    """Gradio adds a page's own scripts only once it is running. Ours must come before it, right after its settings."""
+    end_of_settings = rb"window\.gradio_config = .*?</script>"
+    page = re.sub(end_of_settings, lambda found: found[0] + _OUR_SCRIPTS, page, count=1, flags=re.DOTALL)
+    # These two addresses would ignore a proxy's prefix. The page is no installable app.
+    page = re.sub(rb'const root = "[^"]*";', b"const root = window.gradio_config.root;", page, count=1)
+    return page.replace(b'<link rel="manifest" href="/manifest.json" />', b"")

@@ -20,11 +20,14 @@ export function jobProgress(job, cancel) {
   ];
 }
 
-/** An adapted model's, in brief. */
-function scores({ verdict, before, after, judged, short_of_time: wasShort }) {
-  const opening = { better: "Better", worse: "Worse", unclear: "Too close to tell" }[verdict];
-  const errors = `${one(after)} people off, was ${one(before)}, on ${howMany(judged, "frame")}`;
-  return `${opening}: ${errors}.${wasShort ? " The time limit was too short." : ""}`;
+function sentences(message) {
+  return inPageWords(message).split(/(?<=\.) (?=[A-Z])/);
+}
+
+/** An adapted model's, in brief. One from release 0.1 has only the figures. */
+function scores({ message, before, after, short_of_time: wasShort }) {
+  const headline = message ? sentences(message)[0] : `${one(after)} people off, was ${one(before)}.`;
+  return wasShort ? `${headline} The time limit was too short.` : headline;
 }
 
 /** The old and the new model. What the figures mean, and how far they hold, is the adaptation's to say. */
@@ -38,7 +41,7 @@ export function comparison(job) {
     return el("figure", {}, el("img", { src, alt: `${caption}, in ${frame.id}` }), el("figcaption", {}, caption));
   };
   const pairs = differences.slice(0, PICTURES_SHOWN).flatMap((frame) => [figure(frame, "before", "Before"), figure(frame, "after", "After")]);
-  const [headline, ...details] = inPageWords(result.message).split(/(?<=\.) (?=[A-Z])/);
+  const [headline, ...details] = sentences(result.message);
   const outcome = result.adapted ? `made “${result.model}”` : "made no better model";
   const isDoubtful = result.verdict !== "better" || result.short_of_time;
   return [

@@ -22,7 +22,7 @@ from heatcount.serve.teaching.set_files import set_files, write_folder
 ADAPTATION = "adaptation"
 INSTALL_COMMAND = "pip install 'heatcount[train]'"
 
-_SCORES = ("before", "after", "verdict", "judged", "short_of_time", "start_saw")
+_SCORES = ("before", "after", "verdict", "judged", "message", "short_of_time", "start_saw")
 _TRAINING_LIBRARIES = ("torch", "timm", "safetensors", "lightning_fabric", "tensorboard", "onnx", "onnxscript")
 
 

@@ -100,14 +100,16 @@ class CollectionKind(JobKind):
             if str(slot) in done:
                 continue
             due = running.job.created + slot * interval
-            shot = None
-            while time.time() < due + interval and shot is None:
+            timed_pair = None
+            while time.time() < due + interval and timed_pair is None:
                 running.check()
                 time.sleep(_POLL_SECONDS)
-                shot = live.latest_pair(request.camera) if time.time() >= due else None
+                timed_pair = live.latest_pair(request.camera) if time.time() >= due else None
             item = {}
-            if shot:
-                frame = UploadedFrame(f"{request.camera} {shot.time:%Y-%m-%d %H:%M:%S} UTC", UNSPLIT, shot.pair)
+            if timed_pair:
+                frame = UploadedFrame(
+                    f"{request.camera} {timed_pair.time:%Y-%m-%d %H:%M:%S} UTC", UNSPLIT, timed_pair.pair
+                )
                 item["addition"] = self._add(request, counter, frame)
             running.add_item(str(slot), item)
         missed = sum(not item for item in running.items().values())

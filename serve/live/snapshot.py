@@ -25,15 +25,15 @@ def snapshot(camera: LiveCamera, overlay: bool = True, on: Modality | None = Non
     # The result first: it is withdrawn before the status changes.
     result = camera.result
     status = camera.status
-    shot = camera.last_pair
-    if shot is None:
+    timed_pair = camera.last_pair
+    if timed_pair is None:
         raise RefusedError(503, f"'{camera.name}' has sent no frame yet: it is {status.state}.", retry_seconds=1)
     if overlay and result and status.state == "live":
         return picture_file(result.overlay(on), ".jpg"), status.time
-    image: Image = resize(shot.pair.images.get(on or "thermal", shot.pair.frame), *shot.pair.size)
+    image: Image = resize(timed_pair.pair.images.get(on or "thermal", timed_pair.pair.frame), *timed_pair.pair.size)
     if overlay and status.state != "live":
-        image = draw_caption(image // _DIMMING, f"{status.state}; frame of {shot.time:%Y-%m-%d %H:%M:%S} UTC")
-    return picture_file(image, ".jpg"), shot.time
+        image = draw_caption(image // _DIMMING, f"{status.state}; frame of {timed_pair.time:%Y-%m-%d %H:%M:%S} UTC")
+    return picture_file(image, ".jpg"), timed_pair.time
 
 
 def snapshot_svg(camera: LiveCamera) -> tuple[bytes, datetime]:
