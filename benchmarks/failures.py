@@ -1,4 +1,4 @@
-"""The model card's picture: the frames of one data set on which a model counts most wrongly.
+"""A picture of the frames of one data set on which a model counts most wrongly.
 
 python benchmarks/failures.py DATA OUT.jpg [--split val] [--model M]
 """

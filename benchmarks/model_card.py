@@ -1,14 +1,13 @@
-"""The model card's errors, intervals and points, for one model on the data sets in `$HEATCOUNT_DATA`.
+"""The model card's errors, intervals and points, for one model on `$HEATCOUNT_DATA` and `$HEATCOUNT_CORPUS`.
 
-    python benchmarks/model_card.py MODEL [--test] [--only NAME]…
+    python benchmarks/model_card.py MODEL [--test] [--only NAME]… [--most N]
 
-MODEL is `bundled`, `large`, a file, or `detector`. Without `--test` it reads only images that may choose a model.
+MODEL is `bundled`, `lite`, `large`, a file, or `detector`. Without `--test` it reads only images that may choose
+a model. `--most` takes that many evenly spaced images of each set.
 """
 
-import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -18,24 +17,30 @@ from scipy.spatial.distance import cdist
 
 from heatcount import Counter, open_dataset
 from heatcount.data import Sample
+from heatcount.data.sample import spread
 from heatcount.imaging.pair import Pair
 
 VALIDATION = ("val",)
 TEST = ("test",)
-# Each set's splits for choosing a model, and for its final score.
+# Each set's place, and its splits for choosing a model and for its final score.
 SEEN = {
-    "shanghaitech/part_B_final::holdout=10": (VALIDATION, TEST),
-    "hit-uav": (VALIDATION, TEST),
-    "msrs": (VALIDATION, TEST),
-    "penn-fudan": (VALIDATION, VALIDATION),
-    "coco": (VALIDATION, VALIDATION),
+    "shanghaitech": ("$HEATCOUNT_DATA/shanghaitech/part_B_final::holdout=10", VALIDATION, TEST),
+    "hit-uav": ("$HEATCOUNT_DATA/hit-uav", VALIDATION, TEST),
+    "msrs": ("$HEATCOUNT_DATA/msrs", VALIDATION, TEST),
+    "penn-fudan": ("$HEATCOUNT_DATA/penn-fudan", VALIDATION, VALIDATION),
+    "houses": ("$HEATCOUNT_CORPUS/houses", VALIDATION, TEST),
+    "voc-nobody": ("$HEATCOUNT_CORPUS/voc-nobody", VALIDATION, TEST),
 }
 UNSEEN = {
-    "llvip": (("train",), TEST),
-    "roadscene": ((), TEST),
-    "brt": (("train", "val"), TEST),
-    "visdrone": ((), TEST),
-    "dronergbt": ((), TEST),
+    "llvip": ("$HEATCOUNT_DATA/llvip", ("train",), TEST),
+    "roadscene": ("$HEATCOUNT_DATA/roadscene", (), TEST),
+    "brt": ("$HEATCOUNT_DATA/brt", ("train", "val"), TEST),
+    "visdrone": ("$HEATCOUNT_DATA/visdrone", (), TEST),
+    "dronergbt": ("$HEATCOUNT_DATA/dronergbt", (), TEST),
+    "unicamp": ("$HEATCOUNT_CORPUS/unicamp", VALIDATION, TEST),
+    "visdrone-district": ("$HEATCOUNT_CORPUS/visdrone-district", VALIDATION, TEST),
+    "low-drone": ("$HEATCOUNT_CORPUS/low-drone::point=0.5", VALIDATION, TEST),
+    "pets": ("$HEATCOUNT_CORPUS/pets", VALIDATION, TEST),
 }
 # Of the frame's longer side: 16 pixels of 640.
 MATCH_RADIUS = 0.025
@@ -113,8 +118,9 @@ def print_row(name: str, images: list[Scored]) -> None:
         f"{name:28}{len(images):4} images",
         f"error {np.abs(counts - people).mean():6.2f}",
         f"bias {(counts - people).mean():+6.2f}",
+        f"constant guess {np.abs(people - np.median(people)).mean():6.2f}",
         f"precision {matched / max(found, 1):4.0%}",
-        f"recall {matched / people.sum():4.0%}",
+        f"recall {matched / max(people.sum(), 1):4.0%}",
     ]
     if images[0].answer.interval:
         low, high = np.array([image.answer.interval for image in images]).T
@@ -125,21 +131,21 @@ def print_row(name: str, images: list[Scored]) -> None:
     print("  ".join(cells), flush=True)
 
 
-def main(model: str, test: bool = False, runtime: str = "auto", only: list[str] | None = None) -> None:
+def main(model: str, test: bool = False, runtime: str = "auto", only: list[str] | None = None, most: int = 10_000) -> None:
     answering = open_model(model, runtime)
     pooled = []
-    for source, (choosing, final) in (SEEN | UNSEEN).items():
-        name = source.partition("/")[0]
+    for name, (source, choosing, final) in (SEEN | UNSEEN).items():
         splits = final if test else choosing
         if not splits or (only and name not in only):
             continue
-        dataset = open_dataset(str(Path(os.environ["HEATCOUNT_DATA"], source)))
-        samples = [sample for split in splits for sample in dataset.split(split) if sample.labeled]
+        dataset = open_dataset(source)
+        labeled = [sample for split in splits for sample in dataset.split(split) if sample.labeled]
+        samples = spread(labeled, most)
         images = list(score(answering, samples))
         print_row(name, images)
         if name == "msrs":
             print_row("msrs, thermal alone", list(score(answering, samples, thermal_alone=True)))
-        if source in UNSEEN:
+        if name in UNSEEN:
             pooled += images
     if pooled:
         print_row("unseen cameras, pooled", pooled)

@@ -11,12 +11,13 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, PositiveFloat
 
 from heatcount.imaging.pair import Pair
-from heatcount.imaging.pixels import Image, Size, resize
+from heatcount.imaging.pixels import Image, Size, is_grey, resize
 from heatcount.training.augment import artifacts
 from heatcount.training.augment.appearance import add_grain, darken, useless_image, vary_thermal, vary_visible
+from heatcount.training.augment.clutter import with_clutter
 from heatcount.training.augment.geometry import move_points, scaled_from, warp
 from heatcount.training.augment.pixels import log_uniform, luma, three_channels
-from heatcount.training.augment.robust import DAYLIGHT, Chance, imitate
+from heatcount.training.augment.robust import DAYLIGHT, Chance, RareChance, imitate
 from heatcount.training.data.batches import Box, Crop, Scene
 
 Range = tuple[PositiveFloat, PositiveFloat]
@@ -57,9 +58,20 @@ class MosaicAugmentation(BaseModel):
     """Draw in text and scale bars. Thermal images get them twice as often."""
     invent_partner: Chance = 0.12
     """Of a lone image: add a useless or imitated other one."""
+    clutter: RareChance = 0
+    """Strew small things that are not people over a visible image. Thermal images get them a third as often."""
 
-    def __call__(self, scene: Scene, side: int, rng: np.random.Generator, draw_other: Callable[[], Scene]) -> Crop:
+    def __call__(
+        self,
+        scene: Scene,
+        side: int,
+        rng: np.random.Generator,
+        draw_other: Callable[[], Scene],
+        draw_empty: Callable[[], Scene | None] = lambda: None,
+    ) -> Crop:
+        """The two functions give any other labelled scene, and one with nobody in it if the data has any."""
         panes = self._panes(scene, (0, 0, side, side), rng, draw_other)
+        panes[0] = self._cluttered(panes[0], rng, draw_empty)
         first = self._as_cameras_show(panes[0].scene.pair, rng)
         canvases = {modality: np.zeros((side, side, 3), np.uint8) for modality in first.images}
         for pane in panes:
@@ -113,6 +125,18 @@ class MosaicAugmentation(BaseModel):
         inside = ((points >= 0) & (points < size)).all(axis=1)
         seen = Scene(Pair(rgb, thermal), points[inside] + room[:2], scene.sizes[inside] * scale)
         return _Pane((*room[:2], *pane_size), seen, transform)
+
+    def _cluttered(self, pane: _Pane, rng: np.random.Generator, draw_empty: Callable[[], Scene | None]) -> _Pane:
+        """Of a pair, the visible image gets it, for most such things are cold."""
+        pair, points, _ = pane.scene
+        chance = self.clutter / 3 if pair.rgb is None else self.clutter
+        if not chance or rng.random() >= chance or (empty := draw_empty()) is None:
+            return pane
+        if pair.rgb is not None:
+            pair = Pair(with_clutter(pair.rgb, points, empty.pair.frame, rng), pair.thermal)
+        elif is_grey(pair.frame):
+            pair = Pair(None, three_channels(luma(with_clutter(pair.frame, points, empty.pair.frame, rng))))
+        return pane._replace(scene=pane.scene._replace(pair=pair))
 
     def _scale(self, scene: Scene, person: int | None, rng: np.random.Generator) -> float:
         if person is None:

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -194,7 +195,7 @@ class Steps(Dataset[Step | HeatcountError]):
         """From near `box`, if there is one."""
         scene = self.cache.load(self.streams[stream][index])
         if isinstance(self.augment, MosaicAugmentation):
-            return self.augment(scene, self.crop, rng, lambda: self._any_labeled(rng))
+            return self.augment(scene, self.crop, rng, lambda: self._any_labeled(rng), lambda: self._any_empty(rng))
         pair, points, _ = scene
         if stream == 1 and self.teacher_maps:
             # Only to place the crop: in sparse scenes most would otherwise show nobody.
@@ -208,6 +209,15 @@ class Steps(Dataset[Step | HeatcountError]):
 
     def _any_labeled(self, rng: np.random.Generator) -> Scene:
         return self.cache.load(self.streams[0][int(rng.integers(len(self.streams[0])))])
+
+    def _any_empty(self, rng: np.random.Generator) -> Scene | None:
+        if not self._empty_samples:
+            return None
+        return self.cache.load(self._empty_samples[int(rng.integers(len(self._empty_samples)))])
+
+    @cached_property
+    def _empty_samples(self) -> list[Sample]:
+        return [sample for sample in dict.fromkeys(self.streams[0]) if not len(sample.points())]
 
 
 def _widened(box: Box, least: int, size: tuple[int, int]) -> Box:

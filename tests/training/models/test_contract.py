@@ -103,7 +103,8 @@ def test_any_size_and_each_sample_of_a_batch_by_itself(model, height, width):
 
 @pytest.mark.parametrize("people", [True, False], ids=["people", "nobody"])
 def test_every_parameter_gets_a_finite_gradient(model, people):
-    assert all(parameter.requires_grad for parameter in model.parameters())
+    fixed = {parameter for parameter in model.parameters() if not parameter.requires_grad}
+    assert fixed <= set(model.network.backbone_parameters())
     networks.check_gradients(model, people)
 
 
@@ -175,7 +176,7 @@ def test_tensorrt_builds_it(checkpoint, traced_once, cli, small_noise, tmp_path)
 @pytest.mark.parametrize("arch", ARCHITECTURES)
 def test_the_command_line_trains_it_from_the_start(cli, synthetic, pair_files, tmp_path, arch, semi_supervised):
     method = own_method(arch) if semi_supervised else "supervised"
-    recipe = ["--arch", arch] if arch in ("lite", "large", "gpnet") else ["--config", f"benchmark-{arch}"]
+    recipe = ["--arch", arch] if arch in ("base", "lite", "large", "gpnet") else ["--config", f"benchmark-{arch}"]
     if arch == "bm":
         recipe += ["--set", "pretrain_options.epochs=null"]
     options = [*recipe, "--method", method, "--labeled", "25%", "--steps", "3"]
