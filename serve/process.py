@@ -91,6 +91,11 @@ def run(
     signal.signal(signal.SIGTERM, server.handle_exit)
     # Parsing JSON sets off many collections, and each would walk through all that the libraries have loaded.
     gc.freeze()
-    server.run([listener])
+    try:
+        server.run([listener])
+    finally:
+        # PyAV crashes if Python has shut down between two of its checks on a silent camera, which are 0.1 s apart.
+        # With everything frozen, it shuts down that quickly.
+        gc.unfreeze()
     if service.failure:
         raise service.failure
