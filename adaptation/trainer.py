@@ -18,7 +18,7 @@ from heatcount.training.data.selection import Selection
 from heatcount.training.engine.loop import train_on
 from heatcount.training.engine.results import TrainingResult, Watcher
 from heatcount.training.runtimes.pytorch import TorchRuntime, exact_counter, fastest_precision
-from heatcount.training.teachers.teaching import TEACHERS_SHARE
+from heatcount.training.teachers.ensemble import TEACHERS_SHARE
 
 # Of decoded images and features in memory, for each training run. It keeps the whole adaptation under 4 GB.
 _CACHE_MB = 700

@@ -15,7 +15,7 @@ from heatcount.data import open_dataset
 from heatcount.data.synthetic import synthetic_scene
 from heatcount.scoring.evaluation import evaluate
 from heatcount.training.config.settings import merge, read_recipe
-from heatcount.training.teachers import teaching
+from heatcount.training.teachers import ensemble
 from tests.support import record, write, write_image
 
 SHORT = {
@@ -27,7 +27,7 @@ SHORT = {
 
 def shorten(monkeypatch, **student):
     changes = SHORT | {"adapt-student": SHORT["adapt-student"] | student}
-    for module in (trainer, teaching):
+    for module in (trainer, ensemble):
         monkeypatch.setattr(module, "read_recipe", lambda name: merge(read_recipe(name), changes[name]))
 
 

@@ -64,11 +64,11 @@ class Distill(Method):
         return UnevenStreams(labeled, unlabeled, batch_size, seed, self.options.taught_ratio)
 
     def prepare(self, run: "RunContext") -> None:
-        # Here, for teaching trains other models, and so imports the methods.
-        from heatcount.training.teachers.teaching import Teaching
+        # Here, for the ensemble trains other models, and so imports the methods.
+        from heatcount.training.teachers.ensemble import TeacherEnsemble
 
-        teaching = Teaching(run.settings, run.selection, run.folder, self.options, run.total_steps)
-        run.steps.teacher_maps, lessons = teaching.maps(run.steps, run.train, resuming=run.steps_done > 0)
+        ensemble = TeacherEnsemble(run.settings, run.selection, run.folder, self.options, run.total_steps)
+        run.steps.teacher_maps, lessons = ensemble.maps(run.steps, run.train, resuming=run.steps_done > 0)
         self.student.metadata = self.teacher.metadata = with_lessons(self.student.metadata, lessons)
 
     def forward(self, step: Step) -> dict[str, Tensor]:

@@ -33,8 +33,8 @@ TEACHERS_SHARE = 0.3
 
 
 @dataclass(frozen=True)
-class Teaching:
-    """One run's."""
+class TeacherEnsemble:
+    """The teachers of one run."""
 
     settings: ResolvedSettings
     selection: Selection
