@@ -20,6 +20,8 @@ from heatcount.training.runtimes.pytorch import fastest_precision, resolve_devic
 
 # A trained model needs a lower learning rate than a new head does.
 _FINE_TUNING_FACTOR = 0.2
+# Its first steps shift every count at once, and it takes about this many to settle again. A shorter run treads lightly.
+_STEPS_TO_SETTLE = 1000
 
 
 def check_settings(settings: Settings) -> None:
@@ -53,7 +55,7 @@ def resolve_settings(
     _check_pairing(values["arch"], values["method"], values["loss"])
     default_learning_rate = defaults["learning_rate"]
     if settings.init:
-        default_learning_rate *= _FINE_TUNING_FACTOR
+        default_learning_rate *= _fine_tuning_factor(settings.steps or DEFAULT_STEPS)
     freeze_from = settings.freeze_norm_from
     if freeze_from is None:
         # A trained model relies on its statistics, and a few small crops of one camera would replace them.
@@ -84,11 +86,17 @@ def resolve_settings(
     return ResolvedSettings.model_validate(validate_settings(values).model_dump())
 
 
+def _fine_tuning_factor(steps: int) -> float:
+    return _FINE_TUNING_FACTOR * min(1, steps / _STEPS_TO_SETTLE) ** 1.5
+
+
 def _with_earlier_defaults(settings: Settings, resumed: Settings) -> Settings:
     """These defaults differ between releases, and a run keeps those that it began with."""
     kept: dict[str, Any] = {}
     if settings.freeze_norm_from is None and settings.init:
         kept["freeze_norm_from"] = resumed.freeze_norm_from
+    if settings.learning_rate is None and settings.init:
+        kept["learning_rate"] = resumed.learning_rate
     if settings.method == resumed.method and "form" in resumed.method_options:
         kept["method_options"] = {"form": resumed.method_options["form"]} | settings.method_options
     return settings.model_copy(update=kept)
