@@ -78,7 +78,10 @@ def demo_routes(context: Context) -> APIRouter:
         """An open page asks all the time. The folders that it names in `keep` hold its settings, and do not expire."""
         for folder in keep or ():
             context.workspace.renew(folder)
-        return {"models": list(context.service.counters), "in_service": context.service.default}
+        counter = context.service.counter(None)
+        given = {"alignment": counter.camera.alignment, "range": counter.camera.thermal_range}
+        own_settings = [name for name, value in given.items() if value]
+        return {"models": list(context.service.counters), "in_service": counter.name, "own_settings": own_settings}
 
     if context.service.evaluations:
         _add_job_routes(router, context, context.service.evaluations)

@@ -6,6 +6,7 @@ const SESSION_SECONDS = 3;
 // A question that needs no work, and gets no answer in this time, has been lost.
 const PATIENCE_SECONDS = 10;
 const NO_ANSWER = "The server does not answer. This page goes on trying.";
+const RESTARTED = "The server has restarted. Its jobs are kept, but reload this page to upload or count.";
 const LOGGED_OUT = "Your login has ended.";
 export const UNANSWERED = "The server does not answer. Try again in a moment.";
 const browserFetch = window.fetch.bind(window);
@@ -56,9 +57,10 @@ export function poll(address) {
   return api(address, { signal: AbortSignal.timeout(1000 * PATIENCE_SECONDS) });
 }
 
-/** Say when the server is away or the login has ended. `afterRestart` is a sentence, if a restart needs a reload. */
-export function watchSession(afterRestart = null) {
+/** Say when the server is away or the login has ended. `holdsUploads` is for a page whose work a reload would lose. */
+export function watchSession({ holdsUploads = false } = {}) {
   const reload = () => location.reload();
+  const logIn = holdsUploads ? () => open("./") : reload;
   let instance = null;
   let troubled = false;
   async function check() {
@@ -66,12 +68,12 @@ export function watchSession(afterRestart = null) {
       const session = await poll("session");
       instance ??= session.instance;
       document.getElementById("log-out")?.toggleAttribute("hidden", !session.login);
-      if (afterRestart && session.instance !== instance) banner(afterRestart, ["Reload", reload]);
+      if (holdsUploads && session.instance !== instance) banner(RESTARTED, ["Reload", reload]);
       else if (troubled) banner("");
       troubled = false;
     } catch (error) {
       troubled = true;
-      if (error.status === 401) banner(LOGGED_OUT, ["Log in again", reload]);
+      if (error.status === 401) banner(LOGGED_OUT, ["Log in again", logIn]);
       else banner(NO_ANSWER);
     }
     setTimeout(check, 1000 * SESSION_SECONDS);

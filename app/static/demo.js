@@ -98,6 +98,6 @@ document.addEventListener("click", (event) => {
 // What the scripts of Gradio's listeners call.
 window.heatcount = { ...settings, ...tools, inputsChanged, showSubmitted };
 guardGradiosRequests();
-watchSession("The server has restarted. Its jobs are kept, but reload this page to upload or count.");
+watchSession({ holdsUploads: true });
 followJobs();
 settings.followModels();

@@ -14,7 +14,10 @@ export class EditorDialog {
     this.saveButton.disabled = true;
     const buttons = toolbar(this.saveButton, button("Cancel", () => this.#cancel()), moreButtons);
     const actions = el("div", { class: "hc-actions" }, this.fault.element, buttons);
-    this.element = el("dialog", { class: "hc-dialog", "aria-label": title }, el("h2", {}, title), content, actions);
+    const body = el("div", {}, el("h2", {}, title), content, actions);
+    this.element = el("dialog", { class: "hc-dialog", "aria-label": title }, body);
+    // A click may take a message away. If a scrolled dialog then grew shorter, its picture would move.
+    body.addEventListener("pointerdown", () => (body.style.minHeight = this.element.scrollTop ? `${body.offsetHeight}px` : ""));
     this.element.addEventListener("close", () => {
       this.#closed.abort();
       this.element.remove();

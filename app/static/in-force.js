@@ -13,7 +13,7 @@ const MODELS_SECONDS = 3;
 
 /** By setting: its value's `key`, and the `owners`, each a list of files' keys. They are null until it is first used. */
 const claims = {};
-let served = { models: [], in_service: null };
+let served = { models: [], in_service: null, own_settings: [] };
 
 export const press = (id) => document.getElementById(id)?.click();
 
@@ -92,6 +92,8 @@ export function describeSettings(tab, values) {
     lines.push(line("hc-note", `The model in service is “${served.in_service}”.`));
   }
   for (const { name, value, applies } of cameraSettings(values)) {
+    const isReplaced = value && applies;
+    if (served.own_settings.includes(name) && !isReplaced) lines.push(line("hc-in-force", `${CAMERA_SETTINGS[name]}: the server's own is in force.`));
     // An evaluation scores the whole frame.
     if (!value || (tab === "evaluation" && name === "regions")) continue;
     const text = `${CAMERA_SETTINGS[name]}: ${keyOf(value).split("/").at(-1)}`;

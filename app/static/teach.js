@@ -93,7 +93,9 @@ async function adapt() {
   if (await labelling.mayLeave()) await api("v1/adaptations", form([["set", setId], ["minutes", limit]]));
 }
 
-const cancelling = (step, job) => () => attempt(step, () => api(`v1/jobs/${job.id}/cancel`, { method: "POST" }), job.id);
+function cancel(step, job) {
+  attempt(step, () => api(`v1/jobs/${job.id}/cancel`, { method: "POST" }), job.id);
+}
 
 const modelActions = {
   promote: (name, camera) =>
@@ -134,7 +136,7 @@ function worthShowing(collections) {
 }
 
 function collectionState(job) {
-  if (!job.finished) return jobProgress(job, cancelling("collect", job));
+  if (!job.finished) return jobProgress(job, () => cancel("collect", job));
   if (job.status === "cancelled") return [notice(`${job.name}: collecting was cancelled. The frames so far are kept.`, "warning")];
   const again = (title, field) => button(title, () => attempt("collect", () => collect([["job", job.id], field])));
   if (job.status !== "done") {
@@ -159,7 +161,7 @@ function collectionState(job) {
 function adaptationState(job, install) {
   if (install) return [notice("This server cannot adapt yet. Where it runs, install the training libraries with:", "warning"), el("pre", {}, install)];
   if (!job) return [];
-  if (!job.finished) return jobProgress(job, cancelling("adapt", job));
+  if (!job.finished) return jobProgress(job, () => confirm("Stop adapting? Its training so far is lost.") && cancel("adapt", job));
   if (job.status !== "done") return [notice(job.error ?? "It was cancelled.", job.error ? "error" : "warning")];
   return [notice(job.result.adapted ? `It made the model ${job.result.model}.` : "It made no better model.", "lead")];
 }

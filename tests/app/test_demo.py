@@ -105,12 +105,15 @@ def test_a_program_counts_through_the_pages_api(server, pair_files, tmp_path):
 @pytest.mark.slow
 def test_an_operators_examples_replace_the_synthetic_ones(page, synthetic, tmp_path):
     with serving(
-        [*COMMAND, "serve", "--demo", "--examples", synthetic / "val"], tmp_path / "log", {"TMPDIR": str(tmp_path)}
+        [*COMMAND, "serve", "--demo", "--examples", synthetic / "val", "--thermal-range", "7000:9000"],
+        tmp_path / "log",
+        {"TMPDIR": str(tmp_path)},
     ) as client:
         page.goto(str(client.base_url))
         page.get_by_text("synthetic0021").click()
         wanted = Counter().count(*(synthetic / "val" / f"synthetic0021_{kind}.jpg" for kind in ("RGB", "T")))
         expect(page.locator(".hc-count strong")).to_have_text(f"{wanted.count:.1f}")
+        expect(page.locator("#count-settings")).to_contain_text("Raw thermal range: the server's own is in force.")
         assert list(tmp_path.glob("heatcount-*"))
     assert client.process.returncode == 0
     assert "graceful shutdown exceeded" not in client.log.read_text()

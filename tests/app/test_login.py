@@ -82,6 +82,8 @@ def test_a_login_counts_ends_and_says_so(browser, pair_files, tmp_path):
         other.goto(f"https://127.0.0.1:{port}/?job=0123")
         log_in(other)
         expect(other.locator("#job-report")).to_contain_text("There is no job '0123'")
+        expect(page.locator("#hc-banner")).to_have_count(0)
+        expect(page.locator("#thermal-file")).to_contain_text(pair_files[1].stem)
 
 
 @pytest.mark.slow

@@ -1,6 +1,7 @@
 """Collecting frames, labelling them, and taking the labels away again."""
 
 import io
+import json
 import zipfile
 
 import numpy as np
@@ -10,7 +11,7 @@ from heatcount.data import open_dataset
 from heatcount.errors import HeatcountError
 from heatcount.imaging.pair import Pair
 from heatcount.serve.teaching.frame_sets import FrameSets
-from tests.support import assert_problem, finished, noise, record, zipped
+from tests.support import assert_problem, finished, noise, record, write_image, zipped
 
 
 def collect(client, uploads, **fields):
@@ -41,6 +42,28 @@ def test_images_and_a_video_are_collected_and_a_broken_file_is_named(server, ima
     assert not any(frame["confirmed"] for frame in frames)
 
 
+def test_an_empty_image_and_a_cut_video_are_named_and_the_rest_is_kept(server, tmp_path):
+    video = record(tmp_path / "clip_T.avi", [noise(seed=seed) for seed in range(10)], 5).read_bytes()
+    good = write_image(tmp_path / "good.png").read_bytes()
+    _, job = collect(server, {"good.png": good, "empty.png": b"", "clip_T.avi": video[: len(video) // 2]})
+    assert 1 < job["result"]["added"] < 1 + 10
+    assert {fault.split()[0] for fault in job["result"]["faults"]} == {"empty.png", "clip_T.avi"}
+
+
+def test_a_frame_with_an_unlabelled_crowd_is_not_confirmed(server, tmp_path):
+    person = {"id": 1, "image_id": 1, "category_id": 1, "bbox": [10, 10, 5, 10]}
+    labels = {
+        "images": [{"id": 1, "file_name": "1.png", "width": 64, "height": 48}],
+        "annotations": [person, person | {"id": 2, "bbox": [30, 10, 20, 20], "iscrowd": 1}],
+        "categories": [{"id": 1, "name": "person"}],
+    }
+    uploads = {"1.png": write_image(tmp_path / "1.png").read_bytes(), "labels.json": json.dumps(labels).encode()}
+    address, job = collect(server, uploads)
+    (frame,) = server.get(address).json()["items"]
+    assert (frame["people"], frame["confirmed"]) == (1, False)
+    assert "leaves out a crowd" in job["result"]["faults"][-1]
+
+
 @pytest.mark.parametrize("form", ["heatcount", "coco"])
 def test_only_confirmed_frames_are_labelled_in_a_download(server, images, tmp_path, form):
     address, _ = collect(server, images)
@@ -49,7 +72,10 @@ def test_only_confirmed_frames_are_labelled_in_a_download(server, images, tmp_pa
     for frame, (points, confirmed) in zip(frames, labels, strict=False):
         label = {"points": points, "confirmed": confirmed, "revision": 0}
         server.put(f"{address}/frames/{frame['id']}", json=label).raise_for_status()
-    samples = downloaded(server, address, form, tmp_path).own_frames()
+    dataset = downloaded(server, address, form, tmp_path)
+    samples = dataset.own_frames()
+    # The frame that was confirmed as empty raises no question.
+    dataset.check_labels(samples)
     assert [sample.points().tolist() for sample in samples if sample.labeled] == [[[10.5, 20], [127, 95]], []]
     assert [bool(sample.rgb and sample.thermal) for sample in samples] == [True] * 4
 
