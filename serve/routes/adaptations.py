@@ -8,7 +8,6 @@ from fastapi import Path as InPath
 from fastapi.responses import FileResponse
 from pydantic import BaseModel, Field
 
-from heatcount.data.dataset import open_dataset
 from heatcount.errors import HeatcountError
 from heatcount.serve.guards import require_owner
 from heatcount.serve.jobs.adaptation_kind import ADAPTATION, INSTALL_COMMAND, AdaptationRequest, can_adapt
@@ -16,7 +15,7 @@ from heatcount.serve.jobs.archives import unpack
 from heatcount.serve.jobs.database import StoredJob
 from heatcount.serve.jobs.job_queue import JobQueue
 from heatcount.serve.jobs.records import JobRequest
-from heatcount.serve.jobs.sources import in_users_terms, upload_source
+from heatcount.serve.jobs.sources import in_users_terms, open_upload, upload_source
 from heatcount.serve.models.store import StoredModels
 from heatcount.serve.problems import RefusedError, documented
 from heatcount.serve.routes.forms import FormRoute, JobId, StrictForm
@@ -139,7 +138,7 @@ def _submit_zip(queue: JobQueue, request: dict[str, Any], archive: UploadFile) -
     with queue.new_upload() as folder:
         with in_users_terms(JobRequest(model=request["model"], name=name), folder, "dataset"):
             unpack(archive.file, folder, queue.settings.max_unpacked_mb)
-            dataset = open_dataset(upload_source(request["options"], folder))
+            dataset = open_upload(request["options"], folder)
             labeled = [sample for sample in dataset.own_frames() if sample.labeled]
             dataset.check_labels(labeled)
             if len(labeled) < 2:

@@ -10,7 +10,6 @@ from playwright.sync_api import expect
 
 from heatcount.imaging.alignment import Alignment
 from tests.app.browsing import (
-    DEMO,
     TINY_MODEL,
     asked,
     download,
@@ -23,7 +22,7 @@ from tests.app.browsing import (
     upload,
 )
 from tests.live_support import until
-from tests.support import serving, wait_for, write, write_image, zipped
+from tests.support import COMMAND, serving, wait_for, write, write_image, zipped
 
 
 def many_pairs(pair_files, folder, copies, labeled=True):
@@ -169,7 +168,8 @@ def test_an_evaluation_asks_about_frames_without_marks(demo, tmp_path):
 
 @pytest.mark.slow
 def test_an_open_page_follows_its_job_through_a_restart(page, pair_files, tmp_path):
-    with serving(DEMO, tmp_path / "log") as first:
+    command = [*COMMAND, "serve", "--demo", "--model", TINY_MODEL]
+    with serving(command, tmp_path / "log") as first:
         open_demo(page, first.base_url).get_by_role("tab", name="Evaluate").click()
         upload(page, "dataset-file", many_pairs(pair_files, tmp_path / "set", 3000))
         page.locator("#evaluate").click()
@@ -177,7 +177,7 @@ def test_an_open_page_follows_its_job_through_a_restart(page, pair_files, tmp_pa
         expect(page.locator("#job-progress")).to_be_visible()
         first.process.kill()
         expect(page.locator("#hc-banner")).to_contain_text("The server does not answer")
-    with serving(DEMO, tmp_path / "log", {"HEATCOUNT_PORT": str(first.base_url.port)}):
+    with serving(command, tmp_path / "log", {"HEATCOUNT_PORT": str(first.base_url.port)}):
         expect(page.locator("#hc-banner")).to_contain_text("The server has restarted")
         expect(page.locator("#evaluation-report")).to_contain_text("3000 images")
         page.get_by_role("button", name="Reload").click()

@@ -214,3 +214,15 @@ def test_a_pair_is_aligned_by_clicking_matching_points(demo, pair_files, tmp_pat
     demo.locator("#count").click()
     expect(demo.locator("#summary")).to_contain_text("notes.json is not an alignment.")
     assert not re.search(r"`|--\w", demo.locator("body").inner_text())
+
+
+def test_the_synthetic_set_does_not_inherit_a_setting(demo):
+    open_settings(demo)
+    demo.get_by_label("Raw thermal range").fill("7000:9000")
+    demo.get_by_role("tab", name="Evaluate").click()
+    expect(demo.locator("#evaluation-settings")).to_contain_text("7000:9000 is in force")
+    with demo.expect_navigation():
+        press(demo, "Try a synthetic set")
+    expect(demo.locator("#evaluation-report")).to_contain_text("(synthetic): 16 images")
+    expect(demo.locator("#evaluation-report .hc-in-force")).to_have_count(0)
+    expect(demo.locator("#evaluation-settings")).to_contain_text("7000:9000 is not used")
