@@ -11,6 +11,7 @@ from typer import Option
 
 from heatcount.console import notices_to, notify
 from heatcount.errors import HeatcountError
+from heatcount.imaging.camera_settings import CameraSettings
 from heatcount.inference.counter import Counter
 from heatcount.serve.settings import (
     DEFAULT_PORT,
@@ -89,12 +90,15 @@ def serve(
     warnings: list[str] = []
     with notices_to(warnings.append):
         loaded = load_models(models, device, runtime, threads)
-    counters = {name: counter.adjusted(alignment, thermal_range, max_side) for name, counter in loaded.items()}
+    for_every_camera = CameraSettings.read(
+        {"alignment": alignment, "thermal_range": thermal_range, "max_side": max_side}
+    )
+    counters = {name: counter.with_settings(for_every_camera) for name, counter in loaded.items()}
     service = Service(counters, max_queue, max_batch)
 
     def load_model(model: str) -> Counter:
         counter = Counter(model, device=device, runtime=runtime, threads=threads)
-        return counter.adjusted(alignment, thermal_range, max_side)
+        return counter.with_settings(for_every_camera)
 
     listener = listen(host, port)
     api_key = os.environ.get("HEATCOUNT_API_KEY")

@@ -9,7 +9,15 @@ if TYPE_CHECKING:
 
 
 class HeatcountError(Exception):
-    """A mistake in the input. The message names the file, the cause and the fix."""
+    """A mistake in the input. The message names the file, the cause and the fix.
+
+    >>> import heatcount
+    >>> try:
+    ...     heatcount.open_dataset("nowhere")
+    ... except heatcount.HeatcountError as error:
+    ...     print(error)
+    nowhere is not a folder. Give the root of an unpacked data set.
+    """
 
 
 class ImageError(HeatcountError):

@@ -7,6 +7,7 @@ from fastapi import FastAPI
 from pydantic import BaseModel, ConfigDict, NonNegativeFloat, PositiveInt, ValidationError, field_validator
 
 from heatcount.errors import invalid_fields, needs_extra
+from heatcount.imaging.camera_settings import CameraSettings
 from heatcount.serve.api import build_api
 from heatcount.serve.models.loading import load_models
 from heatcount.serve.service import Service
@@ -50,8 +51,8 @@ def build(arguments: dict[str, Any]) -> Any:
     def make_app() -> FastAPI:
         device = "cuda" if given.gpus else "cpu"
         counters = load_models(given.models, device, given.runtime, given.cpus)
-        camera = (given.alignment, given.thermal_range, given.max_side)
-        counters = {name: counter.adjusted(*camera) for name, counter in counters.items()}
+        for_every_camera = CameraSettings.read(dict(given))
+        counters = {name: counter.with_settings(for_every_camera) for name, counter in counters.items()}
         # Ray's own count of a replica's requests lags a little, so the replica's queue is the longer.
         service = Service(counters, 2 * given.max_queue)
         return build_api(service, api_key or os.environ.get("HEATCOUNT_API_KEY"), given.max_body_mb, start_ready=True)

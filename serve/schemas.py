@@ -28,6 +28,10 @@ class CountResponse(BaseModel):
     )
     width: int = Field(description="Of the frame: the thermal image if any, else the visible one.", examples=[640])
     height: int = Field(examples=[512])
+    scale: float = Field(1, description="The frame was counted at this many times its size.")
+    person_size: float | None = Field(
+        None, description="Where the model chose the scale: the size of the smaller people, in the frame's pixels."
+    )
     inputs: dict[str, Reading] = Field(
         description="How each image was read.",
         examples=[{"thermal": Reading("picture", "8-bit grey JPEG", 640, 512).as_json()}],

@@ -89,9 +89,10 @@ class Service:
         rgb: ImageSource | None,
         thermal: ImageSource | None,
         regions: RegionSource | None = None,
+        scale: float | None = None,
     ) -> CountResult:
         """To be called by work that was given to `queue`, with one of this service's counters."""
-        result = counter.count(rgb, thermal, regions=regions)
+        result = counter.count(rgb, thermal, regions=regions, scale=scale)
         self.metrics.counted(result)
         return result
 

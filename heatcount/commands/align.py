@@ -15,7 +15,8 @@ from heatcount.errors import HeatcountError
 from heatcount.files import write_bytes
 from heatcount.imaging.alignment import Alignment
 from heatcount.imaging.alignment_points import align_points
-from heatcount.imaging.pair import Camera, Pair
+from heatcount.imaging.camera_settings import CameraSettings
+from heatcount.imaging.pair import Pair
 from heatcount.imaging.pixels import size_of
 from heatcount.reporting.overlays import draw_blend, picture_file
 from heatcount.sources.folders import image_files, pair_folder
@@ -48,7 +49,7 @@ def align(
         alignment = align_pairs(Pair.read(*pair) for pair in pairs)
     alignment.save(out)
     if preview:
-        aligned = Pair.read(*pairs[0], Camera(alignment))
+        aligned = Pair.read(*pairs[0], CameraSettings(alignment))
         write_bytes(preview, picture_file(draw_blend(*aligned.filled()), preview.suffix))
     if alignment.doubt:
         notify(f"Warning: the alignment is unsure. {alignment.doubt}")

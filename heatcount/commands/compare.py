@@ -5,15 +5,15 @@ from typing import Annotated
 from typer import Option
 
 from heatcount.commands.options import (
-    AlignmentOption,
+    CameraFlags,
     DataArgument,
     DeviceOption,
     JsonFlag,
-    MaxSideOption,
     PersonClassOption,
     RuntimeOption,
-    ThermalRangeOption,
+    ThreadsOption,
     print_warnings,
+    with_camera_flags,
     with_person_class,
 )
 from heatcount.commands.plugins import PluginOption, load_plugins
@@ -29,6 +29,7 @@ from heatcount.scoring.evaluation import describe_evaluation, evaluate
 from heatcount.scoring.metrics import GAME_LEVELS, Protocol
 
 
+@with_camera_flags
 def compare(
     data: DataArgument,
     model: Annotated[list[str], Option(help="A, then B. Given once, it is B, and A is the bundled model.")],
@@ -38,11 +39,11 @@ def compare(
     device: DeviceOption = "auto",
     as_json: JsonFlag = False,
     runtime: RuntimeOption = "auto",
-    alignment: AlignmentOption = None,
-    thermal_range: ThermalRangeOption = None,
-    max_side: MaxSideOption = None,
+    threads: ThreadsOption = None,
     person_class: PersonClassOption = None,
     plugins: PluginOption = None,
+    *,
+    camera_flags: CameraFlags,
 ) -> None:
     """Say whether model B counts better than model A, by a paired bootstrap over labelled images."""
     if len(model) > 2:
@@ -56,8 +57,7 @@ def compare(
     samples = dataset.split(split)
     dataset.check_labels(samples)
     counters = [
-        Counter(source, device=device, runtime=runtime).adjusted(alignment, thermal_range, max_side)
-        for source in sources
+        Counter(source, device=device, runtime=runtime, threads=threads, **dict(camera_flags)) for source in sources
     ]
 
     results = []

@@ -7,16 +7,16 @@ from typing import Annotated
 from typer import Argument, Option
 
 from heatcount.commands.options import (
-    AlignmentOption,
+    CameraFlags,
     DeviceOption,
     JsonFlag,
-    MaxSideOption,
     ModelOption,
     RegionsOption,
     ResumeFlag,
     RuntimeOption,
-    ThermalRangeOption,
+    ThreadsOption,
     print_warnings,
+    with_camera_flags,
 )
 from heatcount.commands.outputs import check_outputs, model_files
 from heatcount.commands.plugins import PluginOption, load_plugins
@@ -33,6 +33,7 @@ from heatcount.reporting.overlays import draw_points, picture_file
 from heatcount.sources.folders import refuse_address
 
 
+@with_camera_flags
 def count(
     rgb: Annotated[Path | None, Option(help="The visible image.")] = None,
     thermal: Annotated[Path | None, Option(help="The thermal image of the same view.")] = None,
@@ -44,15 +45,13 @@ def count(
     device: DeviceOption = "auto",
     as_json: JsonFlag = False,
     runtime: RuntimeOption = "auto",
+    threads: ThreadsOption = None,
     regions: RegionsOption = None,
     folder: Annotated[Path | None, Argument(metavar="[DIR]", help="Pair and count every image in this folder.")] = None,
     csv: Annotated[Path | None, Option(help="For DIR: write a table.")] = None,
     jsonl: Annotated[Path | None, Option(help="For DIR: write each scene's JSON on a line.")] = None,
     lone: Annotated[Modality | None, Option(help="For DIR: what images show whose names do not say.")] = None,
     positions: Annotated[bool, Option("--positions", help="As --points, with guesses in dense crowds too.")] = False,
-    alignment: AlignmentOption = None,
-    thermal_range: ThermalRangeOption = None,
-    max_side: MaxSideOption = None,
     points: Annotated[bool, Option("--points", help="Give a point for each person, where they stand apart.")] = False,
     resume: ResumeFlag = False,
     plugins: PluginOption = None,
@@ -63,6 +62,8 @@ def count(
     field_of_view: Annotated[
         float | None, Option(min=1, max=150, help="For DIR: degrees along the diagonal.", show_default="each photo's")
     ] = None,
+    *,
+    camera_flags: CameraFlags,
 ) -> None:
     """Count the people in an RGB + thermal pair, in either image alone, or in a folder of them."""
     _check_inputs(folder, rgb, thermal)
@@ -75,12 +76,12 @@ def count(
     if (positions or (points and folder)) and not (as_json or jsonl):
         raise HeatcountError("--positions and --points add to the JSON. Add --json or --jsonl.")
     load_plugins(plugins)
-    inputs = [rgb, thermal, regions, alignment, *model_files(model)]
-    counter = Counter(model, device=device, runtime=runtime).adjusted(alignment, thermal_range, max_side)
+    inputs = [rgb, thermal, regions, *camera_flags.files(), *model_files(model)]
+    counter = Counter(model, device=device, runtime=runtime, threads=threads, **dict(camera_flags))
     if folder:
         # Here, so that one pair does not wait for what only folders need.
         from heatcount.commands.count_folder import count_folder
-        from heatcount.inference.folder_counting import Outputs
+        from heatcount.pipeline.folder_run import Outputs
         from heatcount.reporting.surveys import Flight
 
         flight = Flight(height, field_of_view)

@@ -8,10 +8,10 @@ from heatcount.commands.outputs import check_derived_outputs, check_outputs
 from heatcount.console import notify, print_json, print_table
 from heatcount.errors import HeatcountError
 from heatcount.imaging.pixels import FORMAT_NAMES, Modality
-from heatcount.inference.batch import survey_of
 from heatcount.inference.counter import Counter
-from heatcount.inference.folder_counting import FolderSummary, Outputs, count_scenes
 from heatcount.inference.regions import read_regions
+from heatcount.pipeline.folder_run import FolderSummary, Outputs, count_scenes
+from heatcount.pipeline.scenes import survey_of
 from heatcount.reporting.count_table import INTERVAL_COLUMNS, batch_row, describe_model, result_columns
 from heatcount.reporting.surveys import OVERLAP_NOTE
 from heatcount.sources.folders import pair_folder

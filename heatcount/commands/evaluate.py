@@ -7,16 +7,16 @@ from typing import Annotated, Any
 from typer import Option
 
 from heatcount.commands.options import (
-    AlignmentOption,
+    CameraFlags,
     DataArgument,
     DeviceOption,
     JsonFlag,
-    MaxSideOption,
     ModelOption,
     PersonClassOption,
     RuntimeOption,
-    ThermalRangeOption,
+    ThreadsOption,
     print_warnings,
+    with_camera_flags,
     with_person_class,
 )
 from heatcount.commands.outputs import check_outputs, model_files
@@ -35,6 +35,7 @@ from heatcount.scoring.breakdown import LIGHTS, brightness_of, errors_by_group, 
 from heatcount.scoring.metrics import Protocol
 
 
+@with_camera_flags
 def evaluate(
     data: DataArgument,
     split: Annotated[str | None, Option(help="train, val or test.", show_default="test, else val")] = None,
@@ -44,9 +45,7 @@ def evaluate(
     device: DeviceOption = "auto",
     as_json: JsonFlag = False,
     runtime: RuntimeOption = "auto",
-    alignment: AlignmentOption = None,
-    thermal_range: ThermalRangeOption = None,
-    max_side: MaxSideOption = None,
+    threads: ThreadsOption = None,
     person_class: PersonClassOption = None,
     plugins: PluginOption = None,
     csv: Annotated[Path | None, Option(help="Write a row for each image, and show the breakdown.")] = None,
@@ -54,6 +53,8 @@ def evaluate(
     dark_list: Annotated[
         Path | None, Option(help="A file that names the dark scenes.", show_default="by brightness")
     ] = None,
+    *,
+    camera_flags: CameraFlags,
 ) -> None:
     """Score a model on labelled images: GAME(0–3), RMSE, and how well its interval holds."""
     load_plugins(plugins)
@@ -61,11 +62,11 @@ def evaluate(
     split = split or dataset.default_test_split()
     samples = dataset.split(split)
     labeled = [sample for sample in samples if sample.labeled]
-    check_outputs({"--csv": csv}, [*dataset.files(), *model_files(model), alignment, dark_list])
+    check_outputs({"--csv": csv}, [*dataset.files(), *model_files(model), *camera_flags.files(), dark_list])
     lights = None
     if dark_list and labeled:
         lights = lights_by_list(labeled, dark_list)
-    counter = Counter(model, device=device, runtime=runtime).adjusted(alignment, thermal_range, max_side)
+    counter = Counter(model, device=device, runtime=runtime, threads=threads, **dict(camera_flags))
     dataset.check_labels(samples)
     result = evaluation.evaluate(counter, tracked(samples, "Counting"), modality=modality, protocol=protocol)
     if result.unlabeled:

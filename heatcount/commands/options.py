@@ -1,14 +1,17 @@
 """Arguments that several commands share."""
 
+import inspect
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import wraps
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from heatcount.console import notify
 from heatcount.errors import HeatcountError
+from heatcount.imaging.camera_settings import CameraOptions
 from heatcount.imaging.reading import InputWarning
 
 JsonFlag = Annotated[bool, Option("--json", help="Print one JSON value and nothing else.")]
@@ -21,11 +24,7 @@ ModelOption = Annotated[
 DeviceOption = Annotated[str, Option(help="cpu, cuda, or auto for the fastest that works.")]
 RuntimeOption = Annotated[str, Option(help="onnxruntime, openvino, tensorrt, pytorch, or auto.")]
 RegionsOption = Annotated[Path | None, Option(help="GeoJSON polygons to count in, each with a name.")]
-AlignmentOption = Annotated[Path | None, Option(help="The camera's file from `heatcount align`.")]
-ThermalRangeOption = Annotated[
-    str | None, Option(metavar="LOW:HIGH", help="The raw values that are black and white.", show_default="by scene")
-]
-MaxSideOption = Annotated[int | None, Option(help="Resize larger frames to this.", show_default="the model's")]
+ThreadsOption = Annotated[int | None, Option(min=1, help="For the network.", show_default="every core")]
 PersonClassOption = Annotated[
     list[str] | None,
     Option(
@@ -33,6 +32,24 @@ PersonClassOption = Annotated[
     ),
 ]
 ResumeFlag = Annotated[bool, Option("--resume", help="Keep the rows that an interrupted run wrote, and go on.")]
+CameraFlags = CameraOptions[Path]
+
+
+def with_camera_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command a flag for each of a camera's settings. They reach it together, as its keyword `camera_flags`."""
+    signature = inspect.signature(command)
+    parameters = [parameter for parameter in signature.parameters.values() if parameter.name != "camera_flags"]
+    for name, field in CameraFlags.model_fields.items():
+        flag: Any = Annotated[field.annotation, Option(help=field.description)]
+        parameters.append(inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=flag))
+
+    @wraps(command)
+    def run(**arguments: Any) -> None:
+        given = {name: arguments.pop(name) for name in CameraFlags.model_fields}
+        command(**arguments, camera_flags=CameraFlags(**given))
+
+    run.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+    return run
 
 
 def with_person_class(data: str, classes: list[str] | None) -> str:

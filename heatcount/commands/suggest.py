@@ -30,7 +30,9 @@ def suggest(
     if len(chosen) < frames:
         notify(f"Only {len(chosen)} of the frames differ enough from the others to be worth labelling.")
     if out and chosen:
-        command = shlex.join(["heatcount", "adapt", str(out), "--unlabeled", source, "--out", "adapted"])
+        # A video's frames are written as they were read, and a folder's are copied as they are stored.
+        copies = str(out) if parsed.is_video else f"{out}{parsed.camera_options()}"
+        command = shlex.join(["heatcount", "adapt", copies, "--unlabeled", source, "--out", "adapted"])
         notify(f"Copied them to {out}. Mark every head in each, then run: {command}")
     if as_json:
         print_json({"frames": chosen})
@@ -70,7 +72,7 @@ def _write_new(files: dict[Path, bytes]) -> None:
 
 
 def _from_video(source: DataSource, wanted: int, counter: Counter, out: Path | None) -> list[int]:
-    footage = Footage(source.path, source.camera(), source.lone)
+    footage = Footage(source.path, source.camera_settings(), source.lone)
     notify(f"Reading {footage.describe()}.")
     summaries = {}
     with progress_bar("Looking at frames", footage.expected_frames(MOST_CANDIDATES)) as advance:

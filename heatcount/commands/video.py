@@ -6,16 +6,16 @@ from typing import Annotated
 from typer import Option
 
 from heatcount.commands.options import (
-    AlignmentOption,
+    CameraFlags,
     DeviceOption,
     JsonFlag,
-    MaxSideOption,
     ModelOption,
     RegionsOption,
     ResumeFlag,
     RuntimeOption,
-    ThermalRangeOption,
+    ThreadsOption,
     print_warnings,
+    with_camera_flags,
 )
 from heatcount.commands.outputs import check_derived_outputs, check_outputs, model_files
 from heatcount.console import notify, print_json, print_text
@@ -26,6 +26,7 @@ from heatcount.reporting.count_table import describe_model
 from heatcount.sources.folders import image_files
 
 
+@with_camera_flags
 def video(
     csv: Annotated[Path, Option(help="Write the time series.")],
     rgb: Annotated[Path | None, Option(help="The visible recording.")] = None,
@@ -35,29 +36,29 @@ def video(
     every: Annotated[float, Option(min=0, max=86400, help="Seconds between counts; 0 counts every frame.")] = 0,
     offset: Annotated[float, Option(help="Seconds by which the visible recording starts after the thermal.")] = 0,
     regions: RegionsOption = None,
-    alignment: AlignmentOption = None,
-    thermal_range: ThermalRangeOption = None,
-    max_side: MaxSideOption = None,
     model: ModelOption = None,
     device: DeviceOption = "auto",
     runtime: RuntimeOption = "auto",
+    threads: ThreadsOption = None,
     as_json: JsonFlag = False,
     fps: Annotated[
         float | None, Option(min=1e-5, max=1e4, help="Frames in a second.", show_default="the file's")
     ] = None,
     resume: ResumeFlag = False,
+    *,
+    camera_flags: CameraFlags,
 ) -> None:
     """Count through one recording, or through two of the same view, paired by time."""
     # Here, so that `heatcount --help` does not wait for the video and plotting libraries.
     from heatcount.inference.regions import read_regions
-    from heatcount.inference.video_counting import VideoOutputs, count_video
+    from heatcount.pipeline.video_run import VideoOutputs, count_video
     from heatcount.sources.recording import Recording
 
     if not (rgb or thermal):
         raise HeatcountError("There is no recording to count. Give --rgb FILE, --thermal FILE or both.")
     out = VideoOutputs(csv, plot or csv.with_suffix(".png"), overlay, resume)
     frames = [path / name for path in (rgb, thermal) if path and path.is_dir() for name in image_files(path)]
-    inputs = [rgb, thermal, regions, alignment, *frames, *model_files(model)]
+    inputs = [rgb, thermal, regions, *camera_flags.files(), *frames, *model_files(model)]
     check_outputs({"--csv": csv, "--plot": out.plot, "--overlay": overlay}, inputs)
     if plot is None:
         check_derived_outputs("--plot", [out.plot])
@@ -69,7 +70,7 @@ def video(
     for recording in filter(None, (rgb_recording, thermal_recording)):
         if not recording.rate_is_known:
             notify(f"{recording.path} states no frame rate, so each frame is taken to be a second. --fps sets it.")
-    counter = Counter(model, device=device, runtime=runtime).adjusted(alignment, thermal_range, max_side)
+    counter = Counter(model, device=device, runtime=runtime, threads=threads, **dict(camera_flags))
     areas = read_regions(regions) if regions else None
     summary = count_video(counter, rgb_recording, thermal_recording, every, areas, out).as_json()
     if as_json:

@@ -124,7 +124,14 @@ class Dataset:
 
 
 def open_dataset(source: str | os.PathLike[str] | DataSource) -> Dataset:
-    """`source` is the folder or Ultralytics' YAML file, with any options: `"RGBT-CC"`, or `"part_B::holdout=10"`."""
+    """`source` is the folder or Ultralytics' YAML file, with any options: `"RGBT-CC"`, or `"part_B::holdout=10"`.
+
+    >>> dataset = open_dataset("scenes")
+    >>> {name: len(samples) for name, samples in dataset.splits.items()}
+    {'train': 4, 'test': 2}
+    >>> open_dataset("scenes::rotate=90").split("test")[0].read().size
+    (240, 320)
+    """
     source = DataSource.parse(source)
     if not (source.is_yaml or source.path.is_dir()):
         hint = "Give the root of an unpacked data set"

@@ -11,7 +11,7 @@ from heatcount.data.sample import Sample
 from heatcount.data.source import DataSource
 from heatcount.errors import HeatcountError
 from heatcount.files import read_text
-from heatcount.imaging.pair import Camera
+from heatcount.imaging.camera_settings import CameraSettings
 from heatcount.imaging.pixels import Modality
 from heatcount.sources.folders import lone_modality
 from heatcount.sources.pairing import COPY_SUFFIXES, SceneFiles, pair_files
@@ -106,10 +106,10 @@ Layout = Callable[[Path, DataSource], Listing | None]
 def make_samples(listings: dict[str, Listing], source: DataSource) -> dict[str, dict[str, Sample]]:
     """From listings by split, the samples by split and id."""
     lone = source.lone or lone_modality(path for listing in listings.values() for path in listing.lone.values())
-    camera = source.camera()
+    settings = source.camera_settings()
     splits: dict[str, dict[str, Sample]] = {}
     for name, listing in listings.items():
-        samples = _samples(listing, lone, camera)
+        samples = _samples(listing, lone, settings)
         if not listing.split_lists and not listing.split_ids:
             splits[name] = samples
         for split, path in listing.split_lists.items():
@@ -119,14 +119,14 @@ def make_samples(listings: dict[str, Listing], source: DataSource) -> dict[str, 
     return splits
 
 
-def _samples(listing: Listing, lone: Modality, camera: Camera) -> dict[str, Sample]:
+def _samples(listing: Listing, lone: Modality, settings: CameraSettings) -> dict[str, Sample]:
     images = {"rgb": dict(listing.rgb), "thermal": dict(listing.thermal)}
     for key, path in listing.lone.items():
         add_once(images[lone], key, path)
     samples = {}
     for key in listing.ids():
         label_path, parser = listing.labels.get(key, (None, None))
-        samples[key] = Sample(key, images["rgb"].get(key), images["thermal"].get(key), label_path, parser, camera)
+        samples[key] = Sample(key, images["rgb"].get(key), images["thermal"].get(key), label_path, parser, settings)
     return samples
 
 

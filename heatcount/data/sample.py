@@ -9,8 +9,10 @@ import numpy as np
 from heatcount.console import notify
 from heatcount.data.labels import Label, LabelParser, as_points, point_in_box, read_label
 from heatcount.errors import HeatcountError, ImageError
+from heatcount.imaging.camera_settings import CameraSettings
+from heatcount.imaging.frame_transform import upright_places
 from heatcount.imaging.headers import Header, read_header
-from heatcount.imaging.pair import Camera, Pair
+from heatcount.imaging.pair import Pair
 
 _SHAPE_TOLERANCE = 0.02
 _IN_SHARES = (1, 1)
@@ -18,14 +20,20 @@ _IN_SHARES = (1, 1)
 
 @dataclass(frozen=True)
 class Sample:
-    """Its files. Either image may be absent, and so may the label."""
+    """Its files. Either image may be absent, and so may the label.
+
+    >>> from heatcount import open_dataset
+    >>> sample = open_dataset("scenes").split("test")[0]
+    >>> sample.labeled, sample.read().size, sample.points().shape[1]
+    (True, (320, 240), 2)
+    """
 
     id: str
     rgb: Path | None
     thermal: Path | None
     label_path: Path | None = None
     parse_label: LabelParser | None = None
-    camera: Camera = field(default_factory=Camera)
+    camera: CameraSettings = field(default_factory=CameraSettings)
 
     @property
     def labeled(self) -> bool:
@@ -44,13 +52,23 @@ class Sample:
         return Pair.read(self.rgb, self.thermal, self.camera)
 
     def label(self) -> Label:
-        """Its points, boxes and ignored areas in the frame's pixels, whichever image and size they were drawn on."""
+        """Its points, boxes and ignored areas in the frame's pixels, whichever image and size they were drawn on.
+
+        >>> from heatcount import open_dataset
+        >>> label = open_dataset("scenes").split("test")[0].label()
+        >>> label.boxes, label.ignored, label.ignored_mask((320, 240)).shape
+        (None, (), (240, 320))
+        """
         if self.label_path is None or self.parse_label is None:
             raise HeatcountError(f"{self.frame_path} has no label file.")
         label = read_label(self.label_path, self.parse_label)
-        if label.drawn_on is None:
+        if label.drawn_on is not None:
+            label = self._in_picture(label, label.drawn_on)
+        transform = self.camera.transform
+        if transform.is_identity:
             return label
-        return self._in_frame(label, label.drawn_on)
+        picture_size = read_header(self.frame_path).upright_size
+        return _turned(label, lambda places: transform.places(places, picture_size))
 
     def points(self) -> np.ndarray:
         """`[people, 2]`: x to the right and y down, in the frame's pixels."""
@@ -64,7 +82,12 @@ class Sample:
         """No later code can then read the label."""
         return replace(self, label_path=None, parse_label=None)
 
-    def _in_frame(self, label: Label, image: Path) -> Label:
+    def with_camera_settings(self, settings: CameraSettings) -> "Sample":
+        """With those of the `settings` that its data set does not give."""
+        return replace(self, camera=self.camera.over(settings))
+
+    def _in_picture(self, label: Label, image: Path) -> Label:
+        """From the pixels of `image` to those of the frame's file."""
         frame_size = read_header(self.frame_path).upright_size
         # Both images may have the label's name. Its size then says which it was drawn on.
         other_size = label.drawn_size not in (None, _IN_SHARES, frame_size)
@@ -89,12 +112,8 @@ class Sample:
         if drawn == _IN_SHARES or _same_shape(drawn, size):
             return _moved(label, lambda places: places * np.divide(size, drawn))
         if _same_shape(drawn, (header.width, header.height)):
-            label = _moved(label, lambda places: _turned(places / drawn, header.orientation) * size)
-            if label.boxes is None:
-                return label
-            # The tool ignored the rotation, so the top of each box was one of its sides.
-            points = [point_in_box(x0, y0, x1, y1, label.point_height) for x0, y0, x1, y1 in label.boxes]
-            return replace(label, points=as_points(points))
+            # The tool ignored the EXIF rotation.
+            return _turned(label, lambda places: upright_places(places / drawn, header.orientation) * size)
         raise HeatcountError(
             f"{self.label_path} takes {image.name} to be {drawn[0]:.0f}×{drawn[1]:.0f}, and upright it is "
             f"{size[0]}×{size[1]}. If the image was cropped, or lost its EXIF rotation, label it again."
@@ -112,21 +131,17 @@ def _moved(label: Label, move: Callable[[np.ndarray], np.ndarray]) -> Label:
     return replace(label, points=move(label.points), boxes=boxes, ignored=ignored)
 
 
+def _turned(label: Label, turn: Callable[[np.ndarray], np.ndarray]) -> Label:
+    """As `_moved`, for a label that was drawn with its people on their sides or heads. Each box gets a new top."""
+    label = _moved(label, turn)
+    if label.boxes is None:
+        return label
+    points = [point_in_box(left, top, right, bottom, label.point_height) for left, top, right, bottom in label.boxes]
+    return replace(label, points=as_points(points))
+
+
 def _same_shape(first: tuple[float, float], second: tuple[float, float]) -> bool:
     return abs(first[0] * second[1] - first[1] * second[0]) <= _SHAPE_TOLERANCE * first[1] * second[0]
-
-
-def _turned(shares: np.ndarray, orientation: int) -> np.ndarray:
-    """What `upright` does to pixels, for `[points, 2]` x, y from 0 to 1."""
-    if orientation in (5, 6, 7, 8):
-        # These orientations swap the axes.
-        shares = shares[:, ::-1]
-    x, y = shares.T
-    if orientation in (3, 4, 7, 8):
-        y = 1 - y
-    if orientation in (2, 3, 6, 7):
-        x = 1 - x
-    return np.column_stack([x, y])
 
 
 def readable_pairs(samples: Iterable[Sample]) -> Iterator[tuple[Sample, Pair]]:

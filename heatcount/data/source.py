@@ -7,8 +7,7 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from heatcount.errors import invalid_fields
-from heatcount.imaging.alignment import Alignment
-from heatcount.imaging.pair import Camera
+from heatcount.imaging.camera_settings import CameraSettings
 from heatcount.imaging.pixels import Modality
 from heatcount.imaging.thermal_scaling import ValueRange
 
@@ -34,6 +33,8 @@ class DataSource(BaseModel):
     """The camera's file from `heatcount align`."""
     thermal_range: tuple[float, float] | None = Field(None, alias="range", exclude_if=lambda given: given is None)
     """The raw values that are black and white. Written `7000:9000`."""
+    rotate: int | None = Field(None, exclude_if=lambda given: given is None)
+    """Degrees clockwise. Labels are drawn on the images as they are stored, and are turned with them."""
     empty: Literal["nobody", "unlabeled"] | None = Field(None, exclude_if=lambda given: given is None)
     """What an image without marks is. Unset: what the files say, and a question where they do not."""
     max_values: int | None = Field(None, ge=1, exclude_if=lambda given: given is None)
@@ -49,13 +50,19 @@ class DataSource(BaseModel):
         """For commands that take a recording too: whether its path is any other file."""
         return self.path.is_file() and not self.is_yaml
 
-    def camera(self) -> Camera:
-        """What its options say of the camera."""
-        alignment = Alignment.read(self.alignment) if self.alignment else None
-        thermal_range = None
+    def camera_settings(self) -> CameraSettings:
+        """Those among its options."""
+        return CameraSettings.read(dict(self))
+
+    camera = camera_settings
+
+    def camera_options(self) -> str:
+        """The camera's settings as they are written after a path, like `::rotate=90`. Empty if it has none."""
+        written = self.model_dump(include=set(vars(CameraSettings())))
         if self.thermal_range:
-            thermal_range = ValueRange(*self.thermal_range)
-        return Camera(alignment, thermal_range)
+            written["range"] = "{}:{}".format(*self.thermal_range)
+        options = ",".join(f"{name}={value}" for name, value in written.items())
+        return f"{_OPTIONS_MARK}{options}" if options else ""
 
     def is_person(self, class_name: str) -> bool:
         """Whether a label of this class counts."""

@@ -7,23 +7,13 @@ import numpy as np
 
 from heatcount.errors import ImageError
 from heatcount.imaging.alignment import Alignment, Zooms
+from heatcount.imaging.camera_settings import CameraSettings
 from heatcount.imaging.decoding import ImageSource, decode_image
+from heatcount.imaging.frame_transform import FrameTransform
 from heatcount.imaging.pixels import Image, Modality, ModalityChoice, Size, resize, size_of
 from heatcount.imaging.reading import Decoded, InputWarning, Reading
-from heatcount.imaging.thermal_scaling import ValueRange
 
-
-@dataclass(frozen=True)
-class Camera:
-    """What is known of the camera that took a pair."""
-
-    alignment: Alignment | None = None
-    thermal_range: ValueRange | None = None
-    """The raw values that become black and white. Unset, each frame gets its own."""
-
-    def over(self, other: "Camera") -> "Camera":
-        """What this one knows, and the rest from `other`."""
-        return Camera(self.alignment or other.alignment, self.thermal_range or other.thermal_range)
+Camera = CameraSettings
 
 
 @dataclass(frozen=True)
@@ -45,27 +35,28 @@ class Pair:
 
     @classmethod
     def read(
-        cls, rgb: ImageSource | None = None, thermal: ImageSource | None = None, camera: Camera | None = None
+        cls, rgb: ImageSource | None = None, thermal: ImageSource | None = None, settings: CameraSettings | None = None
     ) -> "Pair":
-        """Decode both, scale raw values and align, as `camera` says."""
-        camera = camera or Camera()
+        """Decode both, scale raw values, align and turn, as the camera's `settings` say."""
+        settings = settings or CameraSettings()
         decoded: dict[str, Decoded] = {}
         if rgb is not None:
             decoded["rgb"] = decode_image(rgb, "rgb")
         if thermal is not None:
-            decoded["thermal"] = decode_image(thermal, "thermal", camera.thermal_range)
-        warnings = _reading_warnings(decoded, camera)
+            decoded["thermal"] = decode_image(thermal, "thermal", settings.thermal_range)
+        warnings = _reading_warnings(decoded, settings)
         zooms = (1.0, 1.0)
         if len(decoded) == 2:
             zooms = decoded["rgb"].zoom, decoded["thermal"].zoom
-            if camera.alignment:
-                decoded["rgb"] = _aligned(decoded["rgb"], decoded["thermal"], camera.alignment, warnings)
+            if settings.alignment:
+                decoded["rgb"] = _aligned(decoded["rgb"], decoded["thermal"], settings.alignment, warnings)
         elif "thermal" in decoded and (photo := decoded["thermal"].photo):
             decoded = {"rgb": photo} | decoded
         images = {modality: each.image for modality, each in decoded.items()}
         readings = {modality: each.reading for modality, each in decoded.items()}
         resampled = frozenset(modality for modality, each in decoded.items() if each.resampled)
-        return cls(images.get("rgb"), images.get("thermal"), readings, tuple(warnings), zooms, resampled)
+        picture = cls(images.get("rgb"), images.get("thermal"), readings, tuple(warnings), zooms, resampled)
+        return picture.transformed(settings.transform)
 
     @property
     def frame(self) -> Image:
@@ -103,6 +94,14 @@ class Pair:
         changed = {modality: change(image) for modality, image in self.images.items()}
         return Pair(changed.get("rgb"), changed.get("thermal"))
 
+    def transformed(self, transform: FrameTransform) -> "Pair":
+        """From the camera's pictures, which must be aligned already, to the frame."""
+        if transform.is_identity:
+            return self
+        images = self.mapped(transform.image)
+        readings = {modality: reading.adding(transform.describe()) for modality, reading in self.readings.items()}
+        return replace(self, rgb=images.rgb, thermal=images.thermal, readings=readings)
+
     def filled(self) -> tuple[Image, Image]:
         """Both images, with zeros for an absent one: the form that every model takes."""
         if self.rgb is None:
@@ -116,14 +115,14 @@ class Pair:
         return replace(self, warnings=(*self.warnings, warning))
 
 
-def _reading_warnings(decoded: dict[str, Decoded], camera: Camera) -> list[InputWarning]:
+def _reading_warnings(decoded: dict[str, Decoded], settings: CameraSettings) -> list[InputWarning]:
     warnings = []
     if [modality for modality, each in decoded.items() if each.looks_thermal] == ["rgb"]:
         message = "The rgb image holds raw or radiometric values, as a thermal one does. Give it as thermal."
         warnings.append(InputWarning("swapped_inputs", message))
     for each in decoded.values():
         warnings.extend(each.warnings)
-    if camera.thermal_range and "thermal" in decoded and decoded["thermal"].reading.source != "raw":
+    if settings.thermal_range and "thermal" in decoded and decoded["thermal"].reading.source != "raw":
         message = "The thermal range was not used: this thermal image is a picture, not raw values."
         warnings.append(InputWarning("range_unused", message))
     return warnings

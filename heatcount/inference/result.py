@@ -27,7 +27,15 @@ _NOTEBOOK_SIDE = 800
 
 @dataclass(frozen=True)
 class CountResult:
-    """Coordinates are x to the right and y down, in the pixels of the pair's frame."""
+    """Coordinates are x to the right and y down, in the pixels of the pair's frame.
+
+    >>> from heatcount import Counter
+    >>> result = Counter("lite").count(rgb="visible.jpg", thermal="thermal.jpg")
+    >>> result.density.shape, abs(float(result.density.sum()) - result.count) < 0.001
+    ((30, 40), True)
+    >>> result.points.shape[1], len(result.points) <= len(result.positions())
+    (2, True)
+    """
 
     count: float
     density: Density
@@ -47,9 +55,18 @@ class CountResult:
     """Of the model's file."""
     scale: float = 1.0
     """The frame was counted at this many times its size."""
+    person_size: float | None = None
+    """In the frame's pixels: about a third of its people are smaller. None unless the model chose the scale by them."""
 
     def grid(self, columns: int, rows: int) -> np.ndarray:
-        """`[rows, columns]`: the people in each of that many equal cells."""
+        """`[rows, columns]`: the people in each of that many equal cells.
+
+        >>> from heatcount import Counter
+        >>> result = Counter("lite").count(rgb="visible.jpg", thermal="thermal.jpg")
+        >>> cells = result.grid(columns=4, rows=3)
+        >>> cells.shape, abs(float(cells.sum()) - result.count) < 0.001
+        ((3, 4), True)
+        """
         width, height = self.pair.size
         return sum_cells(self.density, even_edges(height, rows), even_edges(width, columns))
 
@@ -73,7 +90,15 @@ class CountResult:
         return picture_file(self.overlay(), suffix)
 
     def overlay(self, on: Modality | None = None, peak: float | None = None) -> Image:
-        """The density and the regions over the frame, or over the visible image at the frame's size."""
+        """uint8 `[height, width, 3]`: the density and the regions over the frame, or over the image `on`.
+
+        `peak` fixes the density that gets the hottest colour, so that several pictures can be compared.
+
+        >>> from heatcount import Counter
+        >>> result = Counter("lite").count(rgb="visible.jpg", thermal="thermal.jpg")
+        >>> result.overlay(on="rgb").shape
+        (240, 320, 3)
+        """
         image = self.pair.images.get(on or "thermal", self.pair.frame)
         picture = draw_overlay(resize(image, *self.pair.size), self.density, peak)
         for region, label in zip(self.shapes, self.region_labels(), strict=True):
@@ -93,7 +118,14 @@ class CountResult:
         return labels
 
     def as_json(self, positions: bool = False, points: bool = False) -> dict[str, Any]:
-        """What `heatcount count --json` prints."""
+        """What `heatcount count --json` prints.
+
+        >>> from heatcount import Counter
+        >>> result = Counter("lite").count(rgb="visible.jpg", thermal="thermal.jpg")
+        >>> record = result.as_json(points=True)
+        >>> record["width"], record["height"], "points" in record
+        (320, 240, True)
+        """
         record = {
             "count": self.count,
             "interval": self.interval and list(self.interval),
@@ -102,6 +134,7 @@ class CountResult:
             "width": self.pair.size[0],
             "height": self.pair.size[1],
             "scale": self.scale,
+            "person_size": self.person_size,
             "inputs": {name: reading.as_json() for name, reading in self.pair.readings.items()},
             "model": self.model,
             "model_sha256": self.model_sha256,

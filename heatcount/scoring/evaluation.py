@@ -113,6 +113,12 @@ def evaluate(
 
     `model` is a `Counter`, or what `Counter` takes. `data` is samples, or else a data set or its folder, of which
     `split` is scored: by default `test`, else `val`, or the whole of a folder without splits.
+
+    >>> scores = evaluate("lite", "scenes", split="test")
+    >>> len(scores.rows()), len(scores.game)
+    (2, 4)
+    >>> scores.game[0] <= scores.rmse
+    True
     """
     if modality not in get_args(ModalityChoice):
         raise unknown_choice("modality", modality, get_args(ModalityChoice))
@@ -166,7 +172,7 @@ def count_and_score(
     counter: Counter, sample: Sample, modality: ModalityChoice, protocol: Protocol
 ) -> tuple[ImageScore, CountResult]:
     """Count one labelled sample. The score leaves out its label's ignored areas, and the result has them all."""
-    sample = _with_camera_of(counter, sample)
+    sample = sample.with_camera_settings(counter.camera_settings)
     label = sample.label()
     pair = _read(sample, modality)
     result = counter.count_pair(pair)
@@ -190,13 +196,8 @@ def describe_evaluation(result: Evaluation, counter: Counter, dataset: Dataset, 
 
 def read_as_evaluated(counter: Counter, sample: Sample, modality: ModalityChoice) -> tuple[np.ndarray, Pair]:
     """The points and the pair."""
-    sample = _with_camera_of(counter, sample)
+    sample = sample.with_camera_settings(counter.camera_settings)
     return sample.points(), _read(sample, modality)
-
-
-def _with_camera_of(counter: Counter, sample: Sample) -> Sample:
-    """What the data set says of its camera goes before what the counter was told."""
-    return replace(sample, camera=sample.camera.over(counter.camera))
 
 
 def _read(sample: Sample, modality: ModalityChoice) -> Pair:

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from heatcount.console import notify
-from heatcount.imaging.pair import Camera, Pair
+from heatcount.imaging.camera_settings import CameraSettings
+from heatcount.imaging.pair import Pair
 from heatcount.imaging.pixels import Modality, encode_image, is_grey
 from heatcount.imaging.reading import InputWarning
 from heatcount.sources.folders import VIDEO_SUFFIXES
@@ -20,9 +21,9 @@ class Footage:
     Where the name does not say what a video shows, `lone` does. Without that, a grey one is taken to be thermal.
     """
 
-    def __init__(self, video: Path, camera: Camera | None = None, lone: Modality | None = None) -> None:
+    def __init__(self, video: Path, settings: CameraSettings | None = None, lone: Modality | None = None) -> None:
         recording = Recording(video)
-        self.camera = camera or Camera()
+        self._settings = settings or CameraSettings()
         scene = _scene_of(video)
         if scene.unknown:
             if lone:
@@ -54,7 +55,7 @@ class Footage:
         else:
             # A bare stream does not know its length, and gives one frame a second.
             every = 1
-        for _, pair in paired_frames(rgb, thermal, self.camera, every):
+        for _, pair in paired_frames(rgb, thermal, self._settings, every):
             yield reference.frames_read - 1, pair
         self.warnings = [warning for each in (rgb, thermal) if each for warning in each.warnings()]
         for warning in self.warnings:

@@ -4,12 +4,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Literal
 
+import numpy as np
+
+from heatcount.imaging.camera_settings import CameraSettings
 from heatcount.imaging.input_checks import shows_nothing
-from heatcount.imaging.pair import Camera, Pair
+from heatcount.imaging.pair import Pair
 from heatcount.imaging.pixels import Modality, Size, resize
 from heatcount.imaging.reading import InputWarning
 from heatcount.sources.stream import LiveStream, Picture, StreamState
-from heatcount.sources.videos import SteadyCamera
+from heatcount.sources.videos import PairReader
 
 CameraState = Literal["connecting", "live", "offline", "frozen", "obscured"]
 
@@ -33,7 +36,7 @@ class Observation:
 
 
 class StreamPair:
-    """One stream, or two of the same view. One thread at a time may `look`."""
+    """One stream, or two of the same view. One thread at a time may `observe`."""
 
     def __init__(
         self,
@@ -47,14 +50,14 @@ class StreamPair:
         """The last known size of the frame that regions refer to: the thermal one, if the camera has that stream."""
         self._tolerance = tolerance
         self._check_obscured = check_obscured
-        self._camera = Camera()
-        self._steady = SteadyCamera(self._camera)
+        self._settings = CameraSettings()
+        self._reader = PairReader(self._settings)
 
-    def look(self, camera: Camera) -> Observation:
-        """The newest pair, scaled and aligned as `camera` says, or why there is none to count."""
-        if camera != self._camera:
-            self._camera = camera
-            self._steady = SteadyCamera(camera)
+    def observe(self, settings: CameraSettings) -> Observation:
+        """The newest pair, read as the camera's `settings` say, or why there is none to count."""
+        if settings != self._settings:
+            self._settings = settings
+            self._reader = PairReader(settings)
         pictures = self._newest_pictures()
         states: dict[Modality, StreamState] = {}
         faults: dict[Modality, str] = {}
@@ -103,23 +106,24 @@ class StreamPair:
                 warning = InputWarning("unpaired", message)
         seconds = min(picture.seconds for picture in pictures.values())
         pixels = {modality: picture.pixels() for modality, picture in pictures.items()}
-        pair = self._steady.read(seconds, pixels.get("rgb"), pixels.get("thermal"))
-        if "thermal" in self.streams and pair.thermal is None:
-            pair = self._in_thermal_view(pair)
+        if "thermal" in self.streams and "thermal" not in pixels:
+            pair = self._in_thermal_view(pixels["rgb"])
         else:
+            pair = self._reader.read(seconds, pixels.get("rgb"), pixels.get("thermal"))
             self.frame_size = pair.size
         if warning:
             pair = pair.warned(warning)
         return seconds, pair
 
-    def _in_thermal_view(self, pair: Pair) -> Pair:
+    def _in_thermal_view(self, rgb: np.ndarray) -> Pair:
         """A visible image alone, cut to what the thermal camera saw, so that regions stay in place."""
-        if alignment := self._camera.alignment:
-            image = alignment.apply(pair.frame, self.frame_size or alignment.thermal_size)
-        elif self.frame_size:
-            image = resize(pair.frame, *self.frame_size)
+        pair = Pair.read(rgb)
+        transform = self._settings.transform
+        thermal_size = transform.picture_size(self.frame_size) if self.frame_size else None
+        if alignment := self._settings.alignment:
+            image = alignment.apply(pair.frame, thermal_size or alignment.thermal_size)
         else:
-            return pair
-        if image is pair.frame:
-            return pair
-        return replace(pair, rgb=image, resampled=frozenset({"rgb"}))
+            image = resize(pair.frame, *(thermal_size or pair.size))
+        if image is not pair.frame:
+            pair = replace(pair, rgb=image, resampled=frozenset({"rgb"}))
+        return pair.transformed(transform)

@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from heatcount.imaging.bit_depth import holds_raw_values
-from heatcount.imaging.pair import Camera, Pair
+from heatcount.imaging.camera_settings import CameraSettings
+from heatcount.imaging.pair import Pair
 from heatcount.imaging.reading import InputWarning
 from heatcount.imaging.thermal_scaling import SteadyRange
 from heatcount.sources.interface import Frame, TimedPair
@@ -15,42 +16,42 @@ from heatcount.sources.recording import Recording
 _UNPAIRED = InputWarning("unpaired", "The visible recording has no frame at this time.")
 
 
-class SteadyCamera:
+class PairReader:
     """Reads one camera's frames in order. The scaling of raw values follows the scene slowly, and does not flicker."""
 
-    def __init__(self, camera: Camera) -> None:
-        self._camera = camera
+    def __init__(self, settings: CameraSettings) -> None:
+        self._settings = settings
         self._range = SteadyRange()
 
     def read(self, seconds: float, rgb: np.ndarray | None, thermal: np.ndarray | None) -> Pair:
         """The pair of the pixels that were taken at `seconds`."""
-        camera = self._camera
-        if thermal is not None and not camera.thermal_range and holds_raw_values(thermal):
+        settings = self._settings
+        if thermal is not None and not settings.thermal_range and holds_raw_values(thermal):
             values = thermal if thermal.ndim == 2 else thermal[..., 0]
             if np.isfinite(values).any():
-                camera = replace(camera, thermal_range=self._range.at(seconds, values))
-        return Pair.read(rgb, thermal, camera)
+                settings = replace(settings, thermal_range=self._range.at(seconds, values))
+        return Pair.read(rgb, thermal, settings)
 
 
 def paired_frames(
-    rgb: Recording | None, thermal: Recording | None, camera: Camera, every: float = 0
+    rgb: Recording | None, thermal: Recording | None, settings: CameraSettings, every: float = 0
 ) -> Iterator[TimedPair]:
     """The thermal frames, at most one in `every` seconds, each with the visible frame nearest in time."""
-    steady = SteadyCamera(camera)
+    reader = PairReader(settings)
     if rgb and thermal:
         visible_frames = _NearestFrames(rgb, tolerance=1 / min(rgb.fps, thermal.fps))
         for seconds, pixels in _thinned(thermal, every):
             partner = visible_frames.at(seconds)
-            pair = steady.read(seconds, partner, pixels)
+            pair = reader.read(seconds, partner, pixels)
             if partner is None:
                 pair = pair.warned(_UNPAIRED)
             yield TimedPair(seconds, pair)
     elif thermal:
         for seconds, pixels in _thinned(thermal, every):
-            yield TimedPair(seconds, steady.read(seconds, None, pixels))
+            yield TimedPair(seconds, reader.read(seconds, None, pixels))
     elif rgb:
         for seconds, pixels in _thinned(rgb, every):
-            yield TimedPair(seconds, steady.read(seconds, pixels, None))
+            yield TimedPair(seconds, reader.read(seconds, pixels, None))
 
 
 def _thinned(recording: Recording, every: float) -> Iterator[Frame]:

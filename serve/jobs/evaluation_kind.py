@@ -68,8 +68,7 @@ class EvaluationKind(JobKind):
 def inputs_fingerprint(counter: Counter, files: Iterable[Path]) -> str:
     """Changes with the model or any file, so that a resumed job never mixes two of either."""
     model = (counter.runtime.description, counter.metadata, counter.file_stamp)
-    settings = (counter.camera, counter.max_side, counter.person_sizes)
-    digest = hashlib.sha256(repr((model, settings)).encode())
+    digest = hashlib.sha256(repr((model, counter.camera_settings)).encode())
     for file in files:
         digest.update(repr((file.name, file_stamp(file))).encode())
     return digest.hexdigest()

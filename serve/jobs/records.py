@@ -6,6 +6,7 @@ from datetime import datetime
 from pydantic import BaseModel, Field
 
 from heatcount.imaging.alignment import Alignment
+from heatcount.imaging.camera_settings import CameraOptions
 from heatcount.imaging.pixels import ModalityChoice
 from heatcount.imaging.reading import InputWarning
 from heatcount.inference.counter import Counter
@@ -14,18 +15,18 @@ from heatcount.scoring.metrics import GAME_LEVELS, Protocol
 from heatcount.serve.jobs.database import JobStatus
 
 
-class CameraSettings(BaseModel):
+class CameraRequest(CameraOptions[Alignment]):
     """What a job is told of the camera, over what the server was."""
-
-    alignment: Alignment | None = Field(default=None, examples=[None])
-    thermal_range: str | None = Field(default=None, examples=[None])
 
     def applied_to(self, counter: Counter) -> Counter:
         """A counter that uses them."""
-        return counter.adjusted(self.alignment, self.thermal_range)
+        return counter.with_settings(self.settings())
 
 
-class JobRequest(CameraSettings):
+CameraSettings = CameraRequest
+
+
+class JobRequest(CameraRequest):
     """One model on one data set."""
 
     model: str = Field(examples=["default"])

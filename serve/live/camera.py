@@ -9,19 +9,21 @@ from threading import Lock
 from typing import NamedTuple
 
 from heatcount.errors import HeatcountError
+from heatcount.imaging.camera_settings import CameraSettings
 from heatcount.imaging.pair import Pair
 from heatcount.imaging.reading import InputWarning
 from heatcount.inference.result import CountResult
+from heatcount.pipeline.camera import CameraPipeline
+from heatcount.pipeline.moment import Moment, PairCounter
 from heatcount.serve.live.alerts import Alerts
 from heatcount.serve.live.choices import Choices
-from heatcount.serve.live.counting import Counting
 from heatcount.serve.live.layout import Layout
 from heatcount.serve.live.site import CameraConfig
 from heatcount.serve.live.status import Alert, CameraStatus, Listener, RegionPeople, utc_time
 from heatcount.serve.live.store import Saved
 from heatcount.serve.logs import log
 from heatcount.sources.stream import LiveStream
-from heatcount.sources.stream_pair import CameraState, Observation, StreamPair
+from heatcount.sources.stream_pair import CameraState, StreamPair
 
 # In seconds. Between rarer counts, the streams are still checked this often.
 _LONGEST_CHECK_INTERVAL = 1.0
@@ -37,8 +39,11 @@ _SIZE_UNKNOWN = InputWarning(
     "Give them the properties frame_width and frame_height.",
 )
 
+ChooseCounter = Callable[[str | None, CameraSettings], PairCounter]
+"""From a model's name, or None for the default at that moment, to a counter with those settings."""
 
-class TimedPair(NamedTuple):
+
+class DatedPair(NamedTuple):
     """A camera's decoded, aligned pair."""
 
     time: datetime
@@ -52,10 +57,11 @@ class LiveCamera:
     def __init__(
         self,
         config: CameraConfig,
-        counting: Counting,
+        choose_counter: ChooseCounter,
         listeners: Sequence[Listener],
         saved: Saved,
         current_model: Callable[[], str | None] = lambda: None,
+        on_count: Callable[[CountResult], None] | None = None,
     ) -> None:
         keys = config.keys
         self.name = config.name
@@ -65,17 +71,19 @@ class LiveCamera:
         }
         self.check_interval = keys.every / math.ceil(keys.every / _LONGEST_CHECK_INTERVAL)
         """In seconds."""
-        self.last_pair: TimedPair | None = None
+        self.last_pair: DatedPair | None = None
         """The last pair that was decoded, whatever has happened since."""
         self.result: CountResult | None = None
         """The last count, while the camera is live."""
         self.config = config
-        self._counting = counting
+        self._choose_counter = choose_counter
+        self._on_count = on_count
+        self._pipeline = CameraPipeline()
         self._current_model = current_model
         self._listeners = listeners
         self._saved = saved
-        self._pair = StreamPair(self.streams, keys.pair_tolerance, keys.check_obscured)
-        self._pair.frame_size = self.choices.drawn_size
+        self._stream_pair = StreamPair(self.streams, keys.pair_tolerance, keys.check_obscured)
+        self._stream_pair.frame_size = self.choices.drawn_size
         raised = saved.get("raised") or {}
         self._alerts = Alerts(keys.down_for, {key: Alert.model_validate(alert) for key, alert in raised.items()})
         self._publishing = Lock()
@@ -92,7 +100,7 @@ class LiveCamera:
         """The name of its own model. None if it follows the server's default."""
         return self._current_model()
 
-    def latest_pair(self) -> TimedPair | None:
+    def latest_pair(self) -> DatedPair | None:
         """The newest decoded, aligned pair, with its time. None unless the camera is live."""
         return self.last_pair if self.status.state == "live" else None
 
@@ -129,30 +137,33 @@ class LiveCamera:
     def _check(self) -> None:
         started = time.monotonic()
         model = self.model
-        view = self._pair.look(self.config.calibration.over(self._counting.calibration(model)))
-        if view.pair is not None:
-            self.last_pair = TimedPair(utc_time(view.seconds), view.pair)
-        if view.state != "live" or view.pair is None:
-            self._not_live(view.state, view.reason)
+        counter = self._choose_counter(model, self.config.settings)
+        seen = self._stream_pair.observe(counter.camera_settings)
+        if seen.pair is not None:
+            self.last_pair = DatedPair(utc_time(seen.seconds), seen.pair)
+        if seen.state != "live" or seen.pair is None:
+            self._not_live(seen.state, seen.reason)
             return
-        if self._pair.frame_size:
-            self.choices.note_frame_size(self._pair.frame_size)
+        if self._stream_pair.frame_size:
+            self.choices.note_frame_size(self._stream_pair.frame_size)
         layout = self.choices.layout
         is_due = started - self._counted >= self.config.keys.every - self.check_interval / 2
         # A change of any of these is shown at once, however rare the counts are.
-        conditions = (layout, model, view.lost)
+        conditions = (layout, model, seen.lost)
         is_changed = self.status.state != "live" or self._counted_with != conditions
         is_late = started - self._checked > max(1, 2 * self.check_interval)
-        is_new_frame = view.seconds > self._counted_frame
+        is_new_frame = seen.seconds > self._counted_frame
         if is_new_frame and (is_due or is_changed):
-            self._count(view, layout, model, is_late)
-            self._counted_frame = view.seconds
+            moment = self._pipeline.update(Moment(seen.seconds, seen.pair, counter, layout.regions))
+            self._report(moment, layout, is_late)
+            self._counted_frame = seen.seconds
             self._counted_with = conditions
             self._counted = started
 
-    def _count(self, view: Observation, layout: Layout, model: str | None, is_late: bool) -> None:
-        assert view.pair is not None
-        result = self._counting.count(view.pair, layout.regions, model, self.config.keys.max_side)
+    def _report(self, moment: Moment, layout: Layout, is_late: bool) -> None:
+        result = moment.result
+        if self._on_count:
+            self._on_count(result)
         warnings = list(result.warnings)
         if is_late:
             warnings.append(_OVERLOADED)
@@ -163,14 +174,14 @@ class LiveCamera:
         status = CameraStatus(
             name=self.name,
             state="live",
-            time=utc_time(view.seconds),
+            time=utc_time(moment.seconds),
             count=result.count,
             interval=result.interval,
             regions={
                 name: RegionPeople(**result.regions[name], region_id=id) for name, id in layout.region_ids.items()
             },
             warnings=warnings,
-            modality=view.pair.modality,
+            modality=moment.pair.modality,
             model=result.model,
             every=self.config.keys.every,
         )

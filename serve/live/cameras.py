@@ -6,9 +6,11 @@ from threading import Lock
 
 from heatcount.bundled import SHIPPED_MODELS
 from heatcount.errors import HeatcountError
+from heatcount.imaging.camera_settings import CameraSettings
 from heatcount.inference.counter import Counter
-from heatcount.serve.live.camera import LiveCamera, TimedPair
-from heatcount.serve.live.counting import Counting, LocalCounting, RemoteCounting
+from heatcount.pipeline.moment import PairCounter
+from heatcount.serve.live.camera import DatedPair, LiveCamera
+from heatcount.serve.live.counting_server import CountingServer
 from heatcount.serve.live.events import Events
 from heatcount.serve.live.gauges import CameraGauges
 from heatcount.serve.live.history import History
@@ -39,7 +41,7 @@ class LiveSite:
         """`folder` holds what is stored. A model's file that the site names is opened, and joins the `models`."""
         self._site = site
         self._models = models
-        self._remote = RemoteCounting(site.counting) if site.counting else None
+        self._remote = CountingServer(site.counting) if site.counting else None
         self._stored = None if self._remote else stored
         self._loaded: dict[str, str] = {}
         self._reloading = Lock()
@@ -54,7 +56,8 @@ class LiveSite:
         self._mqtt = Mqtt(site.mqtt, site.mqtt_password) if site.mqtt else None
         outputs: list[Listener | None] = [self.events, self.history, self._mqtt, self._webhook, _Log()]
         self._listeners = [listener for listener in outputs if listener]
-        self._counting: Counting = self._remote or LocalCounting(models.choose, metrics.counted)
+        # Another server has these counts in its own metrics.
+        self._on_count = None if self._remote else metrics.counted
         self.cameras = {name: self._new_camera(config, site_models[name]) for name, config in site.cameras.items()}
         """In the site file's order. It is replaced whole, and never changed."""
         # One batch is decoded while another is in the network.
@@ -120,7 +123,7 @@ class LiveSite:
         """Every camera's, in the site file's order."""
         return [camera.status for camera in self.cameras.values()]
 
-    def latest_pair(self, camera: str) -> TimedPair | None:
+    def latest_pair(self, camera: str) -> DatedPair | None:
         """Its newest decoded, aligned `pair`, with that pair's UTC `time`. None unless the camera is live."""
         return self.camera(camera).latest_pair()
 
@@ -153,7 +156,7 @@ class LiveSite:
     def _new_camera(self, config: CameraConfig, site_model: str | None) -> LiveCamera:
         saved = Saved(self._database, config.name)
         if self._stored is None:
-            return LiveCamera(config, self._counting, self._listeners, saved, lambda: site_model)
+            return LiveCamera(config, self._counter, self._listeners, saved, lambda: site_model, self._on_count)
         promotions = self._stored.promotions
         key = self._promotion_key(config.name)
         promotions.add_camera(key, site_model, config.keys.model)
@@ -164,7 +167,14 @@ class LiveSite:
             saved.put(model=None)
         self._stored.check_promoted(key, config.keys.model)
         promotions.restore(key)
-        return LiveCamera(config, self._counting, self._listeners, saved, lambda: promotions.current(key))
+        return LiveCamera(
+            config, self._counter, self._listeners, saved, lambda: promotions.current(key), self._on_count
+        )
+
+    def _counter(self, model: str | None, settings: CameraSettings) -> PairCounter:
+        if self._remote:
+            return self._remote.counter(model, settings)
+        return self._models.choose(model).with_settings(settings)
 
     def _forget(self, camera: LiveCamera) -> None:
         camera.retire()

@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from heatcount.commands.options import (
-    AlignmentOption,
+    CameraFlags,
     DeviceOption,
-    MaxSideOption,
     ModelOption,
     RegionsOption,
     RuntimeOption,
-    ThermalRangeOption,
+    ThreadsOption,
     print_warnings,
+    with_camera_flags,
 )
 from heatcount.console import notify
 from heatcount.errors import HeatcountError
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 _SOURCE = "rtsp:// or http:// address, a device like /dev/video0, or a video file to loop."
 
 
+@with_camera_flags
 def watch(
     rgb: Annotated[str | None, Option(metavar="SOURCE", help=f"The visible stream: an {_SOURCE}")] = None,
     thermal: Annotated[str | None, Option(metavar="SOURCE", help="The thermal stream, likewise.")] = None,
@@ -36,19 +37,18 @@ def watch(
     every: Annotated[float, Option(min=0.01, max=86400, help="Seconds between counts.")] = 1,
     counts: Annotated[int | None, Option(min=1, help="Stop after this many.", show_default="at Ctrl+C")] = None,
     regions: RegionsOption = None,
-    alignment: AlignmentOption = None,
-    thermal_range: ThermalRangeOption = None,
-    max_side: MaxSideOption = None,
     model: ModelOption = None,
     device: DeviceOption = "auto",
     runtime: RuntimeOption = "auto",
+    threads: ThreadsOption = None,
     as_json: Annotated[bool, Option("--json", help="Print a line of JSON for each count or change of state.")] = False,
+    *,
+    camera_flags: CameraFlags,
 ) -> None:
     """Count a live camera's people, a line for each count. It reconnects by itself, and stores nothing."""
     # Here, so that `heatcount --help` does not wait for the video library.
     from heatcount.inference.regions import read_regions
     from heatcount.serve.live.camera import LiveCamera
-    from heatcount.serve.live.counting import LocalCounting
     from heatcount.serve.live.layout import Layout
     from heatcount.serve.live.scheduler import Scheduler
     from heatcount.serve.live.site import MODALITIES, CameraConfig, from_environment
@@ -73,9 +73,9 @@ def watch(
                 config.sources[modality] = AddressSource(StreamAddress.parse(address, password), ca_file)
         except HeatcountError as error:
             raise HeatcountError(f"--{modality}: {error}") from None
-    counter = Counter(model, device=device, runtime=runtime).adjusted(alignment, thermal_range, max_side)
+    counter = Counter(model, device=device, runtime=runtime, threads=threads, **dict(camera_flags))
     printer = _Printer(as_json)
-    camera = LiveCamera(config, LocalCounting(lambda _: counter), [printer], Saved())
+    camera = LiveCamera(config, lambda model, settings: counter, [printer], Saved())
     scheduler = Scheduler(workers=1)
     # A service manager's stop is as clean an end as Ctrl+C.
     previous_handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -86,7 +86,8 @@ def watch(
             printer.print_statuses(counts)
     finally:
         signal.signal(signal.SIGTERM, previous_handler)
-        scheduler.close()
+        # PyAV can crash if Python shuts down while it waits for a silent camera. Opening and reading each time out.
+        scheduler.close(patience=2 * config.keys.timeout)
 
 
 class _Printer:

@@ -51,7 +51,7 @@ SELECT time, counts, total, peak FROM buckets WHERE series = ? AND step = ? AND 
 """
 
 
-class Sample(NamedTuple):
+class TimedCount(NamedTuple):
     """One count."""
 
     camera: str
@@ -104,7 +104,7 @@ class History:
             QUARTER_HOUR: retention.hours_days * DAY_SECONDS,
             HOUR: retention.hours_days * DAY_SECONDS,
         }
-        self._unwritten: deque[Sample | _Pause | AlertEvent] = deque(maxlen=_MOST_UNWRITTEN)
+        self._unwritten: deque[TimedCount | _Pause | AlertEvent] = deque(maxlen=_MOST_UNWRITTEN)
         self._last_counted: dict[str, float] = {}
         self._stopping = Event()
         self._thread = Thread(target=self._keep_writing, name="history")
@@ -129,21 +129,21 @@ class History:
         longest_usual = max(_GAP_FACTOR * status.every, _SHORTEST_GAP)
         if previous is None or moment - previous > longest_usual:
             self._unwritten.append(_Pause(status.name, previous, moment, longest_usual))
-        self._unwritten.append(Sample(status.name, WHOLE_FRAME, moment, status.count))
+        self._unwritten.append(TimedCount(status.name, WHOLE_FRAME, moment, status.count))
         for name, people in status.regions.items():
             if people.count is not None:
-                self._unwritten.append(Sample(status.name, people.region_id or name, moment, people.count))
+                self._unwritten.append(TimedCount(status.name, people.region_id or name, moment, people.count))
 
     def on_alert(self, event: AlertEvent) -> None:
         """It is kept as long as the hours are."""
         self._unwritten.append(event)
 
-    def write(self, entries: Sequence[Sample | _Pause | AlertEvent]) -> None:
+    def write(self, entries: Sequence[TimedCount | _Pause | AlertEvent]) -> None:
         """In one transaction."""
         with self._database.transaction():
             for entry in entries:
-                if isinstance(entry, Sample):
-                    self._write_sample(*entry)
+                if isinstance(entry, TimedCount):
+                    self._write_count(*entry)
                 elif isinstance(entry, _Pause):
                     self._write_pause(*entry)
                 else:
@@ -207,7 +207,7 @@ class History:
         )
         return self._database.query(sql, camera, region, start, end, MOST_MARKS)[::-1]
 
-    def _write_sample(self, camera: str, region: str, moment: float, people: float) -> None:
+    def _write_count(self, camera: str, region: str, moment: float, people: float) -> None:
         self._database.query("INSERT OR IGNORE INTO series (camera, region) VALUES (?, ?)", camera, region)
         series = self._series(camera, region)
         for step in self._kept_seconds:

@@ -37,8 +37,8 @@ class Scheduler:
             if not self._thread.is_alive():
                 self._thread.start()
 
-    def remove(self, cameras: Sequence[LiveCamera]) -> None:
-        """Waits for their counts that have begun, and for no camera."""
+    def remove(self, cameras: Sequence[LiveCamera], patience: float = _CLOSING_PATIENCE) -> None:
+        """Waits for their counts that have begun, and at most `patience` seconds for their streams to close."""
         with self._changed:
             for camera in cameras:
                 del self._due[camera]
@@ -48,18 +48,18 @@ class Scheduler:
         streams = [stream for camera in cameras for stream in camera.streams.values()]
         for stream in streams:
             stream.stop()
-        deadline = time.monotonic() + _CLOSING_PATIENCE
+        deadline = time.monotonic() + patience
         for stream in streams:
             stream.join(max(0, deadline - time.monotonic()))
 
-    def close(self) -> None:
+    def close(self, patience: float = _CLOSING_PATIENCE) -> None:
         """Remove every camera, and stop."""
         with self._changed:
             self._is_stopping = True
             self._changed.notify()
         if self._thread.is_alive():
             self._thread.join()
-        self.remove(list(self._due))
+        self.remove(list(self._due), patience)
         self._pool.shutdown()
 
     def _run(self) -> None:

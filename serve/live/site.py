@@ -11,11 +11,8 @@ from urllib.parse import quote, unquote
 import httpx
 
 from heatcount.errors import HeatcountError
-from heatcount.imaging.alignment import Alignment
-from heatcount.imaging.pair import Camera
+from heatcount.imaging.camera_settings import CameraSettings, SettingError
 from heatcount.imaging.pixels import Modality
-from heatcount.imaging.thermal_scaling import ValueRange
-from heatcount.inference.counter import MIN_WORKING_SIDE
 from heatcount.inference.regions import Region, check_limits, read_regions
 from heatcount.serve.live.layout import Layout
 from heatcount.serve.live.located_yaml import Keys, LocatedYaml
@@ -35,7 +32,7 @@ class CameraConfig:
     name: str
     keys: CameraKeys
     sources: dict[Modality, PacketSource]
-    calibration: Camera = field(default_factory=Camera)
+    settings: CameraSettings = field(default_factory=CameraSettings)
     layout: Layout = field(default_factory=Layout)
 
 
@@ -125,20 +122,15 @@ def _camera(file: LocatedYaml, name: str, keys: CameraKeys) -> CameraConfig:
         if address := getattr(keys, modality):
             with at_line(file, *place, modality):
                 sources[modality] = AddressSource(StreamAddress.parse(address, password, folder), ca_file)
-    calibration = Camera()
-    if keys.alignment:
-        with at_line(file, *place, "alignment"):
-            calibration = replace(calibration, alignment=Alignment.read(beside(file, keys.alignment)))
-    if keys.thermal_range:
-        with at_line(file, *place, "thermal_range"):
-            calibration = replace(calibration, thermal_range=ValueRange.parse(keys.thermal_range))
-    if keys.max_side is not None and keys.max_side < MIN_WORKING_SIDE:
-        raise file.mistake((*place, "max_side"), f"this is too small. Give at least {MIN_WORKING_SIDE} pixels.")
+    try:
+        settings = keys.settings(find_file=lambda path: beside(file, path))
+    except SettingError as error:
+        raise file.mistake((*place, error.name), str(error)) from None
     layout = Layout(_regions(file, place, keys), tuple(keys.alerts), keys.area_m2)
     for index in range(len(layout.alerts)):
         if fault := layout.fault(index):
             raise file.mistake((*place, "alerts", index), fault)
-    return CameraConfig(name, keys, sources, calibration, layout)
+    return CameraConfig(name, keys, sources, settings, layout)
 
 
 def beside(file: LocatedYaml, path: str) -> Path:

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator, model_validator
 
+from heatcount.imaging.camera_settings import CameraOptions
 from heatcount.sources.stream import FROZEN_SECONDS, TIMEOUT_SECONDS
 from heatcount.sources.stream_pair import PAIR_TOLERANCE_SECONDS
 
@@ -60,7 +61,7 @@ class AlertRule(_Keys):
         return max(self.hold, _LEAST_CLEAR_SECONDS)
 
 
-class CameraKeys(_Keys):
+class CameraKeys(CameraOptions[str], _Keys):
     """Times are in seconds, and paths start at the site file's folder."""
 
     rgb: str | None = Field(default=None, repr=False)
@@ -71,9 +72,6 @@ class CameraKeys(_Keys):
     regions: str | None = None
     ignore: str | None = None
     area_m2: float | None = Field(default=None, gt=0)
-    alignment: str | None = None
-    thermal_range: str | None = None
-    max_side: int | None = None
     model: str | None = None
     alerts: list[AlertRule] = Field(default=[], max_length=MAX_ALERTS)
     down_for: float = Field(default=5, ge=0, le=_DAY)

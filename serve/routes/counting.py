@@ -6,13 +6,13 @@ from urllib.parse import quote
 
 from fastapi import APIRouter, Depends, File, Query, Request, Response, UploadFile
 from fastapi.responses import JSONResponse
-from pydantic import Field
+from pydantic import BaseModel, Field
 
-from heatcount.inference.counter import MIN_WORKING_SIDE, Counter
+from heatcount.inference.counter import Counter
 from heatcount.inference.regions import read_regions
 from heatcount.inference.result import CountResult
 from heatcount.serve.problems import RefusedError, blaming, documented
-from heatcount.serve.routes.forms import StrictForm, chosen_model, document, queued_in
+from heatcount.serve.routes.forms import CameraForm, chosen_model, document, queued_in
 from heatcount.serve.schemas import CountResponse
 from heatcount.serve.service import Service
 
@@ -20,11 +20,16 @@ _NPY = "application/octet-stream"
 _PNG = "image/png"
 
 
-class CountForm(StrictForm):
-    """Send `rgb`, `thermal` or both. Everything else is optional."""
+class _Images(BaseModel):
+    """Apart, so that they come first in /docs."""
 
     rgb: UploadFile | None = Field(None, description="The visible image.")
     thermal: UploadFile | None = Field(None, description="The thermal image of the same view.")
+
+
+class CountForm(CameraForm, _Images):
+    """Send `rgb`, `thermal` or both. Everything else is optional."""
+
     regions: UploadFile | str | None = Field(
         None,
         description="GeoJSON polygons in the frame's pixels, each with a `name` property, as a file or as text.",
@@ -41,14 +46,8 @@ class CountForm(StrictForm):
     overlay: bool = Field(False, description="Add the density drawn over the frame, as a base64 PNG.")
     points: bool = Field(False, description="Add a point for each person, where they stand apart.")
     positions: bool = Field(False, description="As `points`, with guesses in dense crowds too.")
-    alignment: UploadFile | str | None = Field(
-        None, description="From `heatcount align`, as a file or as text.", examples=[""]
-    )
-    thermal_range: str | None = Field(
-        None, description="The raw values that are black and white: `7000:9000`.", examples=[""]
-    )
-    max_side: int | None = Field(
-        None, ge=MIN_WORKING_SIDE, description="Scale larger frames down to this.", examples=[""]
+    scale: float | None = Field(
+        None, gt=0, description="An earlier answer's, for the same camera. The model then chooses none.", examples=[""]
     )
     format: Literal["json", "npy", "png"] = Field(
         "json", description="Answer with only the density map or the overlay. The count is then in `X-Count`."
@@ -87,14 +86,10 @@ def _answer(service: Service, counter: Counter, form: CountForm) -> Response:
         regions = None
         if form.regions:
             regions = read_regions(document(form.regions))
-    with blaming("alignment"):
-        alignment = document(form.alignment) if form.alignment else None
-        counter = counter.adjusted(alignment)
-    with blaming("thermal_range"):
-        counter = counter.adjusted(thermal_range=form.thermal_range, max_side=form.max_side)
+    counter = counter.with_settings(form.sent_settings())
     rgb = form.rgb.file.read() if form.rgb else None
     thermal = form.thermal.file.read() if form.thermal else None
-    result = service.count(counter, rgb, thermal, regions)
+    result = service.count(counter, rgb, thermal, regions, form.scale)
     if form.format == "json":
         return JSONResponse(_as_json(result, form))
     headers = {

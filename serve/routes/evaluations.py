@@ -6,20 +6,19 @@ from anyio import CapacityLimiter, to_thread
 from fastapi import APIRouter, Depends, File, Query, Response, UploadFile
 from pydantic import Field
 
-from heatcount.imaging.alignment import Alignment
 from heatcount.imaging.pixels import ModalityChoice
 from heatcount.scoring.metrics import Protocol
 from heatcount.serve.jobs.evaluation_kind import EVALUATION
 from heatcount.serve.jobs.evaluations import Evaluations
 from heatcount.serve.jobs.records import ImageRow, Job, JobList, JobRequest, rows_as_csv
-from heatcount.serve.problems import RefusedError, blaming, documented
-from heatcount.serve.routes.forms import FormRoute, JobId, StrictForm, chosen_model, document
+from heatcount.serve.problems import RefusedError, documented
+from heatcount.serve.routes.forms import CameraForm, FormRoute, JobId, chosen_model
 from heatcount.serve.service import Service
 
 PATH = "/v1/evaluations"
 
 
-class EvaluationForm(StrictForm):
+class EvaluationForm(CameraForm):
     """Send exactly one of `dataset`, `upload` and `folder`."""
 
     dataset: UploadFile | None = Field(None, description="A zip of a labelled data set, in any layout that is read.")
@@ -30,8 +29,6 @@ class EvaluationForm(StrictForm):
     modality: ModalityChoice = "both"
     protocol: Protocol = "exact"
     options: str = Field("", description="As after `DATA::`, such as `class=pedestrian,lone=thermal`.", examples=[""])
-    alignment: UploadFile | str | None = Field(None, description="From `heatcount align`.", examples=[""])
-    thermal_range: str | None = Field(None, description="The raw values that are black and white.", examples=[""])
 
 
 def evaluation_routes(service: Service, evaluations: Evaluations) -> APIRouter:
@@ -54,12 +51,7 @@ def evaluation_routes(service: Service, evaluations: Evaluations) -> APIRouter:
         """Score one model on one data set. Once accepted, the job survives a restart."""
         if sum(source is not None for source in (form.dataset, form.upload, form.folder)) != 1:
             raise RefusedError(422, "Send exactly one of: a zip as dataset, an upload's id, or a folder.", "dataset")
-        with blaming("alignment"):
-            alignment = None
-            if form.alignment:
-                alignment = Alignment.read(document(form.alignment))
-        with blaming("thermal_range"):
-            service.counter(None).adjusted(thermal_range=form.thermal_range)
+        alignment = form.sent_settings().alignment
         file_name = form.dataset.filename if form.dataset else None
         request = JobRequest(
             alignment=alignment,

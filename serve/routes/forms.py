@@ -4,11 +4,12 @@ from collections.abc import Awaitable, Callable, Coroutine, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from typing import Annotated, Any
 
-from fastapi import Path, Request, Response, params
+from fastapi import Path, Request, Response, UploadFile, params
 from fastapi.routing import APIRoute
 from pydantic import BaseModel, ConfigDict, model_validator
-from starlette.datastructures import UploadFile
+from starlette import datastructures
 
+from heatcount.imaging.camera_settings import CameraOptions, CameraSettings, SettingError
 from heatcount.inference.regions import MAX_BYTES
 from heatcount.serve.problems import RefusedError
 from heatcount.serve.work_queue import WorkQueue
@@ -48,8 +49,28 @@ class StrictForm(BaseModel):
         return check_parts
 
 
+def _with_blank_examples(schema: dict[str, Any]) -> None:
+    """Without an example, /docs fills a field with a placeholder and sends it."""
+    schema["additionalProperties"] = False
+    for name in CameraOptions.model_fields:
+        schema["properties"][name]["examples"] = [""]
+
+
+class CameraForm(CameraOptions[UploadFile | str], StrictForm):
+    """A form with a camera's settings. A file is sent as a file or as its text."""
+
+    model_config = ConfigDict(json_schema_extra=_with_blank_examples)
+
+    def sent_settings(self) -> CameraSettings:
+        """A mistake is refused, with its field."""
+        try:
+            return self.settings(find_file=document)
+        except SettingError as error:
+            raise RefusedError(422, str(error), error.name) from error
+
+
 def _is_blank(part: object) -> bool:
-    return part == "" or (isinstance(part, UploadFile) and not part.filename and not part.size)
+    return part == "" or (isinstance(part, datastructures.UploadFile) and not part.filename and not part.size)
 
 
 def chosen_model(in_form: str | None, in_query: str | None) -> str | None:

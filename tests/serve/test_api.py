@@ -163,6 +163,11 @@ def test_a_request_can_bring_its_cameras_settings_but_never_a_path(client, files
     wanted = Counter(alignment=shifted, max_side=64).count(**files)
     assert (answer["count"], answer["positions"]) == (wanted.count, wanted.positions().round(1).tolist())
     assert client.post("/v1/count", files=files).json()["count"] == Counter().count(**files).count
+    turned = client.post("/v1/count", files=files, data={"rotate": 90}).json()
+    assert (turned["width"], turned["height"]) == (96, 128)
+    assert turned["count"] == Counter(rotate=90).count(**files).count
+    for field in ("max_side", "rotate"):
+        assert_problem(client.post("/v1/count", files=files, data={field: 7}), 422, field)
     for field in ("alignment", "regions", "thermal_range"):
         assert_problem(client.post("/v1/count", files=files, data={field: str(path)}), 422, field)
     evaluation = {"folder": "synthetic", "options": f"alignment={path}"}

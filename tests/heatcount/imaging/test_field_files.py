@@ -154,7 +154,7 @@ def test_a_fixed_range_is_used_and_reported(counter):
     result = counter.adjusted(thermal_range="7000:9040").count(thermal=RAW)
     assert np.array_equal(result.pair.thermal[..., 0], GREY)
     assert result.as_json()["inputs"]["thermal"]["range"] == [7000, 9040]
-    assert counter.camera.thermal_range is None
+    assert counter.camera_settings.thermal_range is None
     assert codes(counter.adjusted(thermal_range=(-5, 40)).count(thermal=GREY).pair) == ["range_unused"]
     with pytest.raises(HeatcountError, match="LOW:HIGH"):
         counter.adjusted(thermal_range="9000:7000")

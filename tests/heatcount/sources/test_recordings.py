@@ -10,7 +10,7 @@ from PIL import Image
 
 from heatcount import Counter
 from heatcount.data.synthetic import synthetic_scene
-from heatcount.imaging.pair import Camera
+from heatcount.imaging.camera_settings import CameraSettings
 from heatcount.sources.recording import Recording
 from heatcount.sources.videos import paired_frames
 from tests.support import write
@@ -85,7 +85,7 @@ def test_the_frame_rate_is_the_recordings(tmp_path):
 
 def test_pixels_that_are_not_square_are_stretched(tmp_path):
     path = encode(tmp_path / "a.mp4", [GREY[:, ::2].copy()] * 2, "libx264", "yuv420p", aspect=Fraction(2))
-    assert [pair.size for _, pair in paired_frames(None, Recording(path), Camera())] == [(320, 240)] * 2
+    assert [pair.size for _, pair in paired_frames(None, Recording(path), CameraSettings())] == [(320, 240)] * 2
 
 
 def test_only_a_file_that_lost_frames_is_called_cut_short(cli, tmp_path):

@@ -6,7 +6,7 @@ import pytest
 
 from benchmarks.live_rig import crowd_frames
 from heatcount.imaging.alignment import Alignment
-from heatcount.imaging.pair import Camera
+from heatcount.imaging.camera_settings import CameraSettings
 from heatcount.sources.stream import Picture
 from heatcount.sources.stream_pair import StreamPair
 
@@ -36,7 +36,7 @@ class Recorded:
 
 
 def look(rgb, thermal):
-    return StreamPair({"rgb": rgb, "thermal": thermal}).look(Camera())
+    return StreamPair({"rgb": rgb, "thermal": thermal}).observe(CameraSettings())
 
 
 def test_the_faster_stream_gives_the_frame_nearest_to_the_slower_ones():
@@ -73,5 +73,18 @@ def test_the_state_follows_what_is_left_to_count(rgb, thermal, state, warnings):
 
 def test_without_its_thermal_stream_the_visible_image_still_shows_the_thermal_view():
     middle = Alignment(rgb_size=(320, 256), thermal_size=(160, 128), thermal_to_rgb=((1, 0, 80), (0, 1, 64)))
-    view = StreamPair({"rgb": Recorded(), "thermal": Recorded(state="offline")}).look(Camera(middle))
+    view = StreamPair({"rgb": Recorded(), "thermal": Recorded(state="offline")}).observe(CameraSettings(middle))
     assert np.array_equal(view.pair.rgb, SCENE[64:192, 80:240])
+
+
+def test_a_turned_camera_keeps_its_frame_when_the_thermal_stream_is_lost():
+    middle = Alignment(rgb_size=(320, 256), thermal_size=(160, 128), thermal_to_rgb=((1, 0, 80), (0, 1, 64)))
+    settings = CameraSettings(middle, rotate=90)
+    thermal = Recorded(pixels=SCENE[64:192, 80:240].copy())
+    streams = StreamPair({"rgb": Recorded(), "thermal": thermal})
+    whole = streams.observe(settings).pair
+    thermal.state = "offline"
+    alone = streams.observe(settings).pair
+    assert (whole.modality, alone.modality) == ("both", "rgb")
+    assert np.array_equal(alone.rgb, whole.thermal)
+    assert np.array_equal(alone.rgb, np.rot90(thermal.pixels, -1))

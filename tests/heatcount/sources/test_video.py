@@ -6,11 +6,11 @@ from PIL import Image
 
 from heatcount import Counter
 from heatcount.data.synthetic import synthetic_scene
-from heatcount.imaging.pair import Camera
+from heatcount.imaging.camera_settings import CameraSettings
 from heatcount.reporting.plots import Timeline
 from heatcount.sources.recording import Recording
 from heatcount.sources.videos import paired_frames
-from tests.support import noise, record, write
+from tests.support import TINY_MODEL, noise, record, write
 
 
 def numbered(path, count, fps):
@@ -25,7 +25,7 @@ def test_frames_are_paired_by_time(tmp_path, offset, wanted):
         Recording(numbered(tmp_path / "v.avi", 18, 30), offset),
         Recording(numbered(tmp_path / "t.avi", 8, 9)),
     )
-    pairs = list(paired_frames(rgb, thermal, Camera()))
+    pairs = list(paired_frames(rgb, thermal, CameraSettings()))
     assert [seconds for seconds, _ in pairs] == pytest.approx(np.arange(8) / 9)
     assert [None if pair.rgb is None else pair.rgb[0, 0, 0] for _, pair in pairs] == wanted
     assert [bool(pair.warnings) for _, pair in pairs] == [number is None for number in wanted]
@@ -33,7 +33,7 @@ def test_frames_are_paired_by_time(tmp_path, offset, wanted):
 
 def test_a_16_bit_recording_keeps_its_depth(tmp_path):
     ramp = np.tile(np.linspace(7000, 7200, 256).astype(np.uint16), (48, 1))
-    ((_, pair),) = paired_frames(None, Recording(record(tmp_path / "raw.mkv", [ramp], 9)), Camera())
+    ((_, pair),) = paired_frames(None, Recording(record(tmp_path / "raw.mkv", [ramp], 9)), CameraSettings())
     assert pair.readings["thermal"].source == "raw"
     assert np.ptp(pair.thermal) > 240
 
@@ -43,10 +43,10 @@ def test_the_command_writes_a_series_a_plot_and_an_overlay(cli, tmp_path):
     rgb = record(tmp_path / "ü v.avi", [scene.rgb for scene in scenes for _ in range(3)], 6)
     thermal = record(tmp_path / "t.avi", [scene.thermal for scene in scenes], 2)
     outputs = ["--csv", tmp_path / "out.csv", "--overlay", tmp_path / "out.mp4"]
-    summary = cli.json("video", "--rgb", rgb, "--thermal", thermal, *outputs, "--every", "1")
+    summary = cli.json("video", "--rgb", rgb, "--thermal", thermal, *outputs, "--every", "1", "--model", TINY_MODEL)
     with (tmp_path / "out.csv").open(encoding="utf-8-sig") as file:
         rows = [(float(row["seconds"]), float(row["count"])) for row in csv.DictReader(file)]
-    counter = Counter()
+    counter = Counter(TINY_MODEL)
     assert rows == [(n, round(counter.count(scene.rgb, scene.thermal).count, 3)) for n, scene in enumerate(scenes[::2])]
     assert (summary["frames"], summary["warnings"]) == (3, [])
     assert Image.open(tmp_path / "out.png").format == "PNG"

@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from heatcount import HeatcountError
-from heatcount.serve.live.history import History, Sample
+from heatcount.serve.live.history import History, TimedCount
 from heatcount.serve.live.site_schema import Retention
 from heatcount.serve.live.status import CameraStatus
 from heatcount.serve.live.store import open_database
@@ -29,8 +29,10 @@ def history(database):
 
 
 def test_steps_have_their_mean_and_max_and_gaps_are_gaps(history):
-    history.write([Sample("gate", "", HOUR_AGO + at, people) for at, people in [(0, 1), (0.5, 3), (61, 8), (300, 0)]])
-    history.write([Sample("gate", "door", HOUR_AGO, 99), Sample("hall", "", HOUR_AGO, 99)])
+    history.write(
+        [TimedCount("gate", "", HOUR_AGO + at, people) for at, people in [(0, 1), (0.5, 3), (61, 8), (300, 0)]]
+    )
+    history.write([TimedCount("gate", "door", HOUR_AGO, 99), TimedCount("hall", "", HOUR_AGO, 99)])
 
     def points(step):
         used, _, found = history.chart("gate", "", HOUR_AGO, HOUR_AGO + 3600, step)
@@ -45,7 +47,7 @@ def test_steps_have_their_mean_and_max_and_gaps_are_gaps(history):
 
 def hourly(history, start, end):
     """The camera `hall` counts once an hour, which shows that the time has passed."""
-    history.write([Sample("hall", "", moment, 1) for moment in range(start, end + 1, 3600)])
+    history.write([TimedCount("hall", "", moment, 1) for moment in range(start, end + 1, 3600)])
 
 
 def stored_rows(database):
@@ -56,7 +58,7 @@ def stored_rows(database):
 def test_old_counts_are_thinned_and_then_deleted(database, days, step, rows):
     history = History(database, Retention(seconds_days=2, minutes_days=5, hours_days=10))
     then = HOUR_AGO - days * DAY
-    history.write([Sample("gate", "", then, 2), Sample("gate", "", then + 1, 4)])
+    history.write([TimedCount("gate", "", then, 2), TimedCount("gate", "", then + 1, 4)])
     hourly(history, then, HOUR_AGO)
     history.thin(time.time())
     used, _, points = history.chart("gate", "", then, then + 3600, 1)
@@ -65,7 +67,7 @@ def test_old_counts_are_thinned_and_then_deleted(database, days, step, rows):
 
 
 def test_a_clock_that_has_leapt_deletes_nothing_and_thinning_goes_on_afterwards(history, database):
-    history.write([Sample("gate", "", HOUR_AGO - DAY + second, 2) for second in range(10)])
+    history.write([TimedCount("gate", "", HOUR_AGO - DAY + second, 2) for second in range(10)])
     hourly(history, HOUR_AGO - DAY, HOUR_AGO)
     ahead = HOUR_AGO + 3 * 365 * DAY
     history.thin(ahead)
@@ -85,7 +87,7 @@ def unix(text):
 @pytest.mark.parametrize("thinned", [False, True])
 def test_an_hour_in_a_half_hour_zone_holds_only_its_own_counts(history, database, thinned):
     people = {"08:59": 50, "09:00": 1, "09:59": 3, "10:00": 70, "10:14": 90}
-    history.write([Sample("gate", "", unix(f"2027-01-01T{at}+10:30"), count) for at, count in people.items()])
+    history.write([TimedCount("gate", "", unix(f"2027-01-01T{at}+10:30"), count) for at, count in people.items()])
     if thinned:
         database.query("DELETE FROM buckets WHERE step <= 60")
     nine = unix("2027-01-01T09:00+10:30")
@@ -95,7 +97,7 @@ def test_an_hour_in_a_half_hour_zone_holds_only_its_own_counts(history, database
 
 def test_a_point_holds_nothing_from_outside_the_time_asked_for(history):
     history.write(
-        [Sample("gate", "", HOUR_AGO + at, people) for at, people in [(9, 50), (10, 1), (2000, 3), (2001, 70)]]
+        [TimedCount("gate", "", HOUR_AGO + at, people) for at, people in [(9, 50), (10, 1), (2000, 3), (2001, 70)]]
     )
     assert history.chart("gate", "", HOUR_AGO + 10, HOUR_AGO + 2001, 3600).points == [(HOUR_AGO, 2, 3)]
 
@@ -103,7 +105,7 @@ def test_a_point_holds_nothing_from_outside_the_time_asked_for(history):
 def test_days_and_hours_follow_the_clock_across_daylight_saving(history):
     # In Paris, 25 October 2026 has 25 hours. Each count is the number of hours since its midnight.
     midnight = unix("2026-10-25T00:00+02:00")
-    history.write([Sample("gate", "", midnight + hour * 3600, hour) for hour in range(-1, 26)])
+    history.write([TimedCount("gate", "", midnight + hour * 3600, hour) for hour in range(-1, 26)])
     paris = ZoneInfo("Europe/Paris")
     days = history.chart("gate", "", midnight - DAY, midnight + 2 * DAY, DAY, paris).points
     assert days == [(midnight - DAY, -1, -1), (midnight, 12, 24), (unix("2026-10-26T00:00+01:00"), 25, 25)]
@@ -111,7 +113,7 @@ def test_days_and_hours_follow_the_clock_across_daylight_saving(history):
 
 
 def test_hours_that_were_kept_only_in_utc_are_given_in_utc(history, database):
-    history.write([Sample("gate", "", HOUR_AGO, 2)])
+    history.write([TimedCount("gate", "", HOUR_AGO, 2)])
     database.query("DELETE FROM buckets WHERE step < 3600")
     chart = history.chart("gate", "", HOUR_AGO - DAY, HOUR_AGO + DAY, 3600, ZoneInfo("Asia/Kolkata"))
     assert (chart.zone, chart.points) == (UTC, [(HOUR_AGO, 2, 2)])

@@ -11,9 +11,10 @@ import pytest
 
 from benchmarks.live_rig import crowd_frames, free_port
 from heatcount import Counter, HeatcountError
+from heatcount.imaging.camera_settings import CameraSettings
 from heatcount.imaging.pair import Pair
 from heatcount.inference.regions import read_regions
-from heatcount.serve.live.counting import RemoteCounting
+from heatcount.serve.live.counting_server import CountingServer
 from heatcount.serve.live.site import Endpoint
 from tests.live_support import SIZE, served_site, until
 from tests.serve.test_ray import DRIVER
@@ -25,14 +26,18 @@ DOOR = polygons(door=[[0, 0], [160, 0], [160, 256], [0, 256]])
 def test_another_server_counts_as_this_one_would(client):
     pair = Pair.read(*(next(crowd_frames(modality, SIZE, 1, 1)) for modality in ("rgb", "thermal")))
     regions = read_regions(DOOR)
-    remote = RemoteCounting(Endpoint(str(client.base_url)))
-    there = remote.count(pair, regions, None, None)
+    remote = CountingServer(Endpoint(str(client.base_url)))
+    there = remote.counter(None, CameraSettings()).count_pair(pair, regions=regions, scale=None)
     here = Counter().count_pair(pair, regions=regions)
     assert there.count == pytest.approx(here.count, rel=0.05)
     assert there.regions["door"]["count"] == pytest.approx(here.regions["door"]["count"], rel=0.05)
     assert there.overlay().shape == here.overlay().shape
+    assert (there.scale, there.model_sha256) == (here.scale, here.model_sha256)
+    assert (
+        remote.counter(None, CameraSettings(max_side=SIZE[0] // 2)).count_pair(pair, regions=[], scale=2).scale == 0.5
+    )
     with pytest.raises(HeatcountError, match="refused: There is no model 'other'"):
-        remote.count(pair, [], "other", None)
+        remote.counter("other", CameraSettings()).count_pair(pair, regions=[], scale=None)
     remote.close()
 
 

@@ -9,7 +9,6 @@ import pytest
 from heatcount import Counter
 from heatcount.serve.live import camera as camera_module
 from heatcount.serve.live.camera import LiveCamera
-from heatcount.serve.live.counting import LocalCounting
 from heatcount.serve.live.scheduler import Scheduler
 from heatcount.serve.live.site import CameraConfig
 from heatcount.serve.live.site_schema import CameraKeys
@@ -20,17 +19,16 @@ from tests.live_support import until
 from tests.support import TINY_MODEL
 
 
-class Held(LocalCounting):
+class Held(Counter):
     def __init__(self):
-        counter = Counter(TINY_MODEL, runtime="onnxruntime", threads=1)
-        super().__init__(lambda _: counter)
+        super().__init__(TINY_MODEL, runtime="onnxruntime", threads=1)
         self.begun = Queue()
         self.turns = Semaphore(0)
 
-    def count(self, *arguments):
+    def count_pair(self, pair, **options):
         self.begun.put(None)
         assert self.turns.acquire(timeout=120)
-        return super().count(*arguments)
+        return super().count_pair(pair, **options)
 
 
 @pytest.fixture
@@ -38,7 +36,7 @@ def overloaded(clips):
     counting = Held()
     sources = {"thermal": AddressSource(StreamAddress.parse(str(clips["thermal"])))}
     keys = CameraKeys(thermal="clip", every=0.1, timeout=600)
-    cameras = [LiveCamera(CameraConfig(name, keys, sources), counting, [], Saved()) for name in "ab"]
+    cameras = [LiveCamera(CameraConfig(name, keys, sources), lambda *_: counting, [], Saved()) for name in "ab"]
     scheduler = Scheduler(workers=1)
     scheduler.add(cameras)
     yield counting, cameras

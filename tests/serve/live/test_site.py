@@ -4,6 +4,7 @@ import re
 import pytest
 
 from heatcount import HeatcountError
+from heatcount.imaging.camera_settings import CameraSettings
 from heatcount.serve.live.choices import Choices
 from heatcount.serve.live.layout import Layout
 from heatcount.serve.live.site import read_site
@@ -43,6 +44,10 @@ def test_a_site_is_read_and_shows_no_password(read, text):
     assert "hunter2" not in repr(site)
 
 
+def test_a_cameras_settings_are_read_and_the_others_stay_unset(read):
+    assert read(SITE.replace("every: 1.0", "rotate: 270")).cameras["gate"].settings == CameraSettings(rotate=270)
+
+
 def test_the_docs_example_is_a_site(read):
     example = re.search(r"```yaml\n(.+?)```", (ROOT / "docs" / "live.md").read_text(), re.DOTALL)[1]
     assert list(read(example).cameras) == ["gate"]
@@ -63,6 +68,8 @@ def test_names_stay_text_and_anchors_are_merged(read):
         ("every: 1.0", "rgb: x", 6, "given twice"),
         ("every: 1.0", "password: hunter2", 6, "Did you mean `password_env`?"),
         ("every: 1.0", "alignment: gone.json", 6, "Check the path"),
+        ("every: 1.0", "rotate: 45", 6, "90, 180 or 270"),
+        ("every: 1.0", "max_side: 8", 6, "at least 32 pixels"),
         ("every: ", "every:\u00a0", 6, "no-break space"),
         ("    every", "\tevery", 6, "Indent with spaces"),
         ("rgb: rtsp", "rgb: 'rtsp", 3, "not YAML"),

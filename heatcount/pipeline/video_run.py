@@ -12,8 +12,10 @@ from heatcount.errors import HeatcountError
 from heatcount.files import file_stamp, write_bytes
 from heatcount.imaging.reading import InputWarning
 from heatcount.inference.counter import Counter
-from heatcount.inference.folder_counting import counting_settings
 from heatcount.inference.regions import Region
+from heatcount.pipeline.camera import CameraPipeline
+from heatcount.pipeline.moment import Moment
+from heatcount.pipeline.run_settings import counting_settings
 from heatcount.reporting.count_table import INTERVAL_COLUMNS, MODEL_COLUMNS, result_cells, result_columns
 from heatcount.reporting.overlays import draw_caption
 from heatcount.reporting.plots import Timeline
@@ -94,6 +96,7 @@ def count_video(
     columns = ["seconds", *result_columns(regions), *INTERVAL_COLUMNS, *MODEL_COLUMNS]
     timing = [(each.path.name, file_stamp(each.path)[0], each.fps, each.offset) for each in recordings]
     work = Work(counting_settings(counter, regions) | {"recording": timing, "--every": every})
+    pipeline = CameraPipeline()
     with ExitStack() as stack:
         movie = None
         if out.overlay:
@@ -102,14 +105,17 @@ def count_video(
         earlier = table.earlier_rows() if out.resume else []
         table.keep(len(earlier))
         advance = stack.enter_context(progress_bar("Counting", math.ceil(reference.frames * rate / reference.fps)))
-        for number, (seconds, pair) in enumerate(paired_frames(rgb, thermal, counter.camera, every)):
+        for number, (seconds, pair) in enumerate(paired_frames(rgb, thermal, counter.camera_settings, every)):
+            moment = Moment(seconds, pair, counter, regions)
             row = earlier[number] if number < len(earlier) else None
             if row and row["seconds"] != str(round(seconds, 3)):
                 raise HeatcountError(f"{out.csv} has other times than this recording. Leave out --resume.")
             is_recounted = number == 0 and not table.is_vouched_for
             if movie or row is None or is_recounted:
-                result = counter.count_pair(pair, regions=regions)
+                result = pipeline.update(moment).result
                 summary.messages |= {warning.code: warning.message for warning in result.warnings}
+            elif counter.person_sizes:
+                pipeline.pass_over(moment)
             if row and is_recounted:
                 table.check_recount(row, result_cells(result.as_json()))
             if movie:

@@ -11,9 +11,10 @@ from heatcount.console import notify, tracked
 from heatcount.errors import HeatcountError
 from heatcount.files import write_bytes, write_text
 from heatcount.imaging.pixels import Modality
-from heatcount.inference.batch import count_scene, survey_of
 from heatcount.inference.counter import Counter
-from heatcount.inference.regions import Region, regions_as_json
+from heatcount.inference.regions import Region
+from heatcount.pipeline.run_settings import counting_settings
+from heatcount.pipeline.scenes import count_scene, survey_of
 from heatcount.reporting.count_table import batch_row, scene_columns
 from heatcount.reporting.row_files import CsvRows, JsonRows, RowFile
 from heatcount.reporting.spreadsheets import inert
@@ -111,18 +112,6 @@ def count_scenes(
     if out.geojson:
         write_text(out.geojson, geojson_text(summary.features))
     return summary
-
-
-def counting_settings(counter: Counter, regions: list[Region] | None) -> dict[str, Any]:
-    """What decides a count besides its images, by flag."""
-    alignment = counter.camera.alignment
-    return {
-        "--model": counter.sha256,
-        "--alignment": alignment and [alignment.rgb_size, alignment.thermal_size, alignment.thermal_to_rgb],
-        "--thermal-range": counter.camera.thermal_range,
-        "--max-side": counter.max_side,
-        "--regions": regions and [regions_as_json(regions)],
-    }
 
 
 def _count_and_draw(

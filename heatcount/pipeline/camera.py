@@ -1,0 +1,40 @@
+"""One camera's pipeline, which `video`, `watch` and a site share."""
+
+from dataclasses import replace
+
+from heatcount.pipeline.moment import Moment, Step
+from heatcount.pipeline.settled_scale import SettledScale
+
+
+class CameraPipeline:
+    """Holds all that is remembered from one of a camera's pairs to the next. One thread at a time may use it.
+
+    >>> from heatcount import Counter
+    >>> from heatcount.imaging.pair import Pair
+    >>> import numpy as np
+    >>> pipeline = CameraPipeline()
+    >>> pair = Pair.read(thermal=np.zeros((48, 64), np.uint8))
+    >>> pipeline.update(Moment(seconds=0, pair=pair, counter=Counter("lite"))).result.density.shape
+    (6, 8)
+    """
+
+    def __init__(self) -> None:
+        self._settled_scale = SettledScale()
+        self._steps: list[Step] = [self._settled_scale, _Count()]
+
+    def update(self, moment: Moment) -> Moment:
+        """The moment with its `result`. Moments come in the order of time."""
+        for step in self._steps:
+            moment = step.update(moment)
+        return moment
+
+    def pass_over(self, moment: Moment) -> None:
+        """For a pair whose result an earlier run has stored: learn only what the results of later pairs depend on."""
+        self._settled_scale.update(moment)
+
+
+class _Count:
+    """Counts the pair at its scale, unless an earlier step has had to."""
+
+    def update(self, moment: Moment) -> Moment:
+        return replace(moment, counted=moment.counted or moment.count(moment.scale))

@@ -1,0 +1,47 @@
+"""The examples in docstrings run, and print what they say."""
+
+import doctest
+import importlib
+import inspect
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+import heatcount
+from heatcount.data.synthetic import write_synthetic
+from tests.support import ROOT
+from tests.test_layout import PARTS
+
+
+def modules_with_examples():
+    for part in PARTS:
+        # Unlike a glob, this never follows the links that `make install` makes.
+        for folder, _, names in os.walk(ROOT / part):
+            for path in (Path(folder, name) for name in names if name.endswith(".py")):
+                if ">>> " in path.read_text(encoding="utf-8"):
+                    inside = path.relative_to(ROOT).with_suffix("").parts
+                    yield ".".join(["heatcount", *(each for each in inside if each not in ("heatcount", "__init__"))])
+
+
+@pytest.fixture(scope="module")
+def examples_files(tmp_path_factory):
+    """What an example may take for granted: the data set `scenes`, and the pair visible.jpg and thermal.jpg."""
+    folder = tmp_path_factory.mktemp("examples")
+    write_synthetic(folder / "scenes", {"train": 4, "test": 2}, (320, 240), max_people=8, seed=0)
+    shutil.copy(folder / "scenes/train/synthetic0001_RGB.jpg", folder / "visible.jpg")
+    shutil.copy(folder / "scenes/train/synthetic0001_T.jpg", folder / "thermal.jpg")
+    return folder
+
+
+@pytest.mark.parametrize("name", sorted(modules_with_examples()))
+def test_a_modules_examples_print_what_they_say(name, examples_files, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(examples_files, tmp_path / "folder"))
+    outcome = doctest.testmod(importlib.import_module(name), verbose=False)
+    assert outcome.attempted and not outcome.failed
+
+
+@pytest.mark.parametrize("name", heatcount.__all__)
+def test_every_public_name_has_an_example(name):
+    assert ">>> " in inspect.getdoc(getattr(heatcount, name))
