@@ -131,7 +131,9 @@ def print_row(name: str, images: list[Scored]) -> None:
     print("  ".join(cells), flush=True)
 
 
-def main(model: str, test: bool = False, runtime: str = "auto", only: list[str] | None = None, most: int = 10_000) -> None:
+def main(
+    model: str, test: bool = False, runtime: str = "auto", only: list[str] | None = None, most: int = 10_000
+) -> None:
     answering = open_model(model, runtime)
     pooled = []
     for name, (source, choosing, final) in (SEEN | UNSEEN).items():

@@ -229,6 +229,10 @@ def _visible_look(image: Image, rng: np.random.Generator) -> Image:
 
 
 def _thermal_look(image: Image, rng: np.random.Generator) -> Image:
+    if rng.random() < 0.35:
+        return image
     if rng.random() < 0.07:
         image = add_grain(image, rng)
-    return vary_thermal(image, rng, black_hot=0.2, false_colour=0.15)
+    # Room for a gain, which would otherwise burn people out on ground that is nearly as warm.
+    dimmed = np.asarray(cv2.convertScaleAbs(image, alpha=0.8), np.uint8)
+    return vary_thermal(dimmed, rng, black_hot=0.25, false_colour=0.2)

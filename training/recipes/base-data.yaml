@@ -19,7 +19,7 @@ data:
   - {path: $HEATCOUNT_CORPUS/caliterra, repeat: 10}
   - {path: $HEATCOUNT_CORPUS/seneca, repeat: 4}
   # Thermal.
-  - {path: $HEATCOUNT_CORPUS/hit-uav, repeat: 4}
+  - {path: $HEATCOUNT_CORPUS/hit-uav, repeat: 9}
   - {path: $HEATCOUNT_CORPUS/asl-tid}
   - {path: $HEATCOUNT_CORPUS/avalanche}
   - {path: $HEATCOUNT_CORPUS/cheetahs, repeat: 4}
