@@ -1,5 +1,6 @@
 """Opening a recording or a stream, in any supported version of PyAV."""
 
+import io
 from typing import Any
 
 import av
@@ -11,7 +12,7 @@ _LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if _PYAV_MAJOR < 
 
 
 def open_container(
-    url: str, options: dict[str, str], device_format: str | None = None, timeout: float | None = None
+    source: str | io.RawIOBase, options: dict[str, str], format_name: str | None = None, timeout: float | None = None
 ) -> av.container.InputContainer:
-    """For reading. `options` are FFmpeg's, and `timeout` is in seconds."""
-    return av.open(url, "r", format=device_format, options=options, timeout=timeout, **_LENIENT_TAGS)
+    """For reading, from an address or a file. `options` are FFmpeg's, and `timeout` is in seconds."""
+    return av.open(source, "r", format=format_name, options=options, timeout=timeout, **_LENIENT_TAGS)

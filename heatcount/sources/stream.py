@@ -2,6 +2,9 @@
 
 Its thread only receives packets and notes when each arrived, so it keeps up however busy the machine is. Frames are
 decoded when one is asked for, from the last key frame on. The stream's own clock is never used.
+
+With gradual refresh, a key frame only begins a sweep that renews the picture strip by strip. A decoder that starts
+there gives nothing until the sweep has ended. So decoding starts as many packets early as that has been seen to take.
 """
 
 import logging
@@ -15,7 +18,8 @@ import numpy as np
 
 from heatcount.imaging.pixels import MAX_PIXELS
 from heatcount.sources.stillness import Stillness
-from heatcount.sources.stream_packets import Encoded, LoginError, PacketSource, StreamError
+from heatcount.sources.stream_address import LoginError, StreamError
+from heatcount.sources.stream_packets import Encoded, PacketSource
 from heatcount.sources.video_file import frame_pixels
 
 StreamState = Literal["connecting", "live", "offline", "frozen"]
@@ -81,6 +85,9 @@ class LiveStream:
         self._newest: float | None = None
         self._connected_at = 0.0
         self._decoded_number = 0
+        # Packets that the decoder has taken since it started anew. None once it has given a frame.
+        self._starting_for: int | None = None
+        self._longest_start = 0
         self._picture: Picture | None = None
         self._stillness = Stillness()
 
@@ -174,7 +181,7 @@ class LiveStream:
             self._newest = now
             if encoded.packet.is_keyframe:
                 old = [arrival for arrival in self._waiting if arrival.seconds < now - _KEPT_SECONDS]
-                del self._waiting[: _last_key_frame(old)]
+                del self._waiting[: _last_key_frame(old, self._longest_start)]
             if len(self._waiting) >= _MOST_PACKETS:
                 self._waiting = []
             self._waiting.append(_Arrival(self.frames, now, encoded))
@@ -191,29 +198,44 @@ class LiveStream:
             end = nearest.number - self._waiting[0].number + 1
             taken = self._waiting[:end]
             del self._waiting[:end]
-        # Stillness is judged between neighbours.
-        spare = 1
+        if self._starting_for and taken[0].number == self._decoded_number + 1:
+            return taken
+        spare = self._longest_start
         if nearest.encoded.decoder.has_b_frames:
-            spare += _REORDERED_FRAMES
-        return taken[_last_key_frame(taken[:-spare]) :]
+            spare = max(spare, _REORDERED_FRAMES)
+        # One more, for stillness is judged between neighbours.
+        return taken[_last_key_frame(taken, spare + 1) :]
 
     def _decode(self, arrival: _Arrival) -> list[av.VideoFrame]:
         packet, decoder, _ = arrival.encoded
         follows_on = arrival.number == self._decoded_number + 1 and decoder.is_open
         if not follows_on and not packet.is_keyframe:
             return []
-        if not follows_on and decoder.is_open:
-            decoder.flush_buffers()
+        if not follows_on:
+            self._starting_for = 0
+            if decoder.is_open:
+                decoder.flush_buffers()
         self._decoded_number = arrival.number
-        try:
-            frames = decoder.decode(packet)
-        except av.FFmpegError:
-            # One damaged frame is no fault. If they go on, `condition` says so.
-            return []
-        return [frame for frame in frames if not frame.is_corrupt and frame.width * frame.height <= MAX_PIXELS]
+        frames = _whole_frames(decoder, packet)
+        if self._starting_for is not None and frames:
+            self._longest_start = max(self._longest_start, self._starting_for)
+            self._starting_for = None
+        elif self._starting_for is not None:
+            self._starting_for += 1
+        return frames
 
 
-def _last_key_frame(arrivals: list[_Arrival]) -> int:
-    """Its index, or 0 if there is none."""
-    indices = [index for index, arrival in enumerate(arrivals) if arrival.encoded.packet.is_keyframe]
+def _whole_frames(decoder: av.VideoCodecContext, packet: av.Packet) -> list[av.VideoFrame]:
+    try:
+        frames = decoder.decode(packet)
+    except av.FFmpegError:
+        # One damaged frame is no fault. If they go on, `condition` says so.
+        return []
+    return [frame for frame in frames if not frame.is_corrupt and frame.width * frame.height <= MAX_PIXELS]
+
+
+def _last_key_frame(arrivals: list[_Arrival], spare: int) -> int:
+    """The index of the last one that has at least `spare` packets after it, or 0 if there is none."""
+    early_enough = arrivals[: max(0, len(arrivals) - spare)]
+    indices = [index for index, arrival in enumerate(early_enough) if arrival.encoded.packet.is_keyframe]
     return max(indices, default=0)

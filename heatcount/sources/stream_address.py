@@ -16,6 +16,17 @@ _HOST_THEN_PATH = re.compile(r"([^:@/]+|\[[^@/]+\])(:\d+)?/")
 _EXAMPLE = "rtsp://user@10.0.0.5/stream"
 
 
+class StreamError(HeatcountError):
+    """Why a stream gives no frames, in words that hold no part of its address."""
+
+
+class LoginError(StreamError):
+    """The camera refused the user or the password."""
+
+    def __init__(self, message: str = "the camera refused the user or the password") -> None:
+        super().__init__(message)
+
+
 @dataclass(frozen=True)
 class StreamAddress:
     """A network stream, a capture device or a video file, as FFmpeg opens it."""

@@ -1,24 +1,16 @@
-"""Checking a camera's TLS certificate before it is sent a password.
-
-FFmpeg checks one only on request, and does not say why it refused. So Python connects first, to find the cause of a
-refusal. FFmpeg is then told whom to trust, and checks its own connection.
-"""
+"""Checking a camera's TLS certificate before it is sent a password."""
 
 import re
 import socket
 import ssl
 from pathlib import Path
-from typing import Any
-from urllib.parse import urlsplit
 
 import certifi
 
 from heatcount.errors import HeatcountError
 from heatcount.files import read_bytes
 
-_TLS_PORTS = {"rtsps": 322, "https": 443}
 _PEM = re.compile(rb"-----BEGIN CERTIFICATE-----.+?-----END CERTIFICATE-----", re.DOTALL)
-_IPV4 = re.compile(r"\d+(\.\d+){3}")
 # OpenSSL's codes for another host name, and for another IP address.
 _NAME_MISMATCHES = (62, 64)
 
@@ -53,41 +45,29 @@ def why_refused(error: ssl.SSLCertVerificationError) -> str:
     return f"its certificate was refused ({cause}). Give its own certificate, or its CA's, as `ca_file`"
 
 
-def tls_options(url: str, ca_file: Path | None, timeout: float) -> dict[str, str]:
-    """With these, FFmpeg reaches only the right camera. Raises `OSError` if another answers now."""
-    parts = urlsplit(url)
-    # Also for plain HTTP, which may be redirected.
-    options = {"tls_verify": "1", "ca_file": str(ca_file or _system_ca_file())}
-    if parts.scheme not in _TLS_PORTS:
-        return options
-    address = (parts.hostname or "", parts.port or _TLS_PORTS[parts.scheme])
+def camera_context(server: tuple[str, int], ca_file: Path | None, timeout: float) -> ssl.SSLContext:
+    """For connecting to this host and port, and to no other. It raises `OSError` if a stranger answers now."""
     context = tls_context(ca_file)
-    if ca_file:
-        context.check_hostname = False
-        certificate, name = _handshake(context, address, timeout)
-        # The camera's own certificate is proof enough, and is seldom made out to the name that it is reached by.
-        if certificate in read_certificates(ca_file):
-            if name is None:
-                cause = "its certificate has no name that can be checked. Make a new one, for a name like camera1"
-                raise OSError(None, cause)
-            return options | {"verifyhost": name}
-        context.check_hostname = True
-    _handshake(context, address, timeout)
-    return options
+    if ca_file is None:
+        return context
+    context.check_hostname = False
+    shown = _shown_certificate(context, server, timeout)
+    context.check_hostname = True
+    if shown not in read_certificates(ca_file):
+        return context
+    # The camera's own certificate is proof enough, and is seldom made out to the name that it is reached by.
+    pinned = ssl.create_default_context(cadata=shown)
+    pinned.verify_flags = context.verify_flags
+    pinned.check_hostname = False
+    return pinned
 
 
-def _handshake(context: ssl.SSLContext, address: tuple[str, int], timeout: float) -> tuple[bytes | None, str | None]:
-    """The server's certificate, and a name that it is made out to."""
+def _shown_certificate(context: ssl.SSLContext, server: tuple[str, int], timeout: float) -> bytes | None:
     with (
-        socket.create_connection(address, timeout) as connection,
-        context.wrap_socket(connection, server_hostname=address[0]) as secured,
+        socket.create_connection(server, timeout) as connection,
+        context.wrap_socket(connection, server_hostname=server[0]) as secured,
     ):
-        fields: dict[str, Any] = dict(secured.getpeercert() or {})
-        names = [name for kind, name in fields.get("subjectAltName", ()) if kind in ("DNS", "IP Address")]
-        common_names = [name for part in fields["subject"] for kind, name in part if kind == "commonName"]
-        # FFmpeg looks for an IP address only among the alternative names.
-        names += [name for name in common_names if not _IPV4.fullmatch(name)]
-        return secured.getpeercert(binary_form=True), next(iter(names), None)
+        return secured.getpeercert(binary_form=True)
 
 
 def _system_ca_file() -> str:

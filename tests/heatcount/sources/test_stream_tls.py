@@ -4,12 +4,12 @@ from threading import Event
 
 import pytest
 
-from benchmarks.live_rig import RtspServer, free_port
+from benchmarks.live_rig import PASSWORD, USER, RtspServer, free_port
 from heatcount import HeatcountError
 from heatcount.imaging.pixels import encode_image
 from heatcount.sources import stream_tls
-from heatcount.sources.stream_address import StreamAddress
-from heatcount.sources.stream_packets import AddressSource, StreamError
+from heatcount.sources.stream_address import StreamAddress, StreamError
+from heatcount.sources.stream_packets import AddressSource
 from tests.live_support import new_certificate, program, until, web_server
 from tests.support import noise, write
 
@@ -48,15 +48,15 @@ def camera(certificate, host="127.0.0.1"):
         yield address.replace("127.0.0.1", f"viewer:hunter2@{host}") + "/", requests
 
 
-def first_packet(address, ca_file):
-    with closing(AddressSource(StreamAddress.parse(address), ca_file).packets(30, Event())) as packets:
+def first_packet(address, ca_file, password=None):
+    with closing(AddressSource(StreamAddress.parse(address, password), ca_file).packets(30, Event())) as packets:
         return next(packets).packet
 
 
 @pytest.mark.parametrize("host", ["127.0.0.1", "localhost"])
 @pytest.mark.parametrize(
     ("shown", "trusted"),
-    [("issued", "ca"), *((own, own) for own in ("self-signed", "another's", "named in words"))],
+    [("issued", "ca"), *((own, own) for own in ("self-signed", "another's", "named in words", "named by its address"))],
 )
 def test_a_private_ca_or_the_cameras_own_certificate_is_trusted(certificates, host, shown, trusted):
     with camera(certificates[shown], host) as (address, _):
@@ -80,17 +80,11 @@ def test_any_other_certificate_gets_no_request_and_the_fix(certificates, host, s
     assert requests == []
 
 
-def test_a_certificate_with_only_an_address_for_its_name_gets_the_fix(certificates):
-    own = certificates["named by its address"]
-    with camera(own) as (address, _), pytest.raises(StreamError, match="Make a new one, for a name"):
-        first_packet(address, own)
-
-
 @pytest.fixture
 def passing_the_first_check(certificates, monkeypatch):
-    """As if the right camera had answered Python, whoever then answers FFmpeg."""
+    """As if the right camera had answered the first connection, whoever answers next."""
     (right,) = stream_tls.read_certificates(certificates["issued"])
-    return lambda: monkeypatch.setattr(stream_tls, "_handshake", lambda *_: (right, "localhost"))
+    return lambda: monkeypatch.setattr(stream_tls, "_shown_certificate", lambda *_: right)
 
 
 @pytest.mark.parametrize("host", ["127.0.0.1", "localhost"])
@@ -101,28 +95,32 @@ def test_the_connection_that_carries_the_password_is_checked_too(certificates, p
     assert requests == []
 
 
-def test_rtsps_is_checked_in_the_same_way(certificates, clips, tmp_path, passing_the_first_check):
+def test_rtsps_is_checked_in_the_same_way_and_uses_no_proxy(
+    certificates, clips, tmp_path, passing_the_first_check, monkeypatch
+):
     program("mediamtx")
     program("ffmpeg")
     port = free_port()
     own = certificates["self-signed"]
     tls = {"rtspServerCert": str(own), "rtspServerKey": str(own.with_suffix(".key"))}
-    address = f"rtsps://127.0.0.1:{port}/open"
+    address = f"rtsps://{USER}@127.0.0.1:{port}/locked"
 
     def plays():
         try:
-            return first_packet(address, own).size
+            return first_packet(address, own, PASSWORD).size
         except StreamError as error:
             assert "404" in str(error)
 
     with RtspServer(tmp_path, rtspEncryption="optional", rtspsAddress=f"127.0.0.1:{port}", **tls) as server:
-        server.publish("open", clips["thermal"])
+        server.publish("locked", clips["thermal"])
+        monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{free_port()}")
+        monkeypatch.setenv("no_proxy", "")
         until(plays)
         with pytest.raises(StreamError, match="certificate was refused"):
             first_packet(address, None)
         passing_the_first_check()
-        with pytest.raises(StreamError):
-            first_packet(address, certificates["ca"])
+        with pytest.raises(StreamError, match="certificate was refused"):
+            first_packet(address, certificates["ca"], PASSWORD)
 
 
 def test_a_certificate_is_read_as_windows_saves_it_and_another_file_is_named(certificates, tmp_path):
