@@ -19,11 +19,6 @@ _BODY = 160
 _MARGIN = 24
 
 
-def tilted(pair: Pair, points: np.ndarray, rng: np.random.Generator) -> tuple[Pair, np.ndarray]:
-    """About the frame's centre. People whose point leaves the frame are dropped."""
-    return warped(pair, points, random_tilt(pair.size, rng))
-
-
 def random_tilt(size: tuple[int, int], rng: np.random.Generator) -> np.ndarray:
     """A `[3, 3]` transform that turns and squashes a frame of `size` about its centre."""
     centre = np.array(size) / 2

@@ -2,14 +2,15 @@ import numpy as np
 
 from heatcount.imaging.pair import Pair
 from heatcount.training.augment import build_augmentation
-from heatcount.training.augment.scenes import empty_ground, tilted
+from heatcount.training.augment.scenes import empty_ground, random_tilt, warped
 
 
 def test_a_tilt_keeps_each_point_at_the_centre_of_its_mark_in_both_images():
     image = np.zeros((96, 128), np.uint8)
     image[26:34, 36:44] = 255
     for seed in range(20):
-        pair, points = tilted(Pair(image, image), np.array([[40.0, 30.0]]), np.random.default_rng(seed))
+        tilt = random_tilt((128, 96), np.random.default_rng(seed))
+        pair, points = warped(Pair(image, image), np.array([[40.0, 30.0]]), tilt)
         for moved in (pair.rgb, pair.thermal):
             centre = [np.average(axis + 0.5, weights=moved) for axis in np.indices(moved.shape)[::-1]]
             assert np.abs(points[0] - centre).max() < 0.1
