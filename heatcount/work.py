@@ -28,9 +28,14 @@ class Work:
 
     def differences(self, stored: Mapping[str, Any]) -> list[str]:
         """The dotted names of the settings that differ from the `stored` ones. An absent setting is None."""
-        now = _flattened(self.settings)
-        before = _flattened(self.assumed) | _flattened(stored)
-        return [name for name in now | before if now.get(name) != before.get(name)]
+        return list(self.changes(stored))
+
+    def changes(self, stored: Mapping[str, Any]) -> dict[str, tuple[Any, Any]]:
+        """The `differences`, each with its stored value and its present one."""
+        now = flattened(self.settings)
+        before = flattened(self.assumed) | flattened(stored)
+        both = {name: (before.get(name), now.get(name)) for name in now | before}
+        return {name: (old, new) for name, (old, new) in both.items() if old != new}
 
     def check_same(self, stored: Mapping[str, Any], result: Path, fix: str) -> None:
         """Refuse to go on with a `result` that other work made. `fix` is a sentence that says what to do."""
@@ -54,11 +59,12 @@ def stored_settings(path: Path) -> dict[str, Any] | None:
         raise HeatcountError(f"{path} is damaged. Remove it.") from error
 
 
-def _flattened(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+def flattened(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested settings, under dotted names."""
     flat: dict[str, Any] = {}
     for name, value in settings.items():
         if isinstance(value, Mapping):
-            flat |= _flattened(value, f"{prefix}{name}.")
+            flat |= flattened(value, f"{prefix}{name}.")
         else:
             # Through JSON, a tuple equals the list that it is stored as.
             flat[f"{prefix}{name}"] = json.loads(json.dumps(value))

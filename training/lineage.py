@@ -1,11 +1,12 @@
 """Which images a model has learnt from: in its own run, in those before it, and through its teachers."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
+from heatcount.bundled import SHIPPED_MODELS
 from heatcount.data import Sample
 from heatcount.files import file_sha256
 from heatcount.inference.metadata import ModelMetadata
@@ -23,17 +24,51 @@ class Lesson(BaseModel):
     labeled: tuple[str, ...] | None = None
     """None in a record from before digests were kept. Any labelled image of a set of that name may then be one."""
     unlabeled: tuple[str, ...] = ()
+    fingerprint: str | None = None
+    """In such a record: that of the list of labelled ids."""
 
     @classmethod
     def of(cls, dataset: str, labeled: Iterable[Sample], unlabeled: Iterable[Sample]) -> "Lesson":
         return cls(dataset=dataset, labeled=_digests(labeled), unlabeled=_digests(unlabeled))
 
 
+UNKNOWN = Lesson(dataset="")
+"""Stands for a model that left no record, such as a paper's released weights."""
+FIRST_SHIPPED_LESSONS = tuple(
+    Lesson(dataset=name)
+    for name in (
+        "part_B_final",
+        "ShanghaiTech-B",
+        "shanghai-a",
+        "ShanghaiTech-A",
+        "hit-uav",
+        "msrs",
+        "mfnet",
+        "penn-fudan",
+        "coco",
+    )
+)
+"""Of the models that version 0.1 shipped, by their sets' folders and by the shipped grids' names for those."""
+
+
 def lessons_of(metadata: ModelMetadata) -> list[Lesson]:
     """All that the model has learnt from, as far as its file says."""
-    if "learnt_from" in metadata.training:
-        return [Lesson.model_validate(lesson) for lesson in metadata.training["learnt_from"]]
-    return list(dict.fromkeys(_named_lessons(metadata.training)))
+    return lessons_in(metadata.training)
+
+
+def lessons_in(training: Mapping[str, Any] | None) -> list[Lesson]:
+    """From a model's record of its training. Version 0.1 wrote only names there, and the record of the run before."""
+    if not training:
+        return []
+    if "learnt_from" in training:
+        return [Lesson.model_validate(lesson) for lesson in training["learnt_from"]]
+    if not training.keys() & {"datasets", "init_training"}:
+        return [UNKNOWN]
+    labeled_sets = [dataset for dataset in training.get("datasets", ()) if dataset["labeled"]]
+    lessons = [Lesson(dataset=dataset["name"], fingerprint=dataset.get("fingerprint")) for dataset in labeled_sets]
+    for teacher in training.get("teacher", ()):
+        lessons += FIRST_SHIPPED_LESSONS if teacher in SHIPPED_MODELS else [UNKNOWN]
+    return list(dict.fromkeys([*lessons, *lessons_in(training.get("init_training"))]))
 
 
 def with_lessons(metadata: ModelMetadata, more: Iterable[Lesson]) -> ModelMetadata:
@@ -59,12 +94,3 @@ def image_digest(path: Path) -> str:
 def _digests(samples: Iterable[Sample]) -> tuple[str, ...]:
     paths = {sample.frame_path for sample in samples}
     return tuple(sorted({image_digest(path) for path in paths}))
-
-
-def _named_lessons(training: Mapping[str, Any] | None) -> Iterator[Lesson]:
-    """Earlier releases recorded only each run's data sets, by name, and the run before it."""
-    while training:
-        for dataset in training.get("datasets", ()):
-            if dataset["labeled"]:
-                yield Lesson(dataset=dataset["name"])
-        training = training.get("init_training")

@@ -37,12 +37,13 @@ def benchmark(
 ) -> None:
     """Train and score data sets × label ratios × methods × seeds. Run it again to continue."""
     with needs_extra("train", "The benchmark"):
-        from heatcount.training.benchmark import report, running, tables
+        from heatcount.training.benchmark import running
         from heatcount.training.benchmark.grid import read_grid
         from heatcount.training.benchmark.manifest import record_grid
         from heatcount.training.benchmark.results import CellFolder
         from heatcount.training.config.settings import parse_assignments
         from heatcount.training.engine import replicas
+        from heatcount.training.paper.grid_report import write_grid_report
 
     if replicas.count() > 1:
         raise HeatcountError("A benchmark's cells each use one process. In place of torchrun, give each a --shard.")
@@ -72,16 +73,16 @@ def benchmark(
     to_run = [] if report_only else chosen
     failures = running.run_cells(to_run, split, on_start=lambda: record_grid(plan, cells, out))
     destination = out / f"report-{split}"
-    lines = report.write_report(plan, folders, split, destination)
-    done = sum(len(line.by_seed) for line in lines)
+    report = write_grid_report(plan, folders, split, destination)
+    done = sum(record["seeds"] for record in report.records)
     notify(f"{done} of {len(cells)} cells are scored. The tables and pictures are in {destination}.")
     if failures:
         causes = "\n".join(f"  {name}: {cause}" for name, cause in failures.items())
         raise HeatcountError(f"These cells failed, and the same command tries them again:\n{causes}")
     if as_json:
-        print_json({"split": split, "cells": len(cells), "finished": done, "results": tables.records(lines)})
+        print_json({"split": split, "cells": len(cells), "finished": done, "results": report.records})
     else:
-        print_text(tables.markdown(lines, split, plan.notes).rstrip())
+        print_text(report.markdown.rstrip())
 
 
 def _parse_place(text: str) -> tuple[str, str]:

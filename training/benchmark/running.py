@@ -11,8 +11,11 @@ from heatcount.bundled import BUNDLED_NAME
 from heatcount.console import notify
 from heatcount.data import Sample, open_dataset
 from heatcount.errors import HeatcountError
+from heatcount.inference.metadata import ModelMetadata
 from heatcount.inference.runtimes import ModelSource
+from heatcount.splits import fingerprint, parse_ratio, split_by_ratio
 from heatcount.training.benchmark.grid import Cell
+from heatcount.training.benchmark.prior_knowledge import Experiment
 from heatcount.training.benchmark.results import CellFolder
 from heatcount.training.benchmark.scoring import example_maps, score_model
 from heatcount.training.config.resolve import resolve_settings
@@ -97,8 +100,19 @@ def _finish(folder: CellFolder, samples: list[Sample], split: str) -> None:
         cell.model or _trained_model(result["training"], run), device, cache, cell.settings.backbone_weights
     )
     scores = score_model(counter, samples, cell.settings.protocol)
+    scores["provenance"] |= _experiment(folder, counter.metadata, samples).provenance()
     folder.write_examples(split, example_maps(counter, samples))
     folder.write(result["training"], result["scores"] | {split: scores})
+
+
+def _experiment(folder: CellFolder, metadata: ModelMetadata, scored: list[Sample]) -> Experiment:
+    cell = folder.cell
+    dataset = open_dataset(cell.settings.data[0])
+    own_ids = [sample.id for sample in split_by_ratio(dataset, parse_ratio(cell.labeled)).labeled]
+    split = [{"name": dataset.name, "labeled": own_ids, "fingerprint": fingerprint(own_ids)}]
+    trained = None if cell.model or cell.adapt else metadata
+    hashes = folder.model_hashes()
+    return Experiment(folder.settings(), hashes, cell.labeled, split, trained, [cell.dataset], [dataset], scored)
 
 
 def _train(cell: Cell, run: RunFolder) -> dict[str, Any]:

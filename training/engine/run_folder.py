@@ -25,8 +25,17 @@ from heatcount.files import (
 )
 from heatcount.inference.runtimes import RUN_MODEL_NAME
 from heatcount.training.checkpoint import read_metadata
-from heatcount.training.config.settings import MACHINE_SETTINGS, Settings, read_recipe, validate_settings
+from heatcount.training.config.settings import Settings, read_recipe, validate_settings
 from heatcount.training.engine.run_log import Record
+from heatcount.training.engine.same_run import (
+    Hashes,
+    changes,
+    current_hashes,
+    earlier_models,
+    identity,
+    in_words,
+    recorded_hashes,
+)
 
 RUN_FORMAT_VERSION = 1
 
@@ -68,6 +77,17 @@ class RunFolder:
         check_format_version(version, RUN_FORMAT_VERSION, self.settings)
         return values
 
+    def saved_split(self) -> dict[str, Any]:
+        """What `split.json` holds. Its `datasets` have each set's name and the ids in each role."""
+        try:
+            return dict(json.loads(read_text(self.split)))
+        except (ValueError, TypeError) as error:
+            raise HeatcountError(f"{self.split} is damaged. Restore it, or use another folder.") from error
+
+    def model_hashes(self) -> Hashes:
+        """Of its starting model and its teachers, as they were when it began."""
+        return recorded_hashes(self.saved_split(), self.saved_settings())
+
     def check_usable(self, settings: Settings, split: list[dict[str, Any]], resume: bool) -> None:
         """Refuse to overwrite a run, or to continue it as a different one."""
         if not resume and (self.state.exists() or self.model.exists()):
@@ -85,13 +105,16 @@ class RunFolder:
             return
         before = identity(validate_settings(self.saved_settings()))
         now = identity(settings)
-        changes = [f"{name} was {before[name]}, not {now[name]}" for name in now if before[name] != now[name]]
-        if changes:
+        # Its saved state has all that it took from a model, so it goes on even if that name now leads to another.
+        names = earlier_models(now)
+        renamed = [role for role, source in earlier_models(before).items() if source != names.get(role)]
+        hashes = {role: digest for role, digest in self.model_hashes().items() if role in renamed}
+        if changed := changes(before, now, hashes):
             raise HeatcountError(
-                f"{self.path} was started with other settings: {'; '.join(changes)}. "
+                f"{self.path} was started with other settings: {in_words(changed)}. "
                 f"Resume without the change, or start a new run with --init {self.model}."
             )
-        if _members(json.loads(read_text(self.split))["datasets"]) != _members(split):
+        if _members(self.saved_split()["datasets"]) != _members(split):
             raise HeatcountError(f"The images are no longer those in {self.split}. Restore them, or change --out.")
 
     def finished_record(self) -> Record | None:
@@ -112,13 +135,16 @@ class RunFolder:
 
     def describe(self, settings: Settings, split: list[dict[str, Any]]) -> None:
         """Begin. A model that an earlier attempt trained, whose state is gone, is set aside."""
-        if not self.state.exists():
+        if self.state.exists():
+            hashes = self.model_hashes()
+        else:
+            hashes = current_hashes(identity(settings))
             if self.model.exists() and (steps := self._saved_record().step):
                 self.model.replace(self.path / f"model-after-{steps}-steps.safetensors")
             self.save_metrics(asdict(Record()))
         values = {"format_version": RUN_FORMAT_VERSION} | settings.model_dump(mode="json")
         write_text(self.settings, yaml.safe_dump(values, sort_keys=False, allow_unicode=True))
-        write_json(self.split, {"format_version": RUN_FORMAT_VERSION, "datasets": split})
+        write_json(self.split, {"format_version": RUN_FORMAT_VERSION, "datasets": split, "models": hashes})
 
     def save_state(self, state: dict[str, Any]) -> None:
         """For resuming."""
@@ -139,17 +165,6 @@ class RunFolder:
     def save_metrics(self, metrics: dict[str, Any]) -> None:
         """The run's `Record`, for people and programs."""
         write_json(self.metrics, {"format_version": RUN_FORMAT_VERSION} | metrics)
-
-
-def identity(settings: Settings) -> dict[str, Any]:
-    """The settings that decide the result. Data may move; the saved split shows whether it is still the same."""
-    values = settings.model_dump(
-        mode="json", exclude={*MACHINE_SETTINGS, "labeled", "labeled_list", "backbone_weights"}
-    )
-    for name in ("data", "unlabeled", "val"):
-        for source in values[name]:
-            del source["path"]
-    return values
 
 
 def _members(split: list[dict[str, Any]]) -> list[tuple[list[str], list[str]]]:

@@ -1,22 +1,24 @@
 """A report's figures. A method keeps its colour and marker in all of them."""
 
+import io
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from matplotlib import colormaps
+from matplotlib import colormaps, rc_context
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodFormatter
 
-from heatcount.training.benchmark.pictures import plain_text, sheet_figure
 from heatcount.training.paper.rows import Row, Table
 
 _MARKERS = "osD^v<>P"
 _PANEL_INCHES = 3.6
+_THUMBNAIL_INCHES = 2.6
+_DOTS_PER_INCH = 150
 _LEGEND_INCHES = 2.2
 _LEGEND_LINE_INCHES = 0.22
 # Methods at one ratio stand this far apart on a log axis, so that their error bars do not hide each other.
@@ -27,19 +29,30 @@ _WIDE_RANGE = 4
 
 def draw_figures(tables: Sequence[Table]) -> dict[str, Figure]:
     """By file name, without a suffix. A figure for which no result has the data is left out."""
-    styles = _styles(tables)
-    figures = {"error-by-labels": _error_by_labels(tables, styles)}
-    costed = _blocks(tables, "macs")
-    if costed:
-        figures["error-by-macs"] = _error_by_macs(costed, styles)
-    trained = _blocks(tables, "loss_curve")
-    if trained:
-        figures["learning-curves"] = _learning_curves(trained, styles)
+    figures = {"error-by-labels": error_by_labels(tables)}
+    if costed := _blocks(tables, "macs"):
+        figures["error-by-macs"] = _error_by_macs(costed, _styles(tables))
+    if trained := _blocks(tables, "loss_curve"):
+        figures["learning-curves"] = _learning_curves(trained, _styles(tables))
+    return figures | map_sheets(tables)
+
+
+def map_sheets(tables: Sequence[Table]) -> dict[str, Figure]:
+    """By file name: the rows' density maps side by side, for each data set and ratio."""
+    sheets = {}
     for title, rows in _blocks(tables, "examples").items():
-        examples = {row.name: row.seeds[0].examples or {} for row in rows}
         name = "maps-" + re.sub(r"[^\w.]+", "-", title.replace("% labels", " percent"))
-        figures[name] = sheet_figure(examples, title)
-    return figures
+        sheets[name] = _sheet({row.name: row.seeds[0].examples or {} for row in rows}, title)
+    return sheets
+
+
+def rendered(figure: Figure, file_format: str) -> bytes:
+    """As `png` or `pdf`."""
+    content = io.BytesIO()
+    # Publishers' checks refuse matplotlib's default Type 3 fonts.
+    with rc_context({"pdf.fonttype": 42}):
+        figure.savefig(content, format=file_format, dpi=_DOTS_PER_INCH)
+    return content.getvalue()
 
 
 def _blocks(tables: Sequence[Table], needed: str) -> dict[str, list[Row]]:
@@ -48,7 +61,8 @@ def _blocks(tables: Sequence[Table], needed: str) -> dict[str, list[Row]]:
     for table in tables:
         for labeled, block in table.blocks().items():
             if rows := [row for row in block if row.seeds and getattr(row.seeds[0], needed)]:
-                blocks[f"{table.dataset}, {labeled} labels"] = rows
+                labels = f"{labeled} labels" if block[0].competes else labeled
+                blocks[f"{table.dataset}, {labels}"] = rows
     return blocks
 
 
@@ -63,19 +77,26 @@ def _styles(tables: Sequence[Table]) -> dict[str, dict[str, Any]]:
 
 def _panels(rows: Sequence[Row], styles: dict[str, dict[str, Any]], across: int, down: int = 1) -> tuple[Figure, Any]:
     """A figure with a legend of these rows, and its `[down, across]` axes."""
-    legend = {plain_text(row.name): Line2D([], [], **styles[row.name]) for row in rows}
+    legend = {_plain_text(row.name): Line2D([], [], **styles[row.name]) for row in rows}
     if any(row.published for row in rows):
         legend["as published"] = Line2D([], [], color="grey", marker="o", markerfacecolor="none", linestyle=":")
     height = max(0.9 * _PANEL_INCHES * down, _LEGEND_LINE_INCHES * (len(legend) + 2))
     figure = Figure((_PANEL_INCHES * across + _LEGEND_INCHES, height), layout="constrained")
-    figure.legend(list(legend.values()), list(legend), loc="outside right upper", frameon=False)
+    if legend:
+        figure.legend(list(legend.values()), list(legend), loc="outside right upper", frameon=False)
     panels = figure.subplots(down, across, squeeze=False)
     for axes in panels.flat:
         axes.grid(alpha=0.3)
     return figure, panels
 
 
-def _error_by_labels(tables: Sequence[Table], styles: dict[str, dict[str, Any]]) -> Figure:
+def error_by_labels(tables: Sequence[Table]) -> Figure:
+    """GAME(0) against the label ratio, in a panel for each data set. A row that does not compete has no ratio."""
+    styles = _styles(tables)
+    tables = [
+        Table(each.dataset, [row for row in each.rows if row.competes and (row.seeds or row.published)])
+        for each in tables
+    ]
     figure, panels = _panels([row for table in tables for row in table.rows], styles, len(tables))
     for table, axes in zip(tables, panels[0], strict=True):
         blocks = table.blocks()
@@ -89,9 +110,11 @@ def _error_by_labels(tables: Sequence[Table], styles: dict[str, dict[str, Any]])
             if is_published:
                 style = style | {"markerfacecolor": "none", "linestyle": ":"}
             _plot_errors(axes, [row.share * shift for row in curve], curve, style)
-        axes.set(title=plain_text(table.dataset), xlabel="Labelled images", ylabel="GAME(0)", xscale="log")
+        axes.set(title=_plain_text(table.dataset), xlabel="Labelled images", ylabel="GAME(0)", xscale="log")
         axes.set_xticks([block[0].share for block in blocks.values()], list(blocks))
         axes.minorticks_off()
+        if not blocks:
+            axes.text(0.5, 0.5, "No result has a known share of labels.", ha="center", transform=axes.transAxes)
     return figure
 
 
@@ -101,7 +124,7 @@ def _error_by_macs(blocks: dict[str, list[Row]], styles: dict[str, dict[str, Any
         costs = [(row.seeds[0].macs or 0) / 1e9 for row in rows]
         for cost, row in zip(costs, rows, strict=True):
             _plot_errors(axes, [cost], [row], styles[row.name])
-        axes.set(title=plain_text(title), xlabel="GMACs for a 640×480 pair", ylabel="GAME(0)", xscale="log")
+        axes.set(title=_plain_text(title), xlabel="GMACs for a 640×480 pair", ylabel="GAME(0)", xscale="log")
         axes.set_xlim(min(costs) / 2.5, max(costs) * 2.5)
         _plain_log_ticks(axes.xaxis, max(costs) / min(costs))
     return figure
@@ -134,7 +157,7 @@ def _learning_curves(blocks: dict[str, list[Row]], styles: dict[str, dict[str, A
                 marker_size = 4 if len(seed.loss_curve) == 1 else 0
                 column[0].plot(*_axes_of(seed.loss_curve), linewidth=0.8, markersize=marker_size, **styles[row.name])
                 column[-1].plot(*_axes_of(seed.validation_curve), linewidth=0.8, markersize=4, **styles[row.name])
-        column[0].set(title=plain_text(title), ylabel="Loss on labelled crops")
+        column[0].set(title=_plain_text(title), ylabel="Loss on labelled crops")
         losses = [loss for row in rows for seed in row.seeds for _, loss in seed.loss_curve]
         if 0 < _WIDE_RANGE * min(losses) < max(losses):
             column[0].set_yscale("log")
@@ -149,3 +172,34 @@ def _learning_curves(blocks: dict[str, list[Row]], styles: dict[str, dict[str, A
 
 def _axes_of(curve: Sequence[tuple[int, float]]) -> tuple[list[int], list[float]]:
     return [step for step, _ in curve], [value for _, value in curve]
+
+
+def _sheet(examples: Mapping[str, Mapping[str, np.ndarray]], title: str) -> Figure:
+    """A column for each image: its labels on top, then every row's map on one colour scale."""
+    first = next(iter(examples.values()))
+    columns = len(first["ids"])
+    height, width = first["image0"].shape[:2]
+    row_inches = _THUMBNAIL_INCHES * min(height / width, 2) + 0.3
+    figure = Figure((_THUMBNAIL_INCHES * columns, row_inches * (len(examples) + 1) + 0.4), layout="constrained")
+    figure.suptitle(_plain_text(title))
+    for index, column in enumerate(figure.subplots(len(examples) + 1, columns, squeeze=False).T):
+        image = first[f"image{index}"]
+        points = first[f"points{index}"]
+        frame = (0, image.shape[1], image.shape[0], 0)
+        column[0].imshow(image, extent=frame)
+        column[0].scatter(*(points.clip(0, 1) * image.shape[1::-1]).T, s=3, c="lime", linewidths=0)
+        column[0].set_title(f"{first['ids'][index]}: {len(points)}", fontsize=9, parse_math=False)
+        # For each unit of area, because networks differ in stride.
+        maps = {row: arrays[f"density{index}"] * arrays[f"density{index}"].size for row, arrays in examples.items()}
+        peak = max(1.0, *(float(np.percentile(density, 99.9)) for density in maps.values()))
+        for axes, (row, density) in zip(column[1:], maps.items(), strict=True):
+            axes.imshow(np.sqrt((density / peak).clip(0, 1)), cmap="inferno", vmin=0, vmax=1, extent=frame)
+            axes.set_title(f"{_plain_text(row)}: {density.mean():.1f}", fontsize=9)
+        for axes in column:
+            axes.set_axis_off()
+    return figure
+
+
+def _plain_text(text: str) -> str:
+    """A user's name for something, which matplotlib must not read as a formula."""
+    return text.replace("$", r"\$")

@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Final, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
@@ -11,7 +11,9 @@ from heatcount.files import check_format_version, read_text
 from heatcount.inference.metadata import PluginRecord
 from heatcount.training.benchmark.grid import Figures, percent
 
-RESULTS_FORMAT_VERSION = 1
+RESULTS_FORMAT_VERSION = 2
+SEEN_BEFORE: Final = "seen before"
+"""Stands in place of the label ratio of a result whose starting model or teacher knew too much of its data."""
 
 Ratio = Annotated[str, AfterValidator(percent)]
 Curve = list[tuple[int, float]]
@@ -37,6 +39,10 @@ class Provenance(BaseModel):
     """Of the list of labelled images, for each data set that it trained on."""
     scored_fingerprint: str | None = None
     """Of the scored images' ids, files and points."""
+    earlier_models: list[str] | None = None
+    """Its starting model and its teachers, each in words. None in a record of version 0.1."""
+    seen: str | None = None
+    """What one of those had learnt from that spoils the result."""
 
 
 class Result(BaseModel):
@@ -47,7 +53,7 @@ class Result(BaseModel):
     source: str
     """The name of the run or grid that it came from."""
     dataset: str
-    labeled: Ratio
+    labeled: Literal["seen before"] | Ratio
     row: str
     baseline: str | None = None
     seed: int

@@ -1,5 +1,6 @@
 """Gathering results into the rows of tables: which are seeds of one experiment, and what each is compared with."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -8,15 +9,17 @@ from typing import Any
 
 from heatcount.errors import unknown_choice
 from heatcount.scoring.comparison import Comparison, compare_errors
-from heatcount.training.benchmark.summary import METRICS
-from heatcount.training.paper.records import Published, Result, Results
+from heatcount.training.paper.records import SEEN_BEFORE, Published, Result, Results
+from heatcount.work import Work
+
+METRICS = ("game0", "game1", "game2", "game3", "rmse")
 
 _MOST_NAMED_DIFFERENCES = 2
 
 
 @dataclass(eq=False)
 class Row:
-    """One experiment at one ratio: its seeds, or else a published result."""
+    """One experiment at one ratio: the seeds that have finished, or else a published result."""
 
     name: str
     labeled: str
@@ -27,15 +30,36 @@ class Row:
     against_best: Comparison | None = None
 
     @property
+    def competes(self) -> bool:
+        """Whether it may be compared with others. It may not if an earlier model had seen its data."""
+        return self.labeled != SEEN_BEFORE
+
+    @property
     def share(self) -> float:
-        """The labelled images, in percent."""
-        return float(self.labeled.removesuffix("%"))
+        """The labelled images, in percent. A row that does not compete comes after all the others."""
+        return float(self.labeled.removesuffix("%")) if self.competes else math.inf
+
+    @property
+    def gain(self) -> float | None:
+        """The mean of the percentages by which GAME(0) and RMSE fall from the baseline's, over the seeds of both."""
+        before = {each.seed: each for each in self.baseline.seeds} if self.baseline else {}
+        shared = [each for each in self.seeds if each.seed in before]
+        falls = []
+        for error_of in (lambda result: result.game[0], lambda result: result.rmse):
+            old = sum(error_of(before[each.seed]) for each in shared)
+            new = sum(error_of(each) for each in shared)
+            if not old:
+                return None
+            falls.append(100 * (old - new) / old)
+        return fmean(falls)
 
     @property
     def means(self) -> list[float | None]:
         """GAME(0–3) and RMSE. A paper may have left some out."""
         if self.published:
             return list(self.published.figures)
+        if not self.seeds:
+            return [None] * len(METRICS)
         return [fmean(values) for values in self._by_metric()]
 
     @property
@@ -58,7 +82,7 @@ class Table:
 
     @property
     def measured(self) -> list[Row]:
-        """All rows but the published ones."""
+        """The rows that have a finished seed."""
         return [row for row in self.rows if row.seeds]
 
     def blocks(self) -> dict[str, list[Row]]:
@@ -77,7 +101,8 @@ def build_tables(results: Results, against: str | None = None) -> list[Table]:
         raise unknown_choice("row", against, names)
     for table in tables:
         for block in table.blocks().values():
-            _compare_within(block, against)
+            if block[0].competes:
+                _compare_within(block, against)
     for published in results.published:
         table = _table_named(published.dataset, tables)
         table.rows.append(Row(published.row, published.labeled, published=published))
@@ -87,6 +112,16 @@ def build_tables(results: Results, against: str | None = None) -> list[Table]:
 def best_measured(block: Sequence[Row]) -> Row:
     """By GAME(0)."""
     return min((row for row in block if row.seeds), key=lambda row: fmean(seed.game[0] for seed in row.seeds))
+
+
+def earlier_models_of(seeds: Sequence[Result]) -> str:
+    """Such as "started from lite and was taught by large". Empty if they built on no finished model."""
+    return " and ".join(dict.fromkeys(model for seed in seeds for model in seed.provenance.earlier_models or ()))
+
+
+def seen_by(seeds: Sequence[Result]) -> str | None:
+    """What such a model had seen, if that spoils any of them."""
+    return next((seed.provenance.seen for seed in seeds if seed.provenance.seen), None)
 
 
 def _table_named(dataset: str, tables: list[Table]) -> Table:
@@ -132,13 +167,15 @@ def _gather_seeds(measured: Sequence[Result]) -> list[Row]:
 
 
 def _is_same_experiment(first: Result, second: Result) -> bool:
-    return (first.row, first.labeled) == (second.row, second.labeled) and not _differences(first, second)
+    same_models = first.provenance.earlier_models == second.provenance.earlier_models
+    return (
+        (first.row, first.labeled) == (second.row, second.labeled) and same_models and not _differences(first, second)
+    )
 
 
 def _differences(first: Result, second: Result) -> list[str]:
     """The names of the settings in which they differ."""
-    names = dict.fromkeys([*first.settings, *second.settings])
-    return [name for name in names if first.settings.get(name) != second.settings.get(name)]
+    return Work(first.settings).differences(second.settings)
 
 
 def _tell_apart(namesakes: Sequence[Row]) -> None:

@@ -5,9 +5,8 @@ from typing import Any
 
 from heatcount.reporting.spreadsheets import csv_line
 from heatcount.scoring.comparison import Comparison
-from heatcount.training.benchmark.summary import METRICS
-from heatcount.training.paper.records import Environment
-from heatcount.training.paper.rows import Row, Table, best_measured
+from heatcount.training.paper.records import Environment, Result
+from heatcount.training.paper.rows import METRICS, Row, Table, best_measured, earlier_models_of, seen_by
 
 Record = dict[str, Any]
 
@@ -20,6 +19,20 @@ def summary_records(tables: Sequence[Table]) -> list[Record]:
     for table in tables:
         for block in table.blocks().values():
             records += [_summary(table.dataset, row, block) for row in block]
+    return records
+
+
+def gain_records(tables: Sequence[Table]) -> list[Record]:
+    """One for each of a grid's rows, with its gain and its published figures."""
+    records = []
+    for table in tables:
+        published = {(row.name, row.labeled): row.means for row in table.rows if row.published}
+        for row in (row for row in table.rows if not row.published):
+            record = {"dataset": table.dataset, "labeled": row.labeled, "method": row.name, "seeds": len(row.seeds)}
+            record |= _errors(row) | {"gain_percent": row.gain}
+            figures = published.get((row.name, row.labeled), [None] * len(METRICS))
+            record |= {f"published_{metric}": value for metric, value in zip(METRICS, figures, strict=True)}
+            records.append(record | _earlier_models(row.seeds))
     return records
 
 
@@ -47,7 +60,7 @@ def provenance_records(tables: Sequence[Table]) -> list[Record]:
                     "labeled_fingerprint": " ".join(origin.labeled_fingerprints),
                     "scored_fingerprint": origin.scored_fingerprint,
                 }
-                records.append(record)
+                records.append(record | _earlier_models([result]))
     return records
 
 
@@ -67,13 +80,21 @@ def _summary(dataset: str, row: Row, block: Sequence[Row]) -> Record:
         "origin": "published" if row.published else "measured",
         "seeds": len(row.seeds) or None,
     }
-    record |= dict(zip(METRICS, row.means, strict=True))
-    record |= {f"{metric}_deviation": value for metric, value in zip(METRICS, row.deviations, strict=True)}
+    record |= _errors(row)
     record["macs"] = row.seeds[0].macs if row.seeds else None
     record["baseline"] = row.baseline.name if row.baseline else None
     record |= _test("baseline", row.against_baseline)
-    record["best"] = best_measured(block).name if row.seeds else None
-    return record | _test("best", row.against_best)
+    record["best"] = best_measured(block).name if row.seeds and row.competes else None
+    return record | _test("best", row.against_best) | _earlier_models(row.seeds)
+
+
+def _errors(row: Row) -> Record:
+    deviations = {f"{metric}_deviation": value for metric, value in zip(METRICS, row.deviations, strict=True)}
+    return dict(zip(METRICS, row.means, strict=True)) | deviations
+
+
+def _earlier_models(seeds: Sequence[Result]) -> Record:
+    return {"earlier_models": earlier_models_of(seeds) or None, "seen": seen_by(seeds)}
 
 
 def _test(against: str, comparison: Comparison | None) -> Record:

@@ -1,7 +1,7 @@
 """Reading what `heatcount report` is given: runs, grids' folders, shipped grids and earlier reports."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,23 +9,26 @@ from typing import Any
 from heatcount.console import notify
 from heatcount.data import Dataset, open_dataset
 from heatcount.errors import HeatcountError
-from heatcount.files import check_format_version, read_text
+from heatcount.files import read_text
 from heatcount.scoring.metrics import Protocol
 from heatcount.training.benchmark.grid import Figures, read_grid
 from heatcount.training.benchmark.manifest import MANIFEST_NAME, read_manifest
-from heatcount.training.benchmark.results import RESULT_FORMAT_VERSION, read_examples
+from heatcount.training.benchmark.prior_knowledge import Experiment
+from heatcount.training.benchmark.results import RESULT_NAME, read_examples, read_result
 from heatcount.training.benchmark.scoring import example_maps, score_model
 from heatcount.training.benchmark.shipped import shipped_grids
 from heatcount.training.checkpoint import read_metadata
 from heatcount.training.config.settings import Settings, validate_settings
-from heatcount.training.engine.run_folder import RunFolder, identity
-from heatcount.training.paper.records import Published, Result, Results
+from heatcount.training.engine.run_folder import RunFolder
+from heatcount.training.engine.same_run import identity, recorded_hashes
+from heatcount.training.paper.records import SEEN_BEFORE, Published, Result, Results
 from heatcount.training.runtimes.pytorch import exact_counter, resolve_device
+from heatcount.work import flattened
 
 RESULTS_NAME = "results.json"
 
 _MEASURED = Path(__file__).with_name("measured")
-_CELLS = "*/*-percent/*/seed-*/result.json"
+_CELLS = f"*/*-percent/*/seed-*/{RESULT_NAME}"
 _DIGITS = 4
 
 
@@ -72,6 +75,7 @@ def _read_report(path: Path, split: str) -> Results:
     results = Results.read(path)
     if others := {result.split for result in results.measured} - {split}:
         raise HeatcountError(f"{path} holds scores on {others.pop()}, not on {split}. Change --split.")
+    results.measured = list(map(_judged, results.measured))
     return results
 
 
@@ -103,13 +107,11 @@ def _read_cells(folder: Path, split: str) -> Results:
     if split == "test":
         results.published = _published(manifest.published)
     for name in dict.fromkeys([*manifest.cells, *found]):
-        try:
-            result = _read_cell(folder, name, split)
-        except (ValueError, KeyError, TypeError) as error:
-            raise HeatcountError(f"{folder / name} is damaged. Remove it, and run the benchmark again.") from error
-        if result is None:
+        saved = read_result(folder / name)
+        if saved is None or split not in saved["scores"]:
             results.missing.append(name)
             continue
+        result = read_cell(folder, name, split)
         result.baseline = manifest.baselines.get(result.row)
         results.measured.append(result)
     if not results.measured:
@@ -119,29 +121,48 @@ def _read_cells(folder: Path, split: str) -> Results:
     return results
 
 
-def _read_cell(grid_folder: Path, name: str, split: str) -> Result | None:
-    folder = grid_folder / name
-    path = folder / "result.json"
-    if not path.exists():
-        return None
-    saved = json.loads(read_text(path))
-    check_format_version(saved["format_version"], RESULT_FORMAT_VERSION, path)
-    if split not in saved["scores"]:
-        return None
+def read_cell(grid_folder: Path, name: str, split: str, data_names: Sequence[str] = ()) -> Result:
+    """One that is scored on `split`. `data_names` are what else its data set is called."""
+    run = RunFolder(grid_folder / name)
+    saved = read_result(run.path) or {}
     dataset, ratio, row, seed = name.split("/")
-    examples = folder / f"examples-{split}.npz"
-    return Result(
-        **saved["scores"][split],
-        **_curves(RunFolder(folder)),
-        source=grid_folder.resolve().name,
-        dataset=dataset,
-        labeled=ratio.replace("-percent", "%"),
-        row=row,
-        seed=int(seed.removeprefix("seed-")),
-        split=split,
-        settings=_flattened(saved["settings"]),
-        examples=read_examples(examples) if examples.exists() else None,
-    )
+    examples = run.path / f"examples-{split}.npz"
+    try:
+        result = Result(
+            **saved["scores"][split],
+            **_curves(run),
+            source=grid_folder.resolve().name,
+            dataset=dataset,
+            labeled=ratio.replace("-percent", "%"),
+            row=row,
+            seed=int(seed.removeprefix("seed-")),
+            split=split,
+            settings=_named_settings(saved["settings"]),
+            examples=read_examples(examples) if examples.exists() else None,
+        )
+    except (ValueError, KeyError, TypeError) as error:
+        raise HeatcountError(f"{run.path} is damaged. Remove it, and run the benchmark again.") from error
+    return _judged(result, run, data_names)
+
+
+def _judged(result: Result, run: RunFolder | None = None, data_names: Sequence[str] = ()) -> Result:
+    """Without its label ratio, if an earlier model knew too much. A result of version 0.1 is judged by names alone."""
+    if result.provenance.earlier_models is None:
+        is_trained = not result.settings.get("model")
+        own_lists = result.provenance.labeled_fingerprints if is_trained else []
+        split = [{"name": result.dataset, "labeled": [], "fingerprint": each} for each in own_lists]
+        metadata = None
+        if run and run.split.exists():
+            split = run.saved_split()["datasets"]
+            metadata = read_metadata(run.model) if run.model.exists() else None
+        names = [result.dataset, *data_names, *result.settings.get("trained_on", "").split("+")]
+        hashes = recorded_hashes({}, result.settings)
+        experiment = Experiment(result.settings, hashes, result.labeled, split, metadata, list(filter(None, names)))
+        result.provenance = result.provenance.model_copy(update=experiment.provenance())
+    if result.provenance.seen and result.labeled != SEEN_BEFORE:
+        result.settings["labeled"] = result.labeled
+        result.labeled = SEEN_BEFORE
+    return result
 
 
 def _score_run(run: RunFolder, row: str | None, scoring: Scoring) -> Results:
@@ -154,20 +175,35 @@ def _score_run(run: RunFolder, row: str | None, scoring: Scoring) -> Results:
         samples = [sample for sample in dataset.split(scoring.split) if sample.labeled]
         dataset.check_labels(samples)
         notify(f"Scoring {run.path} on {len(samples)} labelled {scoring.split} images of {dataset.name}.")
+        experiment = Experiment(
+            identity(settings),
+            run.model_hashes(),
+            _labeled_share(run, settings),
+            run.saved_split()["datasets"],
+            counter.metadata,
+            names=[dataset.name],
+            datasets=[
+                dataset,
+                *(open_dataset(source) for source in settings.data if scoring.data and source.path.exists()),
+            ],
+            scored=samples,
+        )
+        scores = score_model(counter, samples, scoring.protocol or settings.protocol)
+        scores["provenance"] |= experiment.provenance()
         result = Result(
-            **score_model(counter, samples, scoring.protocol or settings.protocol),
+            **scores,
             **_curves(run),
             source=run.path.resolve().name,
             dataset=dataset.name,
-            labeled=_labeled_share(run, settings),
+            labeled=experiment.labeled,
             row=row or f"{settings.arch} {settings.method}",
             baseline=f"{settings.arch} supervised",
             seed=settings.seed,
             split=scoring.split,
-            settings=_flattened(identity(settings)) | _training_sets(settings),
+            settings=_named_settings(identity(settings)) | _training_sets(settings),
             examples=example_maps(counter, samples),
         )
-        results.measured.append(result)
+        results.measured.append(_judged(result))
     return results
 
 
@@ -185,7 +221,7 @@ def _datasets_to_score(run: RunFolder, settings: Settings, scoring: Scoring) -> 
 def _labeled_share(run: RunFolder, settings: Settings) -> str:
     if settings.labeled_list is None:
         return settings.labeled
-    datasets = _read_json(run.split)["datasets"][: len(settings.data)]
+    datasets = run.saved_split()["datasets"][: len(settings.data)]
     labeled = sum(len(dataset["labeled"]) for dataset in datasets)
     unlabeled = sum(len(dataset["unlabeled"]) for dataset in datasets)
     return f"{100 * labeled / (labeled + unlabeled):.2g}%"
@@ -224,11 +260,7 @@ def _read_json(path: Path) -> dict[str, Any]:
         raise HeatcountError(f"{path} is damaged. Restore it, or leave its run out.") from error
 
 
-def _flattened(settings: Mapping[str, Any]) -> dict[str, Any]:
-    flat: dict[str, Any] = {}
-    for name, value in settings.items():
-        if isinstance(value, dict):
-            flat |= {f"{name}.{option}": each for option, each in value.items()}
-        elif name != "seed" and value not in (None, []):
-            flat[name] = value
-    return flat
+def _named_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of a `Result`. An option that is None stays, for that may be a choice."""
+    given = {name: value for name, value in settings.items() if name != "seed" and value not in (None, [])}
+    return flattened(given)

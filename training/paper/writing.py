@@ -1,6 +1,5 @@
 """Making a report: reading its sources, and writing its folder."""
 
-import io
 import json
 import os
 from collections.abc import Iterable, Mapping, Sequence
@@ -8,9 +7,6 @@ from dataclasses import dataclass, field
 from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
-
-from matplotlib import rc_context
-from matplotlib.figure import Figure
 
 from heatcount.commands.outputs import check_derived_outputs
 from heatcount.console import notify
@@ -20,16 +16,15 @@ from heatcount.inference.runtimes import RUN_MODEL_NAME
 from heatcount.reporting.notebooks import html_picture
 from heatcount.scoring.metrics import Protocol
 from heatcount.training.paper import sheets, typesetting
-from heatcount.training.paper.figures import draw_figures
+from heatcount.training.paper.figures import draw_figures, rendered
 from heatcount.training.paper.records import Result, Results
-from heatcount.training.paper.rows import Table, build_tables
+from heatcount.training.paper.rows import Table, build_tables, seen_by
 from heatcount.training.paper.sources import RESULTS_NAME, Scoring, read_source
 
 Source = str | os.PathLike[str]
 
 # Lists what the last report wrote into a folder, which is all that the next one may replace.
 _FILE_LIST = ".report-files"
-_DOTS_PER_INCH = 150
 
 
 @dataclass(frozen=True)
@@ -88,8 +83,8 @@ def report(
     _warn_of_gaps(results, tables)
     files = _text_files(results, tables)
     for name, figure in draw_figures(tables).items():
-        files[f"{name}.pdf"] = _rendered(figure, "pdf")
-        files[f"{name}.png"] = _rendered(figure, "png")
+        files[f"{name}.pdf"] = rendered(figure, "pdf")
+        files[f"{name}.png"] = rendered(figure, "png")
     _write_files(out, files)
     return Report(out, list(files), tables, results)
 
@@ -139,6 +134,8 @@ def _warn_of_gaps(results: Results, tables: Sequence[Table]) -> None:
         if any(row.published for row in table.rows) and any(row.seeds[0].protocol != "paper" for row in table.measured):
             notify(f"Warning: {table.dataset} has published figures beside ones that --protocol paper did not score.")
         for row in table.measured:
+            if not row.competes:
+                notify(f"Warning: {row.name} is no few-label result, for an earlier model {seen_by(row.seeds)}.")
             if len({tuple(seed.provenance.plugins) for seed in row.seeds}) > 1:
                 notify(f"Warning: the seeds of {row.name} at {row.labeled} ran different versions of its plug-in.")
 
@@ -153,14 +150,6 @@ def _text_files(results: Results, tables: Sequence[Table]) -> dict[str, bytes]:
     if results.measured:
         texts["provenance.csv"] = sheets.as_csv(sheets.provenance_records(tables))
     return {name: text.encode(errors="backslashreplace") for name, text in texts.items()}
-
-
-def _rendered(figure: Figure, file_format: str) -> bytes:
-    content = io.BytesIO()
-    # Publishers' checks refuse matplotlib's default Type 3 fonts.
-    with rc_context({"pdf.fonttype": 42}):
-        figure.savefig(content, format=file_format, dpi=_DOTS_PER_INCH)
-    return content.getvalue()
 
 
 def _earlier_files(out: Path) -> list[str]:

@@ -1,4 +1,4 @@
-"""Running a recipe's stages in order. A finished stage is never run again."""
+"""Running a recipe's stages in order. A finished stage is kept for as long as its settings stay the same."""
 
 import json
 import re
@@ -13,6 +13,7 @@ from heatcount.console import notify
 from heatcount.errors import HeatcountError, invalid_fields, unknown_choice
 from heatcount.files import check_format_version, read_text, write_json
 from heatcount.training.config.settings import parse_yaml
+from heatcount.training.engine.same_run import in_words
 from heatcount.training.recipes import find_recipe
 from heatcount.training.stages.stage import Stage, StageContext
 
@@ -21,6 +22,7 @@ FORMAT_VERSION = 1
 Stages = dict[str, dict[str, Any]]
 """Each stage's options by its name, in the order of running."""
 
+_RECORD_NAME = "stage.json"
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 
 
@@ -38,18 +40,20 @@ def run_stages(stages: Stages, out: Path, overrides: dict[str, Any], resume: boo
     if not resume and any((out / name).exists() for name in stages):
         raise HeatcountError(f"{out} holds a run already. Continue it with --resume, or change --out.")
     # A mistake in the last stage should show now, not hours in.
-    for name, options in stages.items():
-        _build(name, options)
+    finished = {
+        name: _finished_output(name, options, StageContext(out / name, overrides)) for name, options in stages.items()
+    }
     outputs: dict[str, Path] = {}
     for name, options in stages.items():
-        record = out / name / "stage.json"
-        if not record.exists():
+        output = finished[name]
+        if output is None:
             notify(f"Stage {len(outputs) + 1} of {len(stages)}: {name}")
-            stage = _build(name, _with_outputs(options, outputs))
-            output = stage.run(StageContext(out / name, overrides))
-            done = {"format_version": FORMAT_VERSION, "options": options, "output": output.relative_to(out).as_posix()}
-            write_json(record, done)
-        outputs[name] = out / _finished_output(record, options)
+            context = StageContext(out / name, overrides)
+            settings = _build(name, options).settings(context)
+            output = _build(name, _with_outputs(options, outputs)).run(context).relative_to(out).as_posix()
+            done = {"format_version": FORMAT_VERSION, "options": options, "settings": settings, "output": output}
+            write_json(context.folder / _RECORD_NAME, done)
+        outputs[name] = out / output
     return outputs
 
 
@@ -95,11 +99,22 @@ def _with_outputs(value: Any, outputs: dict[str, Path]) -> Any:
     return value
 
 
-def _finished_output(record: Path, options: dict[str, Any]) -> str:
+def _finished_output(name: str, options: dict[str, Any], context: StageContext) -> str | None:
+    """What the stage has made, or None if it has yet to. What other settings made is refused."""
+    stage = _build(name, options)
+    record = context.folder / _RECORD_NAME
+    if not record.exists():
+        return None
     done = json.loads(read_text(record))
     check_format_version(done["format_version"], FORMAT_VERSION, record)
-    if done["options"] != options:
+    earlier = _build(name, done["options"])
+    if type(earlier) is type(stage):
+        changed = stage.changes(earlier, done.get("settings"), context)
+    else:
+        changed = {"kind": (done["options"].get("kind", "train"), options.get("kind", "train"))}
+    if changed:
         raise HeatcountError(
-            f"{record.parent} was made with other options. Remove it and the later stages, or change --out."
+            f"{context.folder} was made with other options: {in_words(changed)}. "
+            "Restore them, remove that folder and the later stages' folders, or change --out."
         )
     return done["output"]

@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict
+
+from heatcount.work import Work
 
 
 @dataclass(frozen=True)
@@ -35,3 +37,13 @@ class Stage(BaseModel):
     def run(self, context: StageContext) -> Path:
         """Do the work, or go on with it after a stop. Later stages get the returned path as `${name}`."""
         raise NotImplementedError
+
+    def settings(self, context: StageContext) -> dict[str, Any] | None:
+        """What to store beside the options, where those alone do not decide the result."""
+        return None
+
+    def changes(
+        self, earlier: Self, stored: dict[str, Any] | None, context: StageContext
+    ) -> dict[str, tuple[Any, Any]]:
+        """As `Work.changes`, since the stage was finished as `earlier`, whose `settings` were `stored`."""
+        return Work(self.model_dump(mode="json")).changes(earlier.model_dump(mode="json"))

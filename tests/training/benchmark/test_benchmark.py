@@ -1,12 +1,12 @@
 import csv
 import json
+import re
 import shutil
 from statistics import mean, stdev
 
 import pytest
 from PIL import Image
 
-from heatcount.training.benchmark.summary import average_gain
 from heatcount.training.engine.run_folder import RunFolder
 from tests.support import write
 
@@ -35,12 +35,6 @@ def read_csv(path):
     return list(csv.DictReader(path.read_text().splitlines()))
 
 
-def test_average_gain_compares_the_same_seeds():
-    assert average_gain({0: [118, 211], 1: [1, 1]}, {0: [102, 172], 2: [9, 9]}) == pytest.approx(16.02, abs=0.005)
-    assert average_gain({0: [10, 10]}, {0: [12, 11]}) == pytest.approx(-15)
-    assert average_gain({0: [0, 0]}, {0: [1, 1]}) is average_gain({}, {0: [1, 1]}) is None
-
-
 def test_shards_fill_one_report_and_finished_cells_are_skipped(cli, command, synthetic, tmp_path):
     out, report = tmp_path / "out", tmp_path / "out" / "report-test"
     assert cli.json(*command(), "--shard", "2/3")["finished"] == 1
@@ -58,9 +52,10 @@ def test_shards_fill_one_report_and_finished_cells_are_skipped(cli, command, syn
     falls = [1 - float(with_teacher[name]) / float(alone[name]) for name in ("game0", "rmse")]
     assert float(with_teacher["gain_percent"]) == pytest.approx(100 * mean(falls), abs=0.01)
     shown = f"{mean(errors):.2f} ± {stdev(errors):.2f}"
-    assert shown in (report / "results.md").read_text()
-    assert "1.50 / 2.50" in (report / "results.md").read_text()
-    latex = (report / "results.tex").read_text()
+    markdown = (report / "results.md").read_text().replace("**", "")
+    assert shown in markdown and f"{float(with_teacher['gain_percent']):.1f}%" in markdown
+    assert re.search(r"alone† \(published\) .* 1\.50 .* 2\.50 ", markdown)
+    latex = re.sub(r"\\textbf{(.*?)}", r"\1", (report / "results.tex").read_text())
     assert latex.isascii() and "25\\%" in latex and shown.replace("±", "$\\pm$") in latex
     for picture in ("errors.png", "maps-my_camera-25-percent.png"):
         assert Image.open(report / picture).width > 600
@@ -74,7 +69,7 @@ def test_shards_fill_one_report_and_finished_cells_are_skipped(cli, command, syn
 
 
 def test_a_broken_cell_resumes_and_a_failing_one_stops_no_other(cli, command, monkeypatch):
-    grid = GRID.replace("[0, 1]", "[0]").replace("rows:", "rows:\n  odd: {crop: 60}\n  ready: {model: bundled}")
+    grid = GRID.replace("[0, 1]", "[0]").replace("rows:", "rows:\n  odd: {crop: 60}\n  ready: {model: lite}")
     save = RunFolder.save_state
 
     def save_and_stop(folder, state):

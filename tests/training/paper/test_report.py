@@ -9,7 +9,7 @@ import heatcount
 from heatcount.training.benchmark.grid import read_grid
 from heatcount.training.paper import typesetting
 from heatcount.training.paper.records import Published, Result, Results
-from heatcount.training.paper.rows import build_tables
+from heatcount.training.paper.rows import Row, build_tables
 from heatcount.training.paper.sources import Scoring, read_source
 from tests.support import ROOT, write
 
@@ -52,6 +52,16 @@ def test_the_latex_has_means_deviations_the_best_and_what_is_published():
         rf"5\% & lucky & 2 & 5.50 $\pm$ 3.54 & {same} & 14.50 $\pm$ 3.54 & unclear \\",
         r"5\% & BL$^\dagger$ (published) & -- & 4.00 & -- & \textbf{8.00} & \textbf{9.00} & 30.00 &  \\",
     ]
+
+
+def test_the_gain_compares_the_same_seeds():
+    def gain(before, after):
+        seeds = [[result("", seed, game, rmse=rmse) for seed, (game, rmse) in each.items()] for each in (before, after)]
+        return Row("new", "5%", seeds[1], baseline=Row("alone", "5%", seeds[0])).gain
+
+    assert gain({0: (118, 211), 1: (1, 1)}, {0: (102, 172), 2: (9, 9)}) == pytest.approx(16.02, abs=0.005)
+    assert gain({0: (10, 10)}, {0: (12, 11)}) == pytest.approx(-15)
+    assert gain({0: (0, 0)}, {0: (1, 1)}) is gain({}, {0: (1, 1)}) is None
 
 
 def test_only_seeds_of_one_experiment_on_the_same_images_share_a_row():

@@ -69,7 +69,7 @@ def test_models_of_one_form_are_averaged_and_others_are_refused(cli, tmp_path):
     cli.ok("train", "--config", recipe(tmp_path, mean={"kind": "average", "models": paths}), "--out", tmp_path / "a")
     assert load_checkpoint(tmp_path / "a/mean").network.logit.bias.item() == 2.5
 
-    unlike = recipe(tmp_path, mean={"kind": "average", "models": [paths[0], "bundled"]})
+    unlike = recipe(tmp_path, mean={"kind": "average", "models": [paths[0], "lite"]})
     assert "another network" in cli.error("train", "--config", unlike, "--out", tmp_path / "b")
 
 
