@@ -114,6 +114,6 @@ def from_first_boundary(chunks: Iterable[bytes]) -> Iterator[bytes]:
 
 def _system_error(error: BaseException | None) -> OSError | None:
     """The error that httpx wrapped, which says what went wrong without the address."""
-    while error and not isinstance(error, OSError):
+    while error is not None and not isinstance(error, OSError):
         error = error.__cause__ or error.__context__
     return error

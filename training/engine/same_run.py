@@ -9,7 +9,7 @@ from heatcount.bundled import BUNDLED_NAME, LITE_CHECKPOINT
 from heatcount.errors import HeatcountError
 from heatcount.files import file_sha256, file_stamp
 from heatcount.inference.runtimes import find_model
-from heatcount.training.config.settings import MACHINE_SETTINGS, Settings
+from heatcount.training.config.settings import MACHINE_SETTINGS, Settings, validate_settings
 from heatcount.work import Work, flattened
 
 DATA_SETTINGS = ("data", "unlabeled", "val")
@@ -82,7 +82,7 @@ def in_words(changed: Mapping[str, tuple[Any, Any]]) -> str:
 
 def _comparable(settings: Mapping[str, Any]) -> dict[str, Any]:
     """Without the models. Each data set's options get dotted names, such as `data.1.holdout`."""
-    values = identity(Settings()) | dict(settings)
+    values = identity(validate_settings({})) | dict(settings)
     for name in DATA_SETTINGS:
         values[name] = {str(number): source for number, source in enumerate(values[name], 1)}
     return flattened({name: value for name, value in values.items() if name not in ("init", "teacher", "model")})
