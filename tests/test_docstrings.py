@@ -14,6 +14,8 @@ from heatcount.data.synthetic import write_synthetic
 from tests.support import ROOT
 from tests.test_layout import PARTS
 
+SLOW = {"heatcount.export.api", "heatcount.training.paper.writing"}
+
 
 def modules_with_examples():
     for part in PARTS:
@@ -35,7 +37,11 @@ def examples_files(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("name", sorted(modules_with_examples()))
+def marked(name):
+    return pytest.param(name, marks=[pytest.mark.slow] if name in SLOW else [])
+
+
+@pytest.mark.parametrize("name", [marked(name) for name in sorted(modules_with_examples())])
 def test_a_modules_examples_print_what_they_say(name, examples_files, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(examples_files, tmp_path / "folder"))
     outcome = doctest.testmod(importlib.import_module(name), verbose=False)

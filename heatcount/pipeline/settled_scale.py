@@ -32,6 +32,7 @@ class SettledScale:
     def __init__(self) -> None:
         self._frame_size: Size | None = None
         self._model: tuple[str, str | None] | None = None
+        self._next_check = -math.inf
         self._begin_again()
 
     def update(self, moment: Moment) -> Moment:
@@ -58,7 +59,6 @@ class SettledScale:
         self._is_settled = False
         # The first choices. Once the scale is settled, the latest ones that speak against it.
         self._choices: list[_Choice] = []
-        self._next_check: float = -math.inf
 
     def _weigh(self, choice: _Choice) -> None:
         if self._is_settled:
