@@ -30,6 +30,8 @@ def check_settings(settings: Settings) -> None:
         raise HeatcountError("There is no data to train on. Give a data set's folder: heatcount train DATA --out DIR.")
     if settings.labeled_list and parse_ratio(settings.labeled) != 1:
         raise HeatcountError("--labeled and --labeled-list both choose the labelled images. Give one of them.")
+    if settings.person_sizes and settings.loss != "sized":
+        raise HeatcountError("Only the loss `sized` teaches people's sizes. Add it, or leave out person_sizes.")
     if settings.steps and settings.epochs:
         raise HeatcountError("Both steps and epochs set the length of the run. Give one of them.")
 

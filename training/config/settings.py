@@ -59,6 +59,8 @@ class Settings(BaseModel):
     backbone_weights: Path | None = None
     init: str | None = None
     max_side: PositiveInt | None = None
+    person_sizes: tuple[PositiveFloat, PositiveFloat] | None = Field(None, exclude_if=lambda sizes: sizes is None)
+    """With the loss `sized`: the model will scale each frame so that its people have these sizes, in pixels."""
 
     method: str | None = None
     method_options: dict[str, Any] = {}

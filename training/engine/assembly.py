@@ -1,9 +1,11 @@
 """Building a run's method and its stream of batches from resolved settings."""
 
+from typing import Any
+
 import torch
 
 from heatcount.errors import HeatcountError
-from heatcount.inference.metadata import ModelMetadata
+from heatcount.inference.metadata import FORMAT_VERSION, ModelMetadata
 from heatcount.training.augment import build_augmentation
 from heatcount.training.augment.robust import RobustAugmentation
 from heatcount.training.checkpoint import load_checkpoint
@@ -89,8 +91,10 @@ def _resumed_model(settings: ResolvedSettings, saved: ModelMetadata | None) -> C
 def _for_this_run(model: CountingModel, settings: ResolvedSettings) -> CountingModel:
     ranges = {source.thermal_range for source in settings.data}
     thermal_range = ranges.pop() if len(ranges) == 1 else None
-    # It learns these images at their own scale, and a loss on points alone lets its sense of size drift.
-    used = {"max_side": settings.max_side, "thermal_range": thermal_range, "person_sizes": None}
-    preprocessing = model.metadata.preprocessing.model_copy(update=used)
-    model.metadata = model.metadata.model_copy(update={"preprocessing": preprocessing, "interval": None})
+    # The starting model's `person_sizes` do not carry over: a loss on points alone lets its sense of size drift.
+    used = {"max_side": settings.max_side, "thermal_range": thermal_range, "person_sizes": settings.person_sizes}
+    changes: dict[str, Any] = {"preprocessing": model.metadata.preprocessing.model_copy(update=used), "interval": None}
+    if settings.person_sizes:
+        changes["format_version"] = FORMAT_VERSION
+    model.metadata = model.metadata.model_copy(update=changes)
     return model

@@ -3,11 +3,14 @@
 from collections import defaultdict
 from pathlib import Path
 
-from pydantic import Field
+import onnx
+from pydantic import Field, PositiveInt
 
 from heatcount.console import notify, tracked
 from heatcount.data import DataSource, Sample, open_dataset
+from heatcount.data.sample import spread
 from heatcount.errors import HeatcountError
+from heatcount.files import write_bytes
 from heatcount.imaging.pixels import ModalityChoice
 from heatcount.inference.counter import Counter
 from heatcount.inference.intervals import IntervalRule
@@ -25,15 +28,20 @@ class Calibrate(Stage):
     """Copies `model` with a new interval. For each modality, it is that of the camera which needs the widest."""
 
     model: str
+    """A checkpoint or an ONNX file."""
     cameras: list[DataSource] = Field(min_length=1)
     """A data set for each. All its labelled frames are used, except those of its test split."""
+    most_frames: PositiveInt = 1000
+    """Of each camera, evenly spaced."""
 
     def run(self, context: StageContext) -> Path:
         cache = FeatureCache(context.cache_dir) if context.cache_dir else None
-        counter = exact_counter(find_checkpoint(self.model), resolve_device(context.device), cache)
+        is_exported = self.model.endswith(".onnx")
+        path = Path(self.model) if is_exported else find_checkpoint(self.model)
+        counter = exact_counter(path, resolve_device(context.device), cache)
         rules: dict[ModalityChoice, list[IntervalRule]] = defaultdict(list)
         for camera in self.cameras:
-            by_modality = _scores_by_modality(counter, camera)
+            by_modality = _scores_by_modality(counter, camera, self.most_frames)
             if not any(IntervalRule.calibrated(scores) for scores in by_modality.values()):
                 frames = max(len(scores) for scores in by_modality.values())
                 raise HeatcountError(f"{camera.path} has {frames} labelled frames. An interval needs nine.")
@@ -44,15 +52,22 @@ class Calibrate(Stage):
                     continue
                 notify(f"{camera.path.name}, {modality}: the interval's factor is {rule.factor:.2f}.")
                 rules[modality].append(rule)
-        model = load_checkpoint(self.model)
-        out = context.folder / RUN_MODEL_NAME
-        save_checkpoint(model, out, model.metadata.model_copy(update={"interval": _widest(rules)}))
+        metadata = counter.metadata.model_copy(update={"interval": _widest(rules)})
+        if is_exported:
+            graph = onnx.load(path)
+            onnx.helper.set_model_props(graph, metadata.as_properties())
+            out = context.folder / "model.onnx"
+            write_bytes(out, graph.SerializeToString())
+        else:
+            out = context.folder / RUN_MODEL_NAME
+            save_checkpoint(load_checkpoint(path), out, metadata)
         return out
 
 
-def _scores_by_modality(counter: Counter, camera: DataSource) -> dict[ModalityChoice, list[ImageScore]]:
+def _scores_by_modality(counter: Counter, camera: DataSource, most: int) -> dict[ModalityChoice, list[ImageScore]]:
     dataset = open_dataset(camera)
-    labeled = [sample for sample in dataset.own_frames() if sample.labeled]
+    frames = [sample for name, split in dataset.splits.items() if name != "test" for sample in split]
+    labeled = spread([sample for sample in frames if sample.labeled], most)
     if not labeled:
         raise HeatcountError(f"{camera.path} has no labelled frames outside its test split.")
     dataset.check_labels(labeled)

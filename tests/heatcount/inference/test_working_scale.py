@@ -1,0 +1,54 @@
+import numpy as np
+import pytest
+
+from heatcount.imaging.pair import Pair
+from heatcount.inference.working_scale import Look, choose_scale, deciding_size
+
+KNOWN_SIZES = (20, 80)
+
+
+def frame(width, height):
+    return np.zeros((height, width, 3), np.uint8)
+
+
+def scales_tried(pair, person_size):
+    """By a network that sees one person of that many frame pixels, unless they are shrunk to under six."""
+    tried = []
+
+    def look_at(scale):
+        tried.append(scale)
+        seen = person_size * scale
+        return Look(np.full((1, 1), float(seen >= 6)), np.full((1, 1), seen))
+
+    chosen, look = choose_scale(pair, KNOWN_SIZES, look_at)
+    assert look.sizes[0, 0] == person_size * chosen
+    return tried
+
+
+@pytest.mark.parametrize(
+    ("size", "person_size", "scales"),
+    [
+        ((640, 480), 40, [1]),
+        ((640, 480), 0, [1]),
+        ((640, 480), 15, [1, 2**0.5]),
+        ((640, 480), 7, [1, 2]),
+        ((640, 480), 150, [1, 0.5]),
+        ((160, 120), 15, [2]),
+        ((5120, 3840), 200, [0.25]),
+        ((5120, 3840), 44, [0.25, 0.5]),
+        ((5120, 3840), 12, [0.25, 1]),
+    ],
+)
+def test_the_scale_follows_the_people(size, person_size, scales):
+    assert scales_tried(Pair(frame(*size), None), person_size) == pytest.approx(scales, rel=1e-3)
+
+
+def test_a_small_thermal_sensor_does_not_shrink_the_visible_image_to_its_size():
+    assert scales_tried(Pair(frame(1024, 768), frame(160, 120)), person_size=8) == [4]
+
+
+def test_haze_does_not_decide_the_size():
+    density = np.array([[0.001] * 900 + [1, 1, 1]])
+    sizes = np.array([[8.0] * 900 + [30, 50, 70]])
+    assert deciding_size(Look(density, sizes)) == 30
+    assert deciding_size(Look(density[:, :900], sizes[:, :900])) is None
