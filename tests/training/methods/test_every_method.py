@@ -42,14 +42,22 @@ def test_it_trains_on_cached_features(cli, synthetic, tmp_path, method):
     frames = 3 + (5 if method == "supervised" else 20)
     assert len(list((tmp_path / "cache").iterdir())) == 2 * frames, "each image once, and never a crop"
     assert method == "supervised" or method_class(method).unlabeled_loss in losses
-    assert summary["best"]["score"] >= 0
+    scored = cli.json("evaluate", synthetic, "--split", "val", "--model", tmp_path / "run")
+    assert summary["best"]["sets"]["synthetic"]["game"] == pytest.approx(scored["game"], rel=0.02)
 
 
 @pytest.mark.slow_except("masked-teacher")
 @pytest.mark.parametrize("method", METHODS)
 def test_it_trains_in_mixed_precision(cli, synthetic, tmp_path, method):
-    options = [*QUICK, *small_network_for(method), "--labeled", "25%", "--steps", "3", "--set", "precision=bf16-mixed"]
-    assert cli.json("train", synthetic, *options, "--out", tmp_path)["best"]["score"] >= 0
+    options = [*QUICK, *small_network_for(method), "--labeled", "25%", "--steps", "3"]
+    losses = {}
+    for precision in ("32", "bf16-mixed"):
+        cli.ok("train", synthetic, *options, "--set", f"precision={precision}", "--out", tmp_path / precision)
+        (means,) = json.loads((tmp_path / precision / "metrics.json").read_text())["losses"]
+        losses[precision] = {name: value for name, value in means.items() if name != "step"}
+    exact, mixed = losses.values()
+    assert mixed.keys() == exact.keys() and mixed != exact, "the same terms, rounded otherwise"
+    assert sum(mixed.values()) == pytest.approx(sum(exact.values()), rel=0.25)
 
 
 @pytest.mark.parametrize(
