@@ -10,7 +10,7 @@ import re
 import secrets
 import socket
 from collections.abc import AsyncIterator, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from http.client import HTTPMessage, parse_headers
 from pathlib import Path
 from threading import Thread
@@ -24,25 +24,42 @@ _PORTS = {"rtsp": 554, "rtsps": 322}
 _SHA_DIGEST = re.compile(r"algorithm\W+SHA", re.IGNORECASE)
 _REDIRECTED = "it redirects to another server. Give that server's own address"
 _LONGEST_LINE = 4096
+_LONGEST_BODY = 2**16
 # Video and its reports travel between the text messages, each packet after this mark, a channel and a length.
 _PACKET_MARK = b"$"
 
 
 def needs_relay(url: str, timeout: float) -> bool:
-    """A camera with a login is first asked without it, to see what it wants and where it leads."""
+    """A camera with a login is first asked here, to see which digest it wants and where it leads."""
     login = Login(url)
     if urlsplit(url).scheme == "rtsps":
         return True
     if not login.is_given:
         return False
-    request = f"DESCRIBE {login.bare_url} RTSP/1.0\r\nCSeq: 1\r\nAccept: application/sdp\r\n\r\n"
-    with socket.create_connection(_server(url), timeout) as connection, connection.makefile("rb") as answer:
-        connection.sendall(request.encode())
-        answer.readline(_LONGEST_LINE)
-        headers = parse_headers(answer)
-    if "location" in headers and urlsplit(headers["location"]).hostname not in (None, urlsplit(url).hostname):
+    with socket.create_connection(_server(url), timeout) as connection, connection.makefile("rb") as answers:
+        challenges = _describe(connection, answers, login, 1).get_all("www-authenticate", [])
+        if any(_SHA_DIGEST.search(challenge) for challenge in challenges):
+            return True
+        if challenges:
+            login.hear(challenges)
+            # Some cameras hang up after a refusal. Whether the login is right is for FFmpeg to find out.
+            with suppress(OSError):
+                _describe(connection, answers, login, 2)
+    return False
+
+
+def _describe(connection: socket.socket, answers: io.BufferedIOBase, login: Login, number: int) -> HTTPMessage:
+    """The headers of the camera's answer. One that leads to another host is refused."""
+    lines = [f"DESCRIBE {login.bare_url} RTSP/1.0", f"CSeq: {number}", "Accept: application/sdp"]
+    if authorization := login.authorization("DESCRIBE", login.bare_url.encode()):
+        lines.append(f"Authorization: {authorization}")
+    connection.sendall("\r\n".join([*lines, "", ""]).encode())
+    answers.readline(_LONGEST_LINE)
+    headers = parse_headers(answers)
+    if urlsplit(headers.get("location", "")).hostname not in (None, urlsplit(login.bare_url).hostname):
         raise StreamError(_REDIRECTED)
-    return any(_SHA_DIGEST.search(challenge) for challenge in headers.get_all("www-authenticate", []))
+    answers.read(min(int(headers.get("content-length", 0)), _LONGEST_BODY))
+    return headers
 
 
 class Relay:

@@ -302,11 +302,17 @@ def test_an_rtsp_login_by_sha_256(rtsp, clips):
             frames_of(address, 1, password="wrong")
 
 
-def test_an_rtsp_login_is_not_taken_to_another_host():
+@pytest.mark.parametrize("asks_first", [False, True], ids=["at once", "after the login"])
+def test_an_rtsp_login_is_not_taken_to_another_host(asks_first):
+    def redirect(method, target, authorization):
+        if asks_first and not is_logged_in(authorization, method, target, "MD5"):
+            return f"401 Unauthorized\r\nWWW-Authenticate: {challenge('MD5')}"
+        return f"302 Moved\r\nLocation: rtsp://localhost:{other}/"
+
     reached = []
     with (
         rtsp_gate(lambda *request: reached.append(request) or "404 Not Found") as other,
-        rtsp_gate(lambda *_: f"302 Moved\r\nLocation: rtsp://localhost:{other}/") as port,
+        rtsp_gate(redirect) as port,
         pytest.raises(StreamError, match="redirects to another server"),
     ):
         frames_of(f"rtsp://{USER}@127.0.0.1:{port}/", 1, password=PASSWORD)
