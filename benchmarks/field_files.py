@@ -33,7 +33,7 @@ FORMS: dict[str, Callable[[np.ndarray], bytes]] = {
 
 
 def compare_forms(pairs: list[Pair]) -> None:
-    counter = Counter()
+    counter = Counter("lite")
     plain = np.array([counter.count_pair(pair).count for pair in pairs])
     print(f"As 8-bit, {len(pairs)} pairs count {plain.mean():.2f} people on average ({counter.runtime.description}).")
     for name, form in FORMS.items():

@@ -230,6 +230,7 @@ class Bench:
         log = self.folder / "server.log"
         flags = ["--site", site, "--state-dir", self.folder / "state", "--runtime", self.options.runtime]
         command = [sys.executable, "-m", "heatcount", "serve", "--no-demo", "--port", "0", *map(str, flags)]
+        command += ["--model", "default=lite"]
         env = {name: value for name, value in os.environ.items() if not name.startswith("HEATCOUNT_")}
         with log.open("w") as output, subprocess.Popen(command, stdout=output, stderr=output, env=env) as process:
             try:

@@ -83,7 +83,9 @@ async def started(runtime: str, files: dict[str, bytes], *more_flags: str) -> As
     with TemporaryDirectory() as state, Path(state, "log").open("w") as log:
         flags = ["--host", "127.0.0.1", "--port", "0", "--state-dir", state, "--runtime", runtime]
         env = {name: value for name, value in os.environ.items() if not name.startswith("HEATCOUNT_")}
-        with subprocess.Popen([*COMMAND, "serve", *flags, *more_flags], stderr=log, env=env) as process:
+        with subprocess.Popen(
+            [*COMMAND, "serve", "--model", "default=lite", *flags, *more_flags], stderr=log, env=env
+        ) as process:
             try:
                 while not (found := re.search(r"127\.0\.0\.1:\d+", Path(log.name).read_text())):
                     assert process.poll() is None, Path(log.name).read_text()
@@ -206,7 +208,7 @@ async def same_count(server: Server, paths: dict[str, Path], runtime: str) -> bo
 async def measure(folder: Path, runtime: str) -> bool:
     write_synthetic(folder, {"test": 1}, (640, 480), max_people=40, seed=0)
     paths = {"rgb": next(folder.rglob("*_RGB.jpg")), "thermal": next(folder.rglob("*_T.jpg"))}
-    files, counter = {name: path.read_bytes() for name, path in paths.items()}, Counter(runtime=runtime)
+    files, counter = {name: path.read_bytes() for name, path in paths.items()}, Counter("lite", runtime=runtime)
     counter.count(files["rgb"], files["thermal"])
     print(f"A synthetic 640×480 pair; {counter.runtime.description}; {permitted_cores()} cores of {cpu_name()}")
     async with started(runtime, files) as server:

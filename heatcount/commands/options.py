@@ -19,7 +19,8 @@ DataArgument = Annotated[
     str, Argument(metavar="DATA", help="A data set's folder or YAML file, with any options: DATA::class=pedestrian.")
 ]
 ModelOption = Annotated[
-    str | None, Option("--model", help="An ONNX file, a plan, a checkpoint or a run folder.", show_default="bundled")
+    str | None,
+    Option("--model", help="An ONNX file, a plan, a checkpoint, a run folder, lite or large.", show_default="bundled"),
 ]
 DeviceOption = Annotated[str, Option(help="cpu, cuda, or auto for the fastest that works.")]
 RuntimeOption = Annotated[str, Option(help="onnxruntime, openvino, tensorrt, pytorch, or auto.")]

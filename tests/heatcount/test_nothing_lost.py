@@ -49,6 +49,8 @@ def test_an_output_never_replaces_an_input_a_model_or_a_strangers_file(cli, fold
 
 @pytest.mark.parametrize("command", ["count frames --csv out.csv", "video --thermal clip.avi --csv out.csv"])
 def test_an_interrupted_count_keeps_its_rows_and_goes_on(cli, folder, monkeypatch, command):
+    # A model that chooses its scale counts a video's first frames again, to settle on the same one.
+    command += " --model lite"
     cli.ok(*command.split())
     whole = (folder / "out.csv").read_bytes()
     counted = []

@@ -46,6 +46,11 @@ def test_it_skips_near_duplicates_labelled_frames_and_damaged_ones(cli, tmp_path
     assert "left out d0" in messages and "Only 2 of the frames" in messages
 
 
+def test_the_command_that_it_suggests_turns_the_copies_too(cli, synthetic, tmp_path):
+    outcome = cli.ok("suggest", f"{synthetic}::rotate=90", "--frames", "1", "--out", tmp_path, "--model", "lite")
+    assert f"heatcount adapt {tmp_path}::rotate=90 --unlabeled" in outcome.err
+
+
 def test_the_copies_are_a_data_set_and_replace_nothing(cli, synthetic, tmp_path):
     chosen = cli.json("suggest", synthetic, "--frames", "3", "--out", tmp_path)["frames"]
     assert not any("test" in Path(path).parent.name for path in chosen)

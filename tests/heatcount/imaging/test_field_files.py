@@ -23,7 +23,7 @@ RAW = 7000 + 8 * GREY.astype(np.uint16)
 
 @pytest.fixture(scope="module")
 def counter():
-    return Counter()
+    return Counter("lite")
 
 
 def saved(pixels, kind, **options):

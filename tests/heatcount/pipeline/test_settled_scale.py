@@ -1,16 +1,23 @@
 """With a stand-in network that sees each white square as one person of that square's size."""
 
 import csv
+import math
 
 import cv2
 import numpy as np
 import pytest
+from fastapi.testclient import TestClient
 
 from heatcount import Counter, HeatcountError
+from heatcount.imaging.camera_settings import CameraSettings
 from heatcount.imaging.pair import Pair
 from heatcount.pipeline.camera import CameraPipeline
 from heatcount.pipeline.moment import Moment
 from heatcount.pipeline.video_run import VideoOutputs, count_video
+from heatcount.serve.api import build_api
+from heatcount.serve.live.counting_server import CountingServer
+from heatcount.serve.live.site import Endpoint
+from heatcount.serve.service import Service
 from heatcount.sources.recording import Recording
 from tests.support import TINY_MODEL, record
 
@@ -22,17 +29,17 @@ SIDE = 320
 class Squares:
     description = "stand-in cpu"
 
-    def __init__(self, architecture="squares"):
+    def __init__(self, architecture="squares", known_sizes=KNOWN_SIZES):
         tiny = Counter(TINY_MODEL, runtime="onnxruntime", threads=1).metadata
-        preprocessing = tiny.preprocessing.model_copy(update={"person_sizes": KNOWN_SIZES})
+        preprocessing = tiny.preprocessing.model_copy(update={"person_sizes": known_sizes})
         changes = {"preprocessing": preprocessing, "stride": STRIDE, "sizes": None, "architecture": architecture}
         self.metadata = tiny.model_copy(update=changes)
         self.passes = []
 
     def predict(self, rgb, thermal):
-        side = thermal.shape[1]
+        height, side = thermal.shape[1:3]
         self.passes.append(side)
-        maps = np.zeros((1, 2, -(-side // STRIDE), -(-side // STRIDE)), np.float32)
+        maps = np.zeros((1, 2, math.ceil(height / STRIDE), math.ceil(side / STRIDE)), np.float32)
         _, _, figures, centres = cv2.connectedComponentsWithStats((thermal[0, ..., 0] > 127).astype(np.uint8))
         for area, (x, y) in zip(figures[1:, cv2.CC_STAT_AREA], centres[1:], strict=True):
             # The count shows the scale, as a real network's does a little.
@@ -103,10 +110,7 @@ def test_another_resolution_or_another_model_begins_again():
     camera.scales([11] * 5)
     assert camera.scales([22] * 5, side=2 * SIDE) == [1] * 5
 
-    camera.counter = Counter(Squares("another"))
-    camera.counter.metadata = camera.counter.metadata.model_copy(
-        update={"preprocessing": camera.counter.metadata.preprocessing.model_copy(update={"person_sizes": (40, 90)})}
-    )
+    camera.counter = Counter(Squares("another", known_sizes=(40, 90)))
     assert camera.scales([22] * 31, side=2 * SIDE)[-1] == 2
 
 
@@ -121,6 +125,16 @@ def test_a_working_size_overrules_it():
 def test_a_scale_that_no_model_would_choose_is_refused(scale):
     with pytest.raises(HeatcountError, match="Give the scale of an earlier result"):
         Counter(Squares()).count(thermal=frame(11), scale=scale)
+
+
+def test_a_camera_that_another_server_counts_settles_too(monkeypatch):
+    camera = Watched()
+    with TestClient(build_api(Service({"squares": camera.counter}), start_ready=True)) as client:
+        monkeypatch.setattr(Endpoint, "client", lambda *_: client)
+        camera.counter = CountingServer(Endpoint(str(client.base_url))).counter(None, CameraSettings())
+        camera.network.passes.clear()
+        assert camera.scales([11] * 5) == [2] * 5
+    assert camera.network.passes == [320, 640] * 3 + [640] * 2
 
 
 def test_a_resumed_video_keeps_the_scale_of_its_first_frames(tmp_path):

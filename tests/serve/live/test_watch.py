@@ -8,9 +8,9 @@ import pytest
 
 from benchmarks.live_rig import PASSWORD, USER
 from tests.live_support import SIZE, silent_server
-from tests.support import COMMAND, TINY_MODEL, polygons, write
+from tests.support import COMMAND, polygons, write
 
-QUICK = ["--runtime", "onnxruntime", "--threads", "1", "--every", "0.2"]
+QUICK = ["--model", "lite", "--runtime", "onnxruntime", "--threads", "1", "--every", "0.2"]
 
 
 def test_it_prints_a_line_of_json_for_each_count(cli, rtsp, clips, monkeypatch):
@@ -32,7 +32,7 @@ def test_it_prints_a_line_for_people(cli, clips, tmp_path):
 def test_its_regions_are_in_the_turned_frame(cli, clips, tmp_path):
     width, height = SIZE
     turned_frame = polygons(all=[[0, 0], [height, 0], [height, width], [0, width]])
-    options = ["--regions", write(tmp_path / "regions.json", json.dumps(turned_frame)), "--model", TINY_MODEL]
+    options = ["--regions", write(tmp_path / "regions.json", json.dumps(turned_frame))]
     printed = cli.ok("watch", "--rgb", clips["rgb"], "--rotate", 90, *options, *QUICK, "--counts", 1, "--json").out
     status = json.loads(printed.splitlines()[-1])
     assert status["regions"]["all"]["count"] == pytest.approx(status["count"], rel=1e-4)
@@ -49,7 +49,7 @@ def test_it_closes_a_silent_stream_before_it_ends(cli, monkeypatch):
     others = threading.enumerate()
     monkeypatch.setattr("heatcount.serve.live.command._Printer.print_statuses", interrupt)
     with silent_server() as port:
-        cli.ok("watch", "--rgb", f"rtsp://127.0.0.1:{port}/1", "--model", TINY_MODEL, *QUICK)
+        cli.ok("watch", "--rgb", f"rtsp://127.0.0.1:{port}/1", *QUICK)
         assert [thread.is_alive() for thread in streams] == [False]
 
 
