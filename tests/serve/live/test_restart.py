@@ -69,7 +69,7 @@ def test_a_server_that_is_killed_comes_back_with_all_that_it_knew(tmp_path, clip
 
 def test_cameras_follow_the_default_model_and_give_their_latest_pair(tmp_path, clips):
     streams = {modality: str(clips[modality]) for modality in ("rgb", "thermal")}
-    cameras = {"gate": streams, "hall": {"rgb": str(clips["covered"]), "model": "first"}}
+    cameras = {"gate": streams | {"rotate": 90}, "hall": {"rgb": str(clips["covered"]), "model": "first"}}
     site = read_site(write(tmp_path / "site.yaml", json.dumps({"cameras": cameras})))
     counter = Counter(TINY_MODEL, runtime="onnxruntime", threads=1)
 
@@ -94,7 +94,7 @@ def test_cameras_follow_the_default_model_and_give_their_latest_pair(tmp_path, c
         until(lambda: live.camera("gate").status.model == "third")
         assert promotions.cameras_using("third") == ["gate"]
         latest = until(lambda: (latest := live.latest_pair("gate")) and latest.pair.modality == "both" and latest)
-        assert latest.pair.size == (320, 256) and started <= latest.time.timestamp() <= time.time()
+        assert latest.pair.size == (256, 320) and started <= latest.time.timestamp() <= time.time()
         assert live.latest_pair("hall") is None
     finally:
         service.close()
