@@ -15,7 +15,7 @@ _MOST_MINUTES = 7 * 24 * 60
 
 
 def adapt(
-    site: Annotated[str, Argument(metavar="SITE", help="A data set, or a folder in which some frames have labels.")],
+    data: Annotated[str, Argument(metavar="DATA", help="A data set, or a folder in which some frames have labels.")],
     out: Annotated[Path, Option(help="The folder for the model. The same command resumes in it.")],
     model: Annotated[str | None, Option(help="The checkpoint or run folder to adapt.", show_default="bundled")] = None,
     unlabeled: Annotated[
@@ -31,7 +31,7 @@ def adapt(
     started = time.monotonic()
     if not 0 < minutes <= _MOST_MINUTES:
         raise HeatcountError(f"--minutes {minutes:g} is not above 0 and at most {_MOST_MINUTES}.")
-    frames = CameraFrames.open(with_person_class(site, person_class), unlabeled or ())
+    frames = CameraFrames.open(with_person_class(data, person_class), unlabeled or ())
     with needs_extra("train", "Adapting"):
         from heatcount.adaptation import pipeline
 

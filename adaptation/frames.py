@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -70,15 +70,15 @@ class CameraFrames:
         if lone is None and len({(sample.rgb is None, sample.thermal is None) for sample in self.labeled}) == 1:
             first = self.labeled[0]
             lone = "thermal" if first.rgb is None else "rgb" if first.thermal is None else None
-        camera = source.camera().over(self.source.camera())
+        settings = source.camera_settings().over(self.source.camera_settings())
         if source.is_video:
-            self.videos.append(Footage(source.path, camera, lone))
+            self.videos.append(Footage(source.path, settings, lone))
             notify(f"Reading {self.videos[-1].describe()}.")
             return
         known = {sample.frame_path.resolve() for sample in self.labeled + self.unlabeled}
         for sample in open_dataset(source.model_copy(update={"lone": lone})).own_frames():
             if sample.frame_path.resolve() not in known:
-                self.unlabeled.append(replace(sample.without_label(), camera=camera))
+                self.unlabeled.append(sample.without_label().with_camera_settings(settings))
 
 
 def _extract(video: Footage, most: int, folder: Path) -> list[Sample]:

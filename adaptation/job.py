@@ -15,16 +15,16 @@ _PERCENT = 100
 
 def adapt_for_server(
     report: Callable[[int, int, str, float | None], None],
-    site: dict[str, Any],
+    data: dict[str, Any],
     out: str,
     model: str,
     minutes: float,
     model_name: str | None = None,
 ) -> dict[str, Any]:
-    """`site` is a `DataSource` as JSON. `report` takes the percent done, 100, the activity and the seconds left."""
+    """`data` is a `DataSource` as JSON. `report` takes the percent done, 100, the activity and the seconds left."""
     started = time.monotonic()
     report(0, _PERCENT, "Reading the frames", 60 * minutes)
-    frames = CameraFrames.open(DataSource.model_validate(site))
+    frames = CameraFrames.open(DataSource.model_validate(data))
     with needs_extra("train", "Adapting"):
         from heatcount.adaptation import pipeline
 

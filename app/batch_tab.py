@@ -37,6 +37,6 @@ def _submit(
         model=counter.name,
         name="",
         regions=regions_as_json(areas) if areas else None,
-        **context.camera_settings(alignment, thermal_range),
+        **context.camera_fields(alignment, thermal_range),
     )
     return context.submitter.submit(BATCH, request.model_dump(), [context.job_file(path) for path in paths])

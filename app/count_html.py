@@ -55,7 +55,7 @@ def preview(modality: Modality, context: Context, inputs: PairInputs) -> str:
     thermal_range = inputs.thermal_range if modality == "thermal" else None
     if file is None:
         return ""
-    decoded = decode_image(file, modality, context.camera(thermal_range).thermal_range)
+    decoded = decode_image(file, modality, context.reading_settings(thermal_range).thermal_range)
     reading = decoded.reading
     (address,) = context.publish({"preview.png": picture_file(fit_for_page(decoded.image, _PREVIEW_SIDE))})
     picture = f'<img src="{address}" alt="Preview of {escape(file.name)}">'
@@ -89,10 +89,10 @@ def before_and_after(context: Context, inputs: PairInputs) -> str:
     file = context.uploaded(inputs.alignment)
     if not (rgb and thermal and file):
         return ""
-    camera = context.camera(inputs.thermal_range)
+    settings = context.reading_settings(inputs.thermal_range)
     found = Alignment.read(file)
     figures = []
-    for title, each in (("Before", camera), ("After", replace(camera, alignment=found))):
+    for title, each in (("Before", settings), ("After", replace(settings, alignment=found))):
         blend = draw_blend(*Pair.read(context.uploaded(rgb), context.uploaded(thermal), each).filled())
         (address,) = context.publish({"blend.png": picture_file(fit_for_page(blend, _PREVIEW_SIDE))})
         figures.append(figure(address, f"{title} aligning: visible in cyan, thermal in red", f"{title} aligning"))

@@ -77,8 +77,8 @@ def _whole_pair(context: Context, inputs: PairInputs) -> Pair:
 
 def _read(context: Context, inputs: PairInputs) -> Pair:
     """Without any alignment."""
-    camera = context.camera(inputs.thermal_range)
-    return Pair.read(context.uploaded(inputs.rgb), context.uploaded(inputs.thermal), camera)
+    settings = context.reading_settings(inputs.thermal_range)
+    return Pair.read(context.uploaded(inputs.rgb), context.uploaded(inputs.thermal), settings)
 
 
 def _to_edit(context: Context, image: Image) -> dict[str, Any]:

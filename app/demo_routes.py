@@ -79,7 +79,7 @@ def demo_routes(context: Context) -> APIRouter:
         for folder in keep or ():
             context.workspace.renew(folder)
         counter = context.service.counter(None)
-        given = {"alignment": counter.camera.alignment, "range": counter.camera.thermal_range}
+        given = {"alignment": counter.camera_settings.alignment, "range": counter.camera_settings.thermal_range}
         own_settings = [name for name, value in given.items() if value]
         return {"models": list(context.service.counters), "in_service": counter.name, "own_settings": own_settings}
 

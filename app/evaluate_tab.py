@@ -60,6 +60,6 @@ def _submit(
         model=context.service.counter(model or None).name,
         split=(split or "").strip() or None,
         options=options or "",
-        **context.camera_settings(alignment, thermal_range),
+        **context.camera_fields(alignment, thermal_range),
     )
     return context.submitter.submit(EVALUATION, request.model_dump(), [context.job_file(path)])

@@ -14,7 +14,8 @@ from heatcount.app.submitting import Submitter
 from heatcount.app.workspace import KEEP_MINUTES, Workspace
 from heatcount.errors import HeatcountError
 from heatcount.imaging.alignment import Alignment
-from heatcount.imaging.pair import Camera, Pair
+from heatcount.imaging.camera_settings import CameraSettings
+from heatcount.imaging.pair import Pair
 from heatcount.imaging.pixels import Image
 from heatcount.inference.counter import Counter
 from heatcount.inference.regions import Region, read_regions
@@ -65,14 +66,14 @@ class Context:
         assert file is not None
         return file
 
-    def camera(self, thermal_range: str | None) -> Camera:
+    def reading_settings(self, thermal_range: str | None) -> CameraSettings:
         """The page's thermal range, or else the server's, with no alignment."""
         counter = self.service.counter(None).adjusted(thermal_range=(thermal_range or "").strip() or None)
-        return Camera(thermal_range=counter.camera.thermal_range)
+        return CameraSettings(thermal_range=counter.camera_settings.thermal_range)
 
-    def camera_settings(self, alignment: str | None, thermal_range: str | None) -> dict[str, Any]:
+    def camera_fields(self, alignment: str | None, thermal_range: str | None) -> dict[str, Any]:
         """The page's, as the fields of a job's request."""
-        self.camera(thermal_range)
+        self.reading_settings(thermal_range)
         file = self.uploaded(alignment)
         return {"alignment": file and Alignment.read(file), "thermal_range": (thermal_range or "").strip() or None}
 

@@ -21,9 +21,9 @@ from heatcount.serve.logs import log
 from heatcount.serve.metrics import Metrics
 from heatcount.serve.models.registry import ModelRegistry, warm_up
 from heatcount.serve.models.store import StoredModels
+from heatcount.serve.sets.frame_sets import FrameSets
 from heatcount.serve.settings import MAX_QUEUE, StateSettings
 from heatcount.serve.state_folder import StateFolder
-from heatcount.serve.teaching.frame_sets import FrameSets
 from heatcount.serve.work_queue import WorkQueue
 
 

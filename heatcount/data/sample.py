@@ -33,7 +33,7 @@ class Sample:
     thermal: Path | None
     label_path: Path | None = None
     parse_label: LabelParser | None = None
-    camera: CameraSettings = field(default_factory=CameraSettings)
+    camera_settings: CameraSettings = field(default_factory=CameraSettings)
 
     @property
     def labeled(self) -> bool:
@@ -49,7 +49,7 @@ class Sample:
 
     def read(self) -> Pair:
         """Decode its images."""
-        return Pair.read(self.rgb, self.thermal, self.camera)
+        return Pair.read(self.rgb, self.thermal, self.camera_settings)
 
     def label(self) -> Label:
         """Its points, boxes and ignored areas in the frame's pixels, whichever image and size they were drawn on.
@@ -64,7 +64,7 @@ class Sample:
         label = read_label(self.label_path, self.parse_label)
         if label.drawn_on is not None:
             label = self._in_picture(label, label.drawn_on)
-        transform = self.camera.transform
+        transform = self.camera_settings.transform
         if transform.is_identity:
             return label
         picture_size = read_header(self.frame_path).upright_size
@@ -84,7 +84,7 @@ class Sample:
 
     def with_camera_settings(self, settings: CameraSettings) -> "Sample":
         """With those of the `settings` that its data set does not give."""
-        return replace(self, camera=self.camera.over(settings))
+        return replace(self, camera_settings=self.camera_settings.over(settings))
 
     def _in_picture(self, label: Label, image: Path) -> Label:
         """From the pixels of `image` to those of the frame's file."""
@@ -95,7 +95,7 @@ class Sample:
             image = self.rgb
         header = read_header(image)
         label = replace(self._upright(label, image, header), drawn_on=None, drawn_size=None)
-        alignment = self.camera.alignment
+        alignment = self.camera_settings.alignment
         if image == self.frame_path or alignment is None:
             return _moved(label, lambda places: places * np.divide(frame_size, header.upright_size))
         to_frame = np.linalg.inv(alignment.matrix(header.upright_size, frame_size))

@@ -54,8 +54,6 @@ class DataSource(BaseModel):
         """Those among its options."""
         return CameraSettings.read(dict(self))
 
-    camera = camera_settings
-
     def camera_options(self) -> str:
         """The camera's settings as they are written after a path, like `::rotate=90`. Empty if it has none."""
         written = self.model_dump(include=set(vars(CameraSettings())))

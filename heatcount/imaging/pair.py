@@ -13,8 +13,6 @@ from heatcount.imaging.frame_transform import FrameTransform
 from heatcount.imaging.pixels import Image, Modality, ModalityChoice, Size, resize, size_of
 from heatcount.imaging.reading import Decoded, InputWarning, Reading
 
-Camera = CameraSettings
-
 
 @dataclass(frozen=True)
 class Pair:

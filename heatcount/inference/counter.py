@@ -70,10 +70,6 @@ class Counter:
         self.camera_settings = camera_settings.over(trained_with)
 
     @property
-    def camera(self) -> CameraSettings:
-        return self.camera_settings
-
-    @property
     def max_side(self) -> int:
         """The working size, to which a larger frame is resized unless the model chooses the working scale."""
         return self.camera_settings.max_side or self.metadata.preprocessing.max_side

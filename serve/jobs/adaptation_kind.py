@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from heatcount.data.source import DataSource
-from heatcount.imaging.pair import Camera
+from heatcount.imaging.camera_settings import CameraSettings
 from heatcount.inference.hardware import permitted_cores
 from heatcount.serve.jobs.child import run_in_child
 from heatcount.serve.jobs.database import StoredJob
@@ -17,7 +17,7 @@ from heatcount.serve.jobs.sources import in_users_terms, upload_source
 from heatcount.serve.models.store import StoredModels
 from heatcount.serve.problems import RefusedError
 from heatcount.serve.schemas import Origin
-from heatcount.serve.teaching.set_files import set_files, write_folder
+from heatcount.serve.sets.set_files import set_files, write_folder
 
 ADAPTATION = "adaptation"
 INSTALL_COMMAND = "pip install 'heatcount[train]'"
@@ -55,12 +55,12 @@ class AdaptationKind(JobKind):
         models = self.resources.stored_models
         start = self.counter(running.job)
         out = running.folder / "adapted"
-        site = self._site(running, request)
-        source = upload_source(request.options, site)
+        frames = self._frames(running, request)
+        source = upload_source(request.options, frames)
         if running.job.upload:
-            source = _with_camera(source, start.camera, running.folder)
+            source = _with_settings(source, start.camera_settings, running.folder)
         arguments = {
-            "site": source.model_dump(mode="json"),
+            "data": source.model_dump(mode="json"),
             "out": str(out),
             "model": models.checkpoint(start.name),
             "minutes": request.minutes,
@@ -68,29 +68,29 @@ class AdaptationKind(JobKind):
         }
         # One core is left for counting.
         threads = {"OMP_NUM_THREADS": str(max(1, permitted_cores() - 1))}
-        with in_users_terms(JobRequest(model=request.model, name=request.name), site, "dataset"):
+        with in_users_terms(JobRequest(model=request.model, name=request.name), frames, "dataset"):
             result = run_in_child(running, "heatcount.adaptation.job:adapt_for_server", arguments, threads)
         result |= {"model": start.name, "start": start.name}
         if result["adapted"]:
             result["model"] = models.made_by(running.job.id) or _register(models, running.job, request, result, out)
         return result
 
-    def _site(self, running: RunningJob, request: AdaptationRequest) -> Path:
+    def _frames(self, running: RunningJob, request: AdaptationRequest) -> Path:
         """A set is copied, so that labelling can go on without disturbing the job."""
         if request.set is None:
             return self.unpacked_upload(running)
-        site = running.folder / "site"
-        if not site.exists():
-            write_folder(set_files(self.resources.sets, request.set, "heatcount"), site)
-        return site
+        copy = running.folder / "site"
+        if not copy.exists():
+            write_folder(set_files(self.resources.sets, request.set, "heatcount"), copy)
+        return copy
 
 
-def _with_camera(source: DataSource, camera: Camera, folder: Path) -> DataSource:
+def _with_settings(source: DataSource, settings: CameraSettings, folder: Path) -> DataSource:
     """The server's alignment and range, as it will count with them. A stored set's frames have had them already."""
-    if camera.alignment:
-        camera.alignment.save(folder / "alignment.json")
+    if settings.alignment:
+        settings.alignment.save(folder / "alignment.json")
         source = source.model_copy(update={"alignment": folder / "alignment.json"})
-    return source.model_copy(update={"thermal_range": source.thermal_range or camera.thermal_range})
+    return source.model_copy(update={"thermal_range": source.thermal_range or settings.thermal_range})
 
 
 def _register(

@@ -6,11 +6,11 @@ from typing import Any
 
 from heatcount.errors import HeatcountError
 from heatcount.imaging.own_files import is_own_file
-from heatcount.inference.batch import count_scene
 from heatcount.inference.regions import read_regions
-from heatcount.serve.jobs.evaluation_kind import inputs_fingerprint
+from heatcount.pipeline.scenes import count_scene
+from heatcount.serve.jobs.evaluation_kind import counting_work
 from heatcount.serve.jobs.kind import JobKind, JobResources, RunningJob
-from heatcount.serve.jobs.records import CameraSettings
+from heatcount.serve.jobs.records import CameraRequest
 from heatcount.serve.settings import StateSettings
 from heatcount.sources.folders import all_files, pair_folder
 from heatcount.sources.pairing import Pairing
@@ -18,7 +18,7 @@ from heatcount.sources.pairing import Pairing
 BATCH = "batch"
 
 
-class BatchRequest(CameraSettings):
+class BatchRequest(CameraRequest):
     """One model on one upload."""
 
     model: str
@@ -48,7 +48,7 @@ class BatchKind(JobKind):
         if not pairing.scenes:
             causes = [*running.upload_notes(), *_skipped(folder, pairing)][:3]
             raise HeatcountError(" ".join([f"There is no image to count in {request.name}.", *causes]))
-        counted = running.resume(inputs_fingerprint(counter, ()), len(pairing.scenes))
+        counted = running.resume(counting_work(counter, ()), len(pairing.scenes))
         for number, scene in enumerate(pairing.scenes):
             if str(number) not in counted:
                 running.add_item(str(number), count_scene(counter, folder, scene, regions)[0])

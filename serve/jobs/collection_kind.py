@@ -15,8 +15,9 @@ from heatcount.errors import HeatcountError
 from heatcount.imaging.near_duplicates import thumbnail
 from heatcount.inference.counter import Counter
 from heatcount.serve.jobs.kind import JobKind, RunningJob
-from heatcount.serve.teaching.frame_sets import Addition, FrameSets, FrameSummaryRecord
-from heatcount.serve.teaching.uploaded_frames import UploadedFrame, UploadedFrames
+from heatcount.serve.sets.frame_sets import Addition, FrameSets, FrameSummaryRecord
+from heatcount.serve.sets.uploaded_frames import UploadedFrame, UploadedFrames
+from heatcount.work import Work
 
 COLLECTION = "collection"
 
@@ -80,10 +81,10 @@ class CollectionKind(JobKind):
             return message.replace(f"{folder}{os.sep}", "").replace(str(folder), request.name)
 
         try:
-            frames = UploadedFrames(folder, request.options, counter.camera)
+            frames = UploadedFrames(folder, request.options, counter.camera_settings)
         except HeatcountError as error:
             raise HeatcountError(as_uploaded(str(error))) from error
-        for frame in frames.read(done=running.resume("", frames.expected)):
+        for frame in frames.read(done=running.resume(Work({}), frames.expected)):
             running.add_item(frame.name, {"addition": self._add(request, counter, frame)})
             running.check()
         return [as_uploaded(fault) for fault in dict.fromkeys([*running.upload_notes(), *frames.faults])]
@@ -95,20 +96,20 @@ class CollectionKind(JobKind):
             raise HeatcountError("The server was restarted without its cameras.")
         slots = min(_MOST_CAMERA_FRAMES, max(1, round(request.seconds)))
         interval = request.seconds / slots
-        done = running.resume("", slots)
+        done = running.resume(Work({}), slots)
         for slot in range(slots):
             if str(slot) in done:
                 continue
             due = running.job.created + slot * interval
-            timed_pair = None
-            while time.time() < due + interval and timed_pair is None:
+            dated_pair = None
+            while time.time() < due + interval and dated_pair is None:
                 running.check()
                 time.sleep(_POLL_SECONDS)
-                timed_pair = live.latest_pair(request.camera) if time.time() >= due else None
+                dated_pair = live.latest_pair(request.camera) if time.time() >= due else None
             item = {}
-            if timed_pair:
+            if dated_pair:
                 frame = UploadedFrame(
-                    f"{request.camera} {timed_pair.time:%Y-%m-%d %H:%M:%S} UTC", UNSPLIT, timed_pair.pair
+                    f"{request.camera} {dated_pair.time:%Y-%m-%d %H:%M:%S} UTC", UNSPLIT, dated_pair.pair
                 )
                 item["addition"] = self._add(request, counter, frame)
             running.add_item(str(slot), item)

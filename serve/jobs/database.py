@@ -12,6 +12,7 @@ from typing import Any, Literal, get_args
 
 from heatcount.serve.database import Database
 from heatcount.serve.expiry import expiry_time
+from heatcount.work import Work
 
 JobStatus = Literal["queued", "running", "done", "failed", "cancelled"]
 
@@ -129,14 +130,17 @@ class JobDatabase(Database):
                 return self.get(job.id)
         return None
 
-    def resume(self, job_id: str, fingerprint: str, total: int) -> set[str]:
-        """The items that are done: none, if the `fingerprint` of the job's inputs is no longer the same."""
+    def resume(self, job_id: str, work: Work, total: int) -> set[str]:
+        """The items that are done: none, if they were done for other `work`."""
         with self.transaction():
-            if self.query("SELECT 1 FROM jobs WHERE id = ? AND fingerprint IS NOT ?", job_id, fingerprint):
+            rows = self.query("SELECT fingerprint FROM jobs WHERE id = ?", job_id)
+            stored = rows[0][0] if rows else None
+            # Version 0.1 stored a hash, or nothing at all where no input mattered.
+            is_record = stored is not None and (stored == "" or stored.startswith("{"))
+            if not is_record or work.differences(json.loads(stored or "{}")):
                 self.query("DELETE FROM items WHERE job = ?", job_id)
-                self.query(
-                    "UPDATE jobs SET fingerprint = ?, total = ?, done = 0 WHERE id = ?", fingerprint, total, job_id
-                )
+                record = json.dumps(dict(work.settings))
+                self.query("UPDATE jobs SET fingerprint = ?, total = ?, done = 0 WHERE id = ?", record, total, job_id)
             return {row[0] for row in self.query("SELECT id FROM items WHERE job = ?", job_id)}
 
     def add_item(self, job_id: str, item_id: str, data: dict[str, Any]) -> bool:

@@ -9,11 +9,13 @@ from typing import Any
 from heatcount.files import file_stamp
 from heatcount.imaging.reading import InputWarning
 from heatcount.inference.counter import Counter
+from heatcount.pipeline.run_settings import counting_settings
 from heatcount.scoring.evaluation import Evaluation, count_and_score, describe_evaluation, summarize_warnings
 from heatcount.scoring.metrics import ImageScore
 from heatcount.serve.jobs.kind import JobInterruptedError, JobKind, RunningJob
 from heatcount.serve.jobs.records import JobRequest
 from heatcount.serve.jobs.sources import allowed_folder, check_samples, in_users_terms, open_split
+from heatcount.work import Work
 
 EVALUATION = "evaluation"
 
@@ -43,7 +45,7 @@ class EvaluationKind(JobKind):
         dataset, split, samples = open_split(request, path)
         labeled = [sample for sample in samples if sample.labeled]
         images = [file for sample in labeled for file in (sample.rgb, sample.thermal, sample.label_path) if file]
-        scored = running.resume(inputs_fingerprint(counter, images), len(labeled))
+        scored = running.resume(counting_work(counter, images), len(labeled))
         for sample in labeled:
             if sample.id not in scored:
                 running.check()
@@ -65,10 +67,9 @@ class EvaluationKind(JobKind):
         return describe_evaluation(evaluation, counter, dataset, split)
 
 
-def inputs_fingerprint(counter: Counter, files: Iterable[Path]) -> str:
+def counting_work(counter: Counter, files: Iterable[Path]) -> Work:
     """Changes with the model or any file, so that a resumed job never mixes two of either."""
-    model = (counter.runtime.description, counter.metadata, counter.file_stamp)
-    digest = hashlib.sha256(repr((model, counter.camera_settings)).encode())
-    for file in files:
-        digest.update(repr((file.name, file_stamp(file))).encode())
-    return digest.hexdigest()
+    stamps = [(file.name, file_stamp(file)) for file in files]
+    # A counter that was built on a runtime has no file to hash.
+    digest = hashlib.sha256(repr((counter.metadata, stamps)).encode()).hexdigest()
+    return Work(counting_settings(counter, None) | {"runtime": counter.runtime.description, "inputs": digest})

@@ -13,8 +13,9 @@ from heatcount.serve.jobs.uploads import data_folder, unpack_waiting, upload_not
 from heatcount.serve.live.cameras import LiveSite
 from heatcount.serve.models.registry import ModelRegistry
 from heatcount.serve.models.store import StoredModels
+from heatcount.serve.sets.frame_sets import FrameSets
 from heatcount.serve.settings import StateSettings
-from heatcount.serve.teaching.frame_sets import FrameSets
+from heatcount.work import Work
 
 # Between looks at the database for a cancellation.
 _LOOK_SECONDS = 0.1
@@ -50,9 +51,9 @@ class RunningJob:
         if current is None or current.status != "running":
             raise JobInterruptedError
 
-    def resume(self, fingerprint: str, total: int) -> set[str]:
-        """The ids of the items that earlier turns did, if `fingerprint` shows that they had the same inputs."""
-        return self._database.resume(self.job.id, fingerprint, total)
+    def resume(self, work: Work, total: int) -> set[str]:
+        """The ids of the items that earlier turns did, if they did them for the same `work`."""
+        return self._database.resume(self.job.id, work, total)
 
     def add_item(self, item_id: str, data: dict[str, Any]) -> None:
         """Store one piece of work, which also counts as progress."""

@@ -23,9 +23,6 @@ class CameraRequest(CameraOptions[Alignment]):
         return counter.with_settings(self.settings())
 
 
-CameraSettings = CameraRequest
-
-
 class JobRequest(CameraRequest):
     """One model on one data set."""
 

@@ -21,7 +21,7 @@ from heatcount.serve.problems import RefusedError, documented
 from heatcount.serve.routes.forms import FormRoute, JobId, StrictForm
 from heatcount.serve.routes.jobs import JobSummary
 from heatcount.serve.service import Service
-from heatcount.serve.teaching.frame_sets import FrameSets
+from heatcount.serve.sets.frame_sets import FrameSets
 
 ADAPTATIONS_PATH = "/v1/adaptations"
 

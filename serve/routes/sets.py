@@ -23,8 +23,8 @@ from heatcount.serve.problems import RefusedError, blaming, documented
 from heatcount.serve.routes.forms import FormRoute
 from heatcount.serve.routes.jobs import JobSummaries, JobSummary
 from heatcount.serve.service import Service
-from heatcount.serve.teaching.frame_sets import MOST_POINTS, FrameRecord, FrameSets, FrameSummaryRecord, SetRecord
-from heatcount.serve.teaching.set_files import SetFormat, set_files, write_zip
+from heatcount.serve.sets.frame_sets import MOST_POINTS, FrameRecord, FrameSets, FrameSummaryRecord, SetRecord
+from heatcount.serve.sets.set_files import SetFormat, set_files, write_zip
 
 COLLECTIONS_PATH = "/v1/collections"
 

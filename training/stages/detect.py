@@ -64,7 +64,7 @@ class Detect(Stage):
 
     def _frames(self, source: DataSource) -> Iterator[tuple[str, Pair]]:
         if source.is_video:
-            footage = Footage(source.path, source.camera(), source.lone)
+            footage = Footage(source.path, source.camera_settings(), source.lone)
             for number, pair in footage.frames(self.video_frames):
                 yield f"{footage.name}-{number:06}", pair
             return

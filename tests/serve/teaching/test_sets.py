@@ -10,7 +10,7 @@ import pytest
 from heatcount.data import open_dataset
 from heatcount.errors import HeatcountError
 from heatcount.imaging.pair import Pair
-from heatcount.serve.teaching.frame_sets import FrameSets
+from heatcount.serve.sets.frame_sets import FrameSets
 from tests.support import assert_problem, finished, noise, record, write_image, zipped
 
 

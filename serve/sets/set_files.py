@@ -12,7 +12,7 @@ from typing import Any, BinaryIO, Literal
 from heatcount.data.folders import UNSPLIT
 from heatcount.files import write_bytes
 from heatcount.imaging.pixels import Modality
-from heatcount.serve.teaching.frame_sets import FrameRecord, FrameSets, FrameSummaryRecord
+from heatcount.serve.sets.frame_sets import FrameRecord, FrameSets, FrameSummaryRecord
 
 SetFormat = Literal["heatcount", "coco"]
 SetFiles = Iterator[tuple[str, Path | bytes]]

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,9 +13,10 @@ from heatcount.data.folders import UNSPLIT
 from heatcount.data.sample import Sample
 from heatcount.data.unread import find_unread
 from heatcount.errors import HeatcountError
-from heatcount.imaging.pair import Camera, Pair
+from heatcount.imaging.camera_settings import CameraSettings
+from heatcount.imaging.pair import Pair
 from heatcount.serve.jobs.sources import upload_source
-from heatcount.serve.teaching.frame_sets import MOST_POINTS
+from heatcount.serve.sets.frame_sets import MOST_POINTS
 from heatcount.sources.folders import VIDEO_SUFFIXES, all_files, natural_order, pair_folder, with_known_modality
 from heatcount.sources.footage import Footage
 from heatcount.sources.pairing import pair_files
@@ -38,19 +38,19 @@ class UploadedFrame(NamedTuple):
 class UploadedFrames:
     """`faults` gathers a sentence for each file that is not used. One bad file never stops the others."""
 
-    def __init__(self, folder: Path, options: str, camera: Camera) -> None:
+    def __init__(self, folder: Path, options: str, settings: CameraSettings) -> None:
         """`options` are a data set's, as after `DATA::`."""
         self.folder = folder
         self.faults: list[str] = []
         self._source = upload_source(options, folder)
-        self._camera = self._source.camera().over(camera)
+        self._settings = self._source.camera_settings().over(settings)
         self._samples = self._labeled_set() or self._loose_images()
         self.expected = len(self._samples)
         self._videos: list[Footage] = []
         paths = [path for path in all_files(folder) if path.suffix.lower() in VIDEO_SUFFIXES]
         for scene in pair_files(paths).scenes:
             with self._noting_fault():
-                video = Footage(folder / scene.images[0], self._camera, self._source.lone)
+                video = Footage(folder / scene.images[0], self._settings, self._source.lone)
                 self.expected += video.expected_frames(MOST_VIDEO_FRAMES)
                 self._videos.append(video)
 
@@ -59,7 +59,7 @@ class UploadedFrames:
         for name, split, sample in self._samples:
             if name in done:
                 continue
-            sample = replace(sample, camera=self._camera)
+            sample = sample.with_camera_settings(self._settings)
             with self._noting_fault():
                 yield self._frame_of(sample, name, split)
         for video in self._videos:

@@ -1,3 +1,0 @@
-from heatcount.pipeline.scenes import count_scene
-
-__all__ = ["count_scene"]
