@@ -67,6 +67,10 @@ def export(
     """Write a checkpoint to `out` in another format, once it is seen to count as PyTorch does.
 
     The options are the command's. Sizes are (width, height), and `tolerance` is in percent of the mean count.
+
+    >>> report = export("lite", "lite.onnx", size=(128, 96))
+    >>> report["path"], report["precision"], report["verified"]
+    ('lite.onnx', 'fp32', True)
     """
     out = Path(out)
     if format not in _FORMATS:

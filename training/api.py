@@ -64,6 +64,10 @@ def train(
 
     `settings` are any of a recipe's, such as `method="mean-teacher"`, `labeled="10%"`, `steps=500` or
     `method_options={"decay": 0.9}`. They override the recipe `config`. `on_progress` is called after each step.
+
+    >>> run = train("scenes", out="runs/first", arch="lite", pretrained=False, steps=2, batch_size=2, crop=64)
+    >>> run.model.name, run.summary["steps"]
+    ('model.safetensors', 2)
     """
     out = Path(out)
     given = {name: _as_setting(value) for name, value in settings.items()}

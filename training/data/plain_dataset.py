@@ -30,6 +30,10 @@ class CountingDataset(TorchDataset[dict[str, Any]]):
     `labeled="10%"` takes the images that `heatcount split` labels. With `unlabeled=True` it takes the others instead,
     whose items have only `rgb`, `thermal` and `id`. Images of different sizes need `size` (width, height), to which
     they are resized, or `crop`, the side of a random crop by the augmentation `augment`.
+
+    >>> item = CountingDataset("scenes", crop=128)[0]
+    >>> tuple(item["rgb"].shape), tuple(item["density"].shape)
+    ((3, 128, 128), (1, 16, 16))
     """
 
     def __init__(

@@ -64,7 +64,14 @@ def report(
     protocol: Protocol | None = None,
     device: str = "auto",
 ) -> Report:
-    """As `heatcount report`: write tables and figures of runs, grids and earlier reports into the folder `out`."""
+    """As `heatcount report`: write tables and figures of runs, grids and earlier reports into the folder `out`.
+
+    >>> from heatcount.training import train
+    >>> run = train("scenes", out="runs/first", arch="lite", pretrained=False, steps=2, batch_size=2, crop=64)
+    >>> written = report(run.folder, "paper")
+    >>> "results.tex" in [Path(file).name for file in written.files]
+    True
+    """
     out = Path(out)
     if isinstance(sources, str | os.PathLike):
         sources = [sources]
