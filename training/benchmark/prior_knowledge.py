@@ -75,11 +75,18 @@ class Experiment:
         whole_lists = {fingerprint([sample.id for sample in dataset.training()]) for dataset in self._trainable()}
         own_lists = {dataset["fingerprint"] for dataset in self.split}
         for lesson in lessons:
-            is_vague = lesson.labeled is None or (bool(lesson.labeled) and not self.datasets)
             is_this_set = lesson.dataset.casefold() in names or lesson.fingerprint in whole_lists
-            if is_vague and is_this_set and lesson.fingerprint not in own_lists:
+            if is_this_set and lesson.fingerprint not in own_lists and self._goes_by_name(lesson):
                 return f"learnt from the labels of {lesson.dataset}"
         return "left no record of what it learnt from" if UNKNOWN in lessons else None
+
+    def _goes_by_name(self, lesson: Lesson) -> bool:
+        """Whether its images' hashes cannot clear it. A shipped model learnt from resized copies of public sets."""
+        if lesson.labeled is None:
+            return True
+        if not lesson.labeled:
+            return False
+        return not self.datasets or any(lesson in lessons_of(read_metadata(name)) for name in SHIPPED_MODELS)
 
     def _trainable(self) -> list[Dataset]:
         return [dataset for dataset in self.datasets if dataset.splits.keys() - {"val", "test"}]

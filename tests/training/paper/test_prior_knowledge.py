@@ -6,6 +6,7 @@ import shutil
 import pytest
 import yaml
 
+from heatcount.bundled import SHIPPED_MODELS, ShippedModel
 from heatcount.training.checkpoint import read_metadata
 from heatcount.training.lineage import UNKNOWN, lessons_in
 from heatcount.training.paper.figures import error_by_labels
@@ -96,6 +97,23 @@ def test_a_run_of_the_last_release_is_judged_by_its_teachers_name(tmp_path, fold
     settings = yaml.safe_load((run / "settings.yaml").read_text())
     write(run / "settings.yaml", yaml.safe_dump(settings | {"teacher": ["large"], "data": [str(data)]}))
     assert judged(run).labeled == labeled
+
+
+def test_a_cell_of_the_last_release_is_judged_by_its_datas_folder(tmp_path):
+    grid = shutil.copytree(RELEASED / "benchmark", tmp_path / "benchmark")
+    cell = grid / "synthetic/50-percent/labels/seed-0"
+    write(cell / "result.json", (cell / "result.json").read_text().replace('"teacher": []', '"teacher": ["large"]'))
+    assert (judged(grid).labeled, judged(grid).provenance.earlier_models) == ("50%", ["was taught by large"])
+    write(cell / "split.json", (cell / "split.json").read_text().replace('"name": "data"', '"name": "MSRS"'))
+    assert judged(grid).labeled == "seen before"
+
+
+def test_a_shipped_models_set_is_known_by_name_in_a_copy_with_other_bytes(cli, trained, tmp_path, monkeypatch):
+    namesake = shutil.copytree(RELEASED / "data", tmp_path / "synthetic")
+    run = train(cli, namesake, tmp_path / "run", init=str(trained), arch_options={}, labeled="50%")
+    assert judged(run).labeled == "50%"
+    monkeypatch.setitem(SHIPPED_MODELS, "bundled", ShippedModel(*[trained / "model.safetensors"] * 2))
+    assert judged(run).provenance.seen == "learnt from the labels of synthetic"
 
 
 def test_an_old_model_with_the_same_labels_is_a_fair_start_and_one_with_all_is_not(cli, tmp_path):
