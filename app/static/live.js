@@ -46,10 +46,11 @@ class Tile {
 
   show(camera) {
     this.camera = camera;
-    this.state.textContent = camera.state;
-    this.state.dataset.state = camera.state;
+    const state = camera.impaired ? "impaired" : camera.state;
+    this.state.textContent = state;
+    this.state.dataset.state = state;
     if (camera.count === null) this.count.replaceChildren(el("strong", {}, "–"), " no count");
-    else this.count.replaceChildren(...wholePeople(camera.count), interval(camera));
+    else this.count.replaceChildren(...wholePeople(camera.steady), interval(camera));
     this.details.replaceChildren(...summary(camera).map((line) => notice(line)));
     this.#showAlerts(camera);
     if (camera.state === "connecting" || camera.state === "unknown") this.picture.hidden = true;
@@ -58,9 +59,12 @@ class Tile {
 
   /** Only when they change, or a screen reader would read them out at every count. */
   #showAlerts(camera) {
+    const impairment = camera.impaired ?? "";
+    const isAlerted = camera.alerts.some((alert) => alert.message.endsWith(impairment));
     const lines = [
       ...camera.alerts.map((alert) => [`${alert.message} (${clock(alert.since)})`, "error"]),
-      ...camera.warnings.map((warning) => [warning.message, "warning"]),
+      ...(impairment && !isAlerted ? [[impairment, "warning"]] : []),
+      ...camera.warnings.filter(({ message }) => !impairment.includes(message)).map(({ message }) => [message, "warning"]),
     ];
     if (String(lines) === this.alerts.dataset.lines) return;
     this.alerts.dataset.lines = String(lines);
@@ -98,7 +102,8 @@ function wholePeople(count) {
 
 function interval(camera) {
   if (!camera.interval) return "";
-  const [low, high] = camera.interval.map((people) => people.toFixed(0));
+  // The interval is about the single frame's count, and the tile shows the steady one.
+  const [low, high] = camera.interval.map((people) => Math.max(0, people + camera.steady - camera.count).toFixed(0));
   return el("span", { class: "hc-note" }, `probably ${low} to ${high}`);
 }
 
@@ -106,9 +111,9 @@ function summary(camera) {
   if (camera.state === "unknown") return ["This page has lost the server."];
   if (camera.count === null) return [`Since ${clock(camera.time)}. ${camera.reason ?? ""}`];
   const regions = Object.entries(camera.regions).map(([name, people]) => {
-    const density = people.per_m2 === null ? "" : ` (${people.per_m2.toFixed(2)} per m²)`;
+    const density = people.steady_per_m2 === null ? "" : ` (${people.steady_per_m2.toFixed(2)} per m²)`;
     // The isolate keeps the count out of a name that runs from right to left.
-    return `\u2068${name}\u2069: ${people.count.toFixed(1)}${density}`;
+    return `\u2068${name}\u2069: ${people.steady.toFixed(1)}${density}`;
   });
   return [...regions, `Counted at ${clock(camera.time)}`];
 }
@@ -185,7 +190,7 @@ async function follow() {
     if (answer) showCameras(answer.cameras);
     if (answer?.cameras.length) await followEvents();
     // A count that nothing confirms must not stay on show.
-    for (const tile of tiles.values()) tile.show({ ...tile.camera, state: "unknown", count: null, alerts: [], warnings: [] });
+    for (const tile of tiles.values()) tile.show({ ...tile.camera, state: "unknown", count: null, impaired: null, alerts: [], warnings: [] });
     await sleep(answer && !tiles.size ? 15 * RETRY_SECONDS : RETRY_SECONDS);
   }
 }

@@ -17,7 +17,7 @@ const MOUSE_REACH = 4;
 const FINGER_REACH = 16;
 const LEAST_BAND_WIDTH = 2;
 const LEGEND =
-  "Orange is the mean, and grey the most. A dashed line is a limit, red marks an alert, and a grey band is a time with no count. " +
+  "Orange is the mean, and grey the most. A dashed line is a limit, red marks an alert, and a grey band is a time with no count, or an impaired one. " +
   "Times are this device's.";
 const ZONE = Intl.DateTimeFormat().resolvedOptions().timeZone;
 

@@ -2,8 +2,10 @@
 
 from dataclasses import replace
 
+from heatcount.pipeline.impairment import Impairment
 from heatcount.pipeline.moment import Moment, Step
 from heatcount.pipeline.settled_scale import SettledScale
+from heatcount.pipeline.steady_count import SteadyCount
 
 
 class CameraPipeline:
@@ -18,19 +20,25 @@ class CameraPipeline:
     (6, 8)
     """
 
-    def __init__(self) -> None:
+    def __init__(self, check_view: bool = True) -> None:
+        """`check_view` is as for `Impairment`."""
         self._settled_scale = SettledScale()
-        self._steps: list[Step] = [self._settled_scale, _Count()]
+        self._impairment = Impairment(check_view)
+        self._steady_count = SteadyCount()
+        self._steps: list[Step] = [self._settled_scale, _Count(), self._impairment, self._steady_count]
 
     def update(self, moment: Moment) -> Moment:
-        """The moment with its `result`. Moments come in the order of time."""
+        """The moment with its `result`, `impaired` and `steady`. Moments come in the order of time."""
         for step in self._steps:
             moment = step.update(moment)
         return moment
 
-    def pass_over(self, moment: Moment) -> None:
-        """For a pair whose result an earlier run has stored: learn only what the results of later pairs depend on."""
-        self._settled_scale.update(moment)
+    def pass_over(self, moment: Moment, count: float, region_counts: dict[str, float], check_scale: bool) -> None:
+        """For a pair whose counts and `impaired` an earlier run has stored: learn only what later results depend on."""
+        if check_scale:
+            self._settled_scale.update(moment)
+        self._impairment.follow_light(moment.pair)
+        self._steady_count.take_in(moment, count, region_counts)
 
 
 class _Count:

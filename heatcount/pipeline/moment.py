@@ -1,7 +1,7 @@
 """What the steps of a camera's pipeline pass on to each other."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from heatcount.imaging.camera_settings import CameraSettings
@@ -34,6 +34,12 @@ class Moment:
     scale: float | None = None
     """The working scale to count at. With None, the counter chooses."""
     counted: CountResult | None = None
+    impaired: str | None = None
+    """Why the count may be missing people, if it may."""
+    steady: float = 0
+    """The count without its noise from frame to frame."""
+    steady_regions: Mapping[str, float] = field(default_factory=dict)
+    """The same for each region, by name."""
 
     @property
     def result(self) -> CountResult:

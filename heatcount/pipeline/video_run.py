@@ -3,11 +3,11 @@
 import collections
 import math
 from contextlib import ExitStack, closing
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from heatcount.console import progress_bar
+from heatcount.console import notify, progress_bar
 from heatcount.errors import HeatcountError
 from heatcount.files import file_stamp, write_bytes
 from heatcount.imaging.reading import InputWarning
@@ -20,6 +20,7 @@ from heatcount.reporting.count_table import INTERVAL_COLUMNS, MODEL_COLUMNS, res
 from heatcount.reporting.overlays import draw_caption
 from heatcount.reporting.plots import Timeline
 from heatcount.reporting.row_files import CsvRows
+from heatcount.reporting.spreadsheets import csv_bytes
 from heatcount.reporting.video_writer import writing_video
 from heatcount.sources.recording import Recording
 from heatcount.sources.videos import paired_frames
@@ -92,8 +93,9 @@ def count_video(
     recordings = [recording for recording in (rgb, thermal) if recording]
     reference = recordings[-1]
     rate = min(reference.fps, 1 / every) if every else reference.fps
-    summary = VideoSummary([region.name for region in regions or () if not region.ignored])
-    columns = ["seconds", *result_columns(regions), *INTERVAL_COLUMNS, *MODEL_COLUMNS]
+    region_names = [region.name for region in regions or () if not region.ignored]
+    summary = VideoSummary(region_names)
+    columns = _columns(regions, region_names, out)
     timing = [(each.path.name, file_stamp(each.path)[0], each.fps, each.offset) for each in recordings]
     work = Work(counting_settings(counter, regions) | {"recording": timing, "--every": every})
     pipeline = CameraPipeline()
@@ -112,16 +114,19 @@ def count_video(
                 raise HeatcountError(f"{out.csv} has other times than this recording. Leave out --resume.")
             is_recounted = number == 0 and not table.is_vouched_for
             if movie or row is None or is_recounted:
-                result = pipeline.update(moment).result
+                moment = pipeline.update(moment)
+                result = moment.result
                 summary.messages |= {warning.code: warning.message for warning in result.warnings}
-            elif counter.person_sizes:
-                pipeline.pass_over(moment)
+            else:
+                moment = replace(moment, impaired=row.get("impaired") or None)
+                region_counts = {name: float(row[f"count in {name}"]) for name in region_names}
+                pipeline.pass_over(moment, float(row["count"]), region_counts, check_scale=bool(counter.person_sizes))
             if row and is_recounted:
                 table.check_recount(row, result_cells(result.as_json()))
             if movie:
                 movie.write(seconds, draw_caption(result.overlay(peak=_OVERLAY_PEAK), f"{result.count:.1f} people"))
             if row is None:
-                row = {"seconds": round(seconds, 3)} | result_cells(result.as_json())
+                row = {"seconds": round(seconds, 3)} | result_cells(result.as_json()) | _pipeline_cells(moment)
                 table.add(row[column] for column in columns)
             summary.add(row)
             summary.inputs = {name: reading.as_json() for name, reading in pair.readings.items()}
@@ -129,3 +134,17 @@ def count_video(
     write_bytes(out.plot, summary.timeline.png())
     summary.file_warnings = [warning for recording in recordings for warning in recording.warnings()]
     return summary
+
+
+def _columns(regions: list[Region] | None, region_names: list[str], out: VideoOutputs) -> list[str]:
+    """A table that was begun without the pipeline's columns goes on without them."""
+    columns = ["seconds", *result_columns(regions), *INTERVAL_COLUMNS, *MODEL_COLUMNS]
+    if out.resume and out.csv.is_file() and out.csv.read_bytes().startswith(csv_bytes([columns])):
+        notify(f"{out.csv} was begun without the columns steady and impaired. To get them, leave out --resume.")
+        return columns
+    return [*columns, "steady", *(f"steady in {name}" for name in region_names), "impaired"]
+
+
+def _pipeline_cells(moment: Moment) -> dict[str, Any]:
+    cells = {f"steady in {name}": round(people, 3) for name, people in moment.steady_regions.items()}
+    return cells | {"steady": round(moment.steady, 3), "impaired": moment.impaired}

@@ -10,6 +10,8 @@ from heatcount.serve.live.site_schema import AlertRule
 from heatcount.serve.live.status import Alert, AlertEvent, CameraStatus
 
 _DOWN = "down"
+_IMPAIRED = "impaired"
+_FAULTS = {_DOWN, _IMPAIRED}
 # In seconds. A camera that has not connected by then is down, whatever its time-out.
 _CONNECTING_PATIENCE = 30
 
@@ -24,10 +26,10 @@ class _Timers:
 
 
 class Alerts:
-    """One camera's alerts. A limit's alert stays raised while the camera is down: nobody knows better."""
+    """One camera's alerts. A limit's alert stays raised while the camera is down or impaired: nobody knows better."""
 
     def __init__(self, down_for: float, raised: Mapping[str, Alert] | None = None) -> None:
-        """A camera is down after `down_for` seconds. `raised` are those that a restart found, by their keys."""
+        """A fault is reported after `down_for` seconds. `raised` are those that a restart found, by their keys."""
         self.raised = dict(raised or {})
         self._down_for = down_for
         self._timers: dict[str, _Timers] = {}
@@ -35,35 +37,40 @@ class Alerts:
     def update(self, seconds: float, status: CameraStatus, layout: Layout) -> list[AlertEvent]:
         """What changes with this status. `seconds` is on any steady clock."""
         rules = {layout.rule_key(rule): rule for index, rule in enumerate(layout.alerts) if not layout.fault(index)}
-        events = [self._down(seconds, status)]
-        for key in self.raised.keys() - rules.keys() - {_DOWN}:
+        events = [self._down(seconds, status), self._impaired(seconds, status)]
+        for key in self.raised.keys() - rules.keys() - _FAULTS:
             events.append(self._clear(key, status, f"{status.name}: the limit was removed."))
-        self._timers = {key: timers for key, timers in self._timers.items() if key in rules or key == _DOWN}
+        self._timers = {key: timers for key, timers in self._timers.items() if key in rules or key in _FAULTS}
         for key, rule in rules.items():
             if key in self.raised and self.raised[key].region != rule.region:
                 renamed = {"region": rule.region, "message": _over_limit(rule, status)}
                 self.raised[key] = self.raised[key].model_copy(update=renamed)
-            value = _value(rule, status, layout)
-            if value is None:
+            people = status.steady_value(rule.region, "people")
+            value = status.steady_value(rule.region, rule.unit)
+            if people is None or value is None:
                 self._timers.pop(key, None)
             elif key in self.raised:
-                events.append(self._watch_for_clear(seconds, key, rule, value, status))
-            elif self._is_in_excess(seconds, key, rule, value):
+                events.append(self._watch_for_clear(seconds, key, rule, people, value, status))
+            elif self._is_in_excess(seconds, key, rule, people, value):
                 region = {"region": rule.region, "region_id": layout.region_id(rule)}
                 limit = {"above": rule.above, "unit": rule.unit, "message": _over_limit(rule, status)}
                 events.append(self._raise(key, status, value, kind="limit", **region, **limit))
         return [event for event in events if event]
 
+    def is_settling(self, status: CameraStatus) -> bool:
+        """Whether the alert of an impairment, or its all-clear, waits for more counts."""
+        return bool(status.impaired) != (_IMPAIRED in self.raised)
+
     def clear_all(self, status: CameraStatus, message: str) -> list[AlertEvent]:
         """For a camera that is no longer watched."""
         return [self._clear(key, status, message) for key in list(self.raised)]
 
-    def _is_in_excess(self, seconds: float, key: str, rule: AlertRule, value: float) -> bool:
+    def _is_in_excess(self, seconds: float, key: str, rule: AlertRule, people: float, value: float) -> bool:
         """Whether the value has been over the limit for its hold time."""
         timers = self._timers.setdefault(key, _Timers())
-        if value <= rule.above:
+        if not rule.is_exceeded(people, value):
             # A count that hovers dips under the limit all the time. Only a deep or a long dip ends the hold.
-            if value < rule.clear_level or seconds - timers.last_over >= rule.hold / 2:
+            if rule.is_well_under(people, value) or seconds - timers.last_over >= rule.hold / 2:
                 timers.over_since = None
             return False
         timers.last_over = seconds
@@ -72,10 +79,10 @@ class Alerts:
         return seconds - timers.over_since >= rule.hold
 
     def _watch_for_clear(
-        self, seconds: float, key: str, rule: AlertRule, value: float, status: CameraStatus
+        self, seconds: float, key: str, rule: AlertRule, people: float, value: float, status: CameraStatus
     ) -> AlertEvent | None:
         timers = self._timers.setdefault(key, _Timers())
-        if value >= rule.clear_level and value > 0:
+        if status.impaired or not rule.is_well_under(people, value):
             timers.under_since = None
             return None
         if timers.under_since is None:
@@ -93,7 +100,8 @@ class Alerts:
             if timers.under_since is None:
                 timers.under_since = seconds
             if _DOWN in self.raised and seconds - timers.under_since >= self._down_for:
-                return self._clear(_DOWN, status, f"{status.name} is live again.")
+                caveat = ", but impaired" if status.impaired else ""
+                return self._clear(_DOWN, status, f"{status.name} is live again{caveat}.")
             return None
         timers.under_since = None
         if timers.over_since is None:
@@ -106,13 +114,36 @@ class Alerts:
         message = f"{status.name} went down. {status.reason or 'It has not connected.'}"
         return self._raise(_DOWN, status, None, kind="down", message=message)
 
+    def _impaired(self, seconds: float, status: CameraStatus) -> AlertEvent | None:
+        """A fault that keeps coming back within the hold time is one that lasts, for it holds up all-clears too."""
+        timers = self._timers.setdefault(_IMPAIRED, _Timers())
+        has_recovered = timers.under_since is not None and seconds - timers.under_since >= self._down_for
+        if has_recovered or status.state != "live":
+            timers.over_since = None
+        if status.state != "live":
+            timers.under_since = None
+            return None
+        if not status.impaired:
+            if timers.under_since is None:
+                timers.under_since = seconds
+            if _IMPAIRED in self.raised and seconds - timers.under_since >= self._down_for:
+                return self._clear(_IMPAIRED, status, f"{status.name} is no longer impaired.")
+            return None
+        timers.under_since = None
+        if timers.over_since is None:
+            timers.over_since = seconds
+        if _IMPAIRED in self.raised or seconds - timers.over_since < self._down_for:
+            return None
+        message = f"{status.name} is impaired, and gives no all-clear. {status.impaired}"
+        return self._raise(_IMPAIRED, status, None, kind="impaired", message=message)
+
     def _raise(self, key: str, status: CameraStatus, value: float | None, **details: object) -> AlertEvent:
         self.raised[key] = Alert.model_validate({"id": secrets.token_hex(8), "since": status.time, **details})
         return _event(self.raised[key], "raised", status, value)
 
     def _clear(self, key: str, status: CameraStatus, message: str, value: float | None = None) -> AlertEvent:
         alert = self.raised.pop(key).model_copy(update={"message": message})
-        if key != _DOWN:
+        if key not in _FAULTS:
             self._timers.pop(key, None)
         return _event(alert, "cleared", status, value)
 
@@ -120,18 +151,6 @@ class Alerts:
 def _event(alert: Alert, change: Literal["raised", "cleared"], status: CameraStatus, value: float | None) -> AlertEvent:
     fields = alert.model_dump()
     return AlertEvent(**fields, camera=status.name, status=change, time=status.time, state=status.state, value=value)
-
-
-def _value(rule: AlertRule, status: CameraStatus, layout: Layout) -> float | None:
-    """What the rule limits, in its unit. None while it is unknown."""
-    if rule.region is not None:
-        people = status.regions.get(rule.region)
-        if people is None:
-            return None
-        return people.per_m2 if rule.unit == "per_m2" else people.count
-    if rule.unit == "per_m2" and status.count is not None:
-        return status.count / layout.watched_m2 if layout.watched_m2 else 0
-    return status.count
 
 
 def _place(rule: AlertRule, status: CameraStatus) -> str:

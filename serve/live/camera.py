@@ -78,7 +78,7 @@ class LiveCamera:
         self.config = config
         self._choose_counter = choose_counter
         self._on_count = on_count
-        self._pipeline = CameraPipeline()
+        self._pipeline = CameraPipeline(check_view=keys.check_obscured)
         self._current_model = current_model
         self._listeners = listeners
         self._saved = saved
@@ -153,7 +153,7 @@ class LiveCamera:
         is_changed = self.status.state != "live" or self._counted_with != conditions
         is_late = started - self._checked > max(1, 2 * self.check_interval)
         is_new_frame = seen.seconds > self._counted_frame
-        if is_new_frame and (is_due or is_changed):
+        if is_new_frame and (is_due or is_changed or self._alerts.is_settling(self.status)):
             moment = self._pipeline.update(Moment(seen.seconds, seen.pair, counter, layout.regions))
             self._report(moment, layout, is_late)
             self._counted_frame = seen.seconds
@@ -171,15 +171,25 @@ class LiveCamera:
             warnings.append(_SIZE_UNKNOWN)
         for fault in filter(None, map(layout.fault, range(len(layout.alerts)))):
             warnings.append(InputWarning("limit_unused", f"A limit is not in force. {fault}"))
+        regions = {
+            name: RegionPeople(
+                **result.regions[name],
+                steady=moment.steady_regions[name],
+                steady_per_m2=layout.per_m2(moment.steady_regions[name], name),
+                region_id=id,
+            )
+            for name, id in layout.region_ids.items()
+        }
         status = CameraStatus(
             name=self.name,
             state="live",
             time=utc_time(moment.seconds),
             count=result.count,
+            steady=moment.steady,
+            steady_per_m2=layout.per_m2(moment.steady),
+            impaired=moment.impaired,
             interval=result.interval,
-            regions={
-                name: RegionPeople(**result.regions[name], region_id=id) for name, id in layout.region_ids.items()
-            },
+            regions=regions,
             warnings=warnings,
             modality=moment.pair.modality,
             model=result.model,

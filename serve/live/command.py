@@ -130,4 +130,6 @@ def _line(status: "CameraStatus") -> str:
         people += " ({:.0f} to {:.0f})".format(*status.interval)
     parts.append(people)
     parts += [f"{name}: {region.count:.1f}" for name, region in status.regions.items()]
+    if status.impaired:
+        parts.append(f"impaired: {status.impaired}")
     return "  ".join(parts)

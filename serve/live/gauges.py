@@ -41,20 +41,22 @@ class CameraGauges(Collector):
             yield GaugeMetricFamily("heatcount_mqtt_connected", "1 while the broker is there.", self._mqtt.connected)
 
     def _of_statuses(self) -> Iterator[Metric]:
-        description = "People now, while the camera is live. The whole frame's region is empty."
+        description = "The steady count, while the camera is live. The whole frame's region is empty."
         people = GaugeMetricFamily("heatcount_people", description, labels=["camera", "region"])
         states = GaugeMetricFamily("heatcount_camera_state", "1 for the present state.", labels=["camera", "state"])
         alerts = GaugeMetricFamily("heatcount_camera_alerts", "Alerts that are raised.", labels=["camera"])
+        impaired = GaugeMetricFamily("heatcount_camera_impaired", "1 while it may miss people.", labels=["camera"])
         for name, camera in self._cameras().items():
             status = camera.status
-            counts = {WHOLE_FRAME: status.count} | {region: each.count for region, each in status.regions.items()}
+            counts = {WHOLE_FRAME: status.steady} | {region: each.steady for region, each in status.regions.items()}
             for region, count in counts.items():
                 if count is not None:
                     people.add_metric([name, region], count)
             for state in get_args(CameraState):
                 states.add_metric([name, state], state == status.state)
             alerts.add_metric([name], len(status.alerts))
-        yield from (people, states, alerts)
+            impaired.add_metric([name], status.impaired is not None)
+        yield from (people, states, alerts, impaired)
 
     def _of_streams(self) -> Iterator[Metric]:
         labels = ["camera", "stream"]

@@ -200,9 +200,9 @@ class History:
         return self._database.query(f"SELECT * FROM ({longest}) ORDER BY start", camera, start, end, MOST_MARKS)
 
     def alerts(self, camera: str, region: str, start: float, end: float) -> list[sqlite3.Row]:
-        """The last alerts that were raised during that time, in order: the region's, and those of a camera down."""
+        """The last alerts that were raised during that time, in order: the region's, and the camera's faults."""
         sql = (
-            "SELECT * FROM alerts WHERE camera = ? AND (region = ? OR kind = 'down') "
+            "SELECT * FROM alerts WHERE camera = ? AND (region = ? OR kind != 'limit') "
             "AND (end IS NULL OR end > ?) AND start < ? ORDER BY start DESC LIMIT ?"
         )
         return self._database.query(sql, camera, region, start, end, MOST_MARKS)[::-1]

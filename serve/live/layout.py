@@ -49,6 +49,13 @@ class Layout:
         """Whether a region does not say at which resolution it was drawn."""
         return any(region.frame_size is None for region in self.regions)
 
+    def per_m2(self, people: float, region: str | None = None) -> float | None:
+        """In a region, or in the whole frame for None. None if it has no area."""
+        area = self.watched_m2 if region is None else self.counted_regions[region].area_m2
+        if area is None:
+            return None
+        return people / area if area else 0
+
     def drawn_at(self, size: Size) -> "Layout":
         """With `size` as the resolution of each region that states none."""
         regions = tuple(replace(region, frame_size=region.frame_size or size) for region in self.regions)

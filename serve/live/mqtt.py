@@ -160,9 +160,9 @@ class Mqtt:
         camera = status.name
         if status.count is None:
             self._set_availability(camera, OFFLINE)
-        self._publish(self._topics.of(camera, "count"), _number(status.count))
+        self._publish(self._topics.of(camera, "count"), _number(status.steady))
         for region, people in status.regions.items():
-            self._publish(self._topics.of_region(camera, region), _number(people.count))
+            self._publish(self._topics.of_region(camera, region), _number(people.steady))
         self._publish(self._topics.of(camera, "state"), status.state, retain=True)
         alerting = "ON" if status.alerts else "OFF"
         self._publish(self._topics.of(camera, "alerting"), alerting, retain=True)

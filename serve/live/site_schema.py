@@ -15,6 +15,9 @@ _DAY = 86400
 # An alert clears this far below its limit: a share of it, or one person if that is more.
 _CLEAR_SHARE = 0.1
 _LEAST_CLEAR_SECONDS = 5
+# From the first a count rounds to one more person. Under the second it is nobody, with a margin against hovering.
+_HALF_A_PERSON = 0.5
+_NOBODY = 0.4
 
 
 def _camera_name(name: str) -> str:
@@ -52,6 +55,18 @@ class AlertRule(_Keys):
         if self.unit == "people":
             margin = max(margin, min(1, self.above / 2))
         return self.above - margin
+
+    def is_exceeded(self, people: float, value: float) -> bool:
+        """`value` is those `people` in the rule's unit. A limit of whole people takes a whole person more."""
+        if self.above == 0 or (self.unit == "people" and self.above % 1 == 0):
+            return people >= self.above + _HALF_A_PERSON
+        return value > self.above
+
+    def is_well_under(self, people: float, value: float) -> bool:
+        """Whether it is low enough for an all-clear. No count is ever under 0, so that level means nobody."""
+        if self.clear_level == 0:
+            return people < _NOBODY and not self.is_exceeded(people, value)
+        return value < self.clear_level
 
     @property
     def clear_seconds(self) -> float:

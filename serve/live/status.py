@@ -28,17 +28,21 @@ Time = Annotated[
 ]
 
 
+AlertKind = Literal["limit", "down", "impaired"]
+Unit = Literal["people", "per_m2"]
+
+
 class Alert(BaseModel):
     """An alert that has been raised, and not yet cleared."""
 
     id: str = Field(description="Its all-clear has the same.")
-    kind: Literal["limit", "down"]
+    kind: AlertKind
     since: Time
     message: str
     region: str | None = Field(default=None, description="Null for the whole frame.")
     region_id: str | None = None
     above: float | None = None
-    unit: Literal["people", "per_m2"] | None = None
+    unit: Unit | None = None
 
 
 class AlertEvent(Alert):
@@ -48,7 +52,7 @@ class AlertEvent(Alert):
     status: Literal["raised", "cleared"]
     time: Time
     state: CameraState
-    value: float | None = Field(default=None, description="In the limit's unit. Null unless the camera is live.")
+    value: float | None = Field(default=None, description="The steady count, in the limit's unit, if there is one.")
 
 
 class RegionPeople(BaseModel):
@@ -56,6 +60,8 @@ class RegionPeople(BaseModel):
 
     count: float | None = None
     per_m2: float | None = Field(default=None, description="Where the region has an `area_m2` property.")
+    steady: float | None = None
+    steady_per_m2: float | None = None
     region_id: str | None = Field(default=None, description="It stays the same when the region is renamed.")
 
 
@@ -65,7 +71,10 @@ class CameraStatus(BaseModel):
     name: str
     state: CameraState
     time: Time = Field(description="When the counted frame arrived. Unless the camera is live, when its state began.")
-    count: float | None = Field(default=None, description="Null unless the camera is live.", examples=[41.7])
+    count: float | None = Field(default=None, description="Of one frame. Null unless it is live.", examples=[41.7])
+    steady: float | None = Field(default=None, description="Without the noise between frames. Limits apply to it.")
+    steady_per_m2: float | None = Field(default=None, description="Where the camera has an `area_m2`.")
+    impaired: str | None = Field(default=None, description="Why a live camera may be missing people, if it may.")
     interval: tuple[float, float] | None = Field(default=None, description="A 90% interval of the count.")
     regions: dict[str, RegionPeople] = {}
     alerts: list[Alert] = []
@@ -74,6 +83,13 @@ class CameraStatus(BaseModel):
     modality: Literal["both", "rgb", "thermal"] | None = Field(default=None, description="What was counted.")
     model: str | None = Field(default=None, description="What counted it.")
     every: float = Field(description="Seconds between counts.")
+
+    def steady_value(self, region: str | None, unit: Unit | None) -> float | None:
+        """Of a region, or of the whole frame for None. None while it is unknown."""
+        place = self if region is None else self.regions.get(region)
+        if place is None:
+            return None
+        return place.steady_per_m2 if unit == "per_m2" else place.steady
 
 
 class Listener(Protocol):

@@ -22,7 +22,7 @@ from heatcount.serve.live.history import HOUR, MINUTE, MOST_MARKS, WHOLE_FRAME, 
 from heatcount.serve.live.layout import Layout, regions_or_none
 from heatcount.serve.live.site_schema import MAX_ALERTS, AlertRule
 from heatcount.serve.live.snapshot import snapshot, snapshot_svg
-from heatcount.serve.live.status import CameraStatus, Time, utc_text
+from heatcount.serve.live.status import AlertKind, CameraStatus, Time, utc_text
 from heatcount.serve.problems import RefusedError, blaming, documented
 from heatcount.serve.routes.health import require_ready
 from heatcount.serve.service import Service
@@ -69,7 +69,7 @@ class PastAlert(BaseModel):
     """An alert, from when it was raised to its all-clear."""
 
     id: str
-    kind: Literal["limit", "down"]
+    kind: AlertKind
     start: Time
     end: Time | None = Field(description="Null while it is raised.")
     above: float | None

@@ -186,13 +186,17 @@ def test_the_chart_shows_limits_alerts_short_gaps_and_the_peak_under_a_finger(de
 @pytest.mark.slow
 def test_a_tile_speaks_of_one_person_and_of_no_command(demo, page):
     advice = "The views differ. Find the alignment with `heatcount align`, and give it as --alignment."
-    camera = demo.get("/v1/cameras/gate").json() | {"count": 1.2, "interval": None, "regions": {}}
-    camera["warnings"] = [{"code": "misaligned", "message": advice}]
+    camera = demo.get("/v1/cameras/gate").json() | {"count": 2, "steady": 1.2, "interval": None, "regions": {}}
+    camera |= {"impaired": None, "warnings": [{"code": "misaligned", "message": advice}]}
     page.route("**/v1/cameras", lambda route: route.fulfill(json={"cameras": [camera]}))
     page.route("**/v1/events", lambda route: None)
     page.goto(f"{demo.base_url}/live")
     expect(page.locator(".hc-count")).to_have_text("1 person")
     expect(page.locator(".hc-warning")).to_have_text("The views differ. Align the pair on the Count page.")
+    camera |= {"impaired": "It is dark.", "warnings": []}
+    page.reload()
+    expect(page.locator(".live-state")).to_have_text("impaired")
+    expect(page.locator(".hc-warning")).to_have_text("It is dark.")
 
 
 @pytest.mark.slow

@@ -16,8 +16,8 @@ def limits(*rules, **layout):
     return Layout(alerts=tuple(map(AlertRule.model_validate, rules)), **layout)
 
 
-def changes(counts, layout, alerts=None):
-    """`(second, kind, status)` of each event, for a count a second. None is a camera that is offline."""
+def changes(counts, layout, alerts=None, impaired=()):
+    """`(second, kind, status)` of each event, for a count a second. None is offline; `impaired` has seconds."""
     alerts = alerts or Alerts(down_for=5)
     found = []
     for second, count in enumerate(counts):
@@ -25,8 +25,10 @@ def changes(counts, layout, alerts=None):
             name="gate",
             state="offline" if count is None else "live",
             time=datetime.now(UTC),
-            count=count,
-            regions={"door": {"count": count, "per_m2": count and count / 10}},
+            steady=count,
+            steady_per_m2=count and layout.per_m2(count),
+            impaired="It is dark." if second in impaired else None,
+            regions={"door": {"steady": count, "steady_per_m2": count and count / 10}},
             every=1,
         )
         found += [(second, event.kind, event.status) for event in alerts.update(second, status, layout)]
@@ -77,3 +79,38 @@ def test_removing_a_limit_clears_its_alert():
     changes([50], limits({"above": 40}), alerts)
     assert changes([50], limits({"above": 40, "for": 3}), alerts) == []
     assert changes([50], limits(), alerts) == [(0, "limit", "cleared")]
+
+
+def test_an_impaired_camera_says_so_and_clears_nothing_until_it_has_recovered():
+    found = changes([6] * 2 + [0.1] * 30, limits({"above": 3}), impaired=range(2, 20))
+    assert found == [
+        (0, "limit", "raised"),
+        (7, "impaired", "raised"),
+        (25, "impaired", "cleared"),
+        (25, "limit", "cleared"),
+    ]
+
+
+def test_an_impaired_camera_still_raises_a_limits_alert():
+    assert changes([1, 6], limits({"above": 3}), impaired=range(2)) == [(1, "limit", "raised")]
+
+
+def test_an_impairment_that_keeps_coming_back_is_reported_and_a_rare_one_is_not():
+    assert changes([1] * 30, limits(), impaired=range(0, 30, 3)) == [(6, "impaired", "raised")]
+    assert changes([1] * 30, limits(), impaired=range(0, 30, 8)) == []
+
+
+def test_going_down_does_not_clear_an_impairment():
+    found = changes([1] * 6 + [None] * 20, limits(), impaired=range(6))
+    assert found == [(5, "impaired", "raised"), (11, "down", "raised")]
+
+
+@pytest.mark.parametrize("unit", ["people", "per_m2"])
+def test_a_limit_of_nobody_takes_a_whole_person_and_clears_without_them(unit):
+    counts = [0.00003, 0.45, 0.9, 0.45] + [0.2] * 6
+    found = changes(counts, limits({"above": 0, "unit": unit}, area_m2=100))
+    assert found == [(2, "limit", "raised"), (9, "limit", "cleared")]
+
+
+def test_a_count_that_rounds_to_the_limit_is_not_over_it():
+    assert changes([40.4, 40.6], limits({"above": 40})) == [(1, "limit", "raised")]

@@ -93,7 +93,7 @@ def test_a_pair_is_counted_beside_dead_cameras_and_nobody_twice(site):
 )
 def test_unless_it_is_live_a_camera_has_no_count_anywhere(site, name, state):
     status = site.camera(name, state=state)
-    assert (status["count"], status["interval"]) == (None, None)
+    assert (status["count"], status["steady"], status["interval"]) == (None, None, None)
     assert (name, "") not in people_gauges(site)
     until(lambda: site.subscriber.of(f"heatcount/{name}/state")[-1:] == [state])
     assert site.subscriber.of(f"heatcount/{name}/count")[-1] == "None"
@@ -131,7 +131,7 @@ def test_an_ignored_area_applies_at_once_and_a_limit_that_cannot_work_is_refused
     site.camera(name, lambda status: status["count"], state="live")
     saved = site.put(f"/v1/cameras/{name}/layout", json={"regions": everything, "alerts": []}).json()
     assert saved["regions"]["features"][0]["properties"]["frame_width"] == 320
-    site.camera(name, count=0)
+    site.camera(name, count=0, steady=0)
     wrong = site.put(
         f"/v1/cameras/{name}/layout", json={"regions": everything, "alerts": [{"region": "palm", "above": 1}]}
     )
@@ -181,10 +181,14 @@ def test_losing_one_stream_then_both_and_their_return_at_another_resolution(site
     site.rtsp.unpublish("locked-thermal")
     alone = site.camera("gate", lambda status: "thermal_lost" in str(status["warnings"]), state="live")
     assert alone["modality"] == "rgb" and alone["count"] > 0
+    assert "The count is from the rgb stream alone" in alone["impaired"]
+    (impaired,) = alone["alerts"]
+    until(lambda: site.receiver.accepted(id=impaired["id"], kind="impaired", status="raised"))
+    assert 'heatcount_camera_impaired{camera="gate"} 1.0' in site.get("/metrics").text
     site.rtsp.unpublish("locked-rgb")
-    down = site.camera("gate", lambda status: status["alerts"], state="offline")
+    down = site.camera("gate", lambda status: len(status["alerts"]) == 2, state="offline")
     assert [down["count"], *(region["count"] for region in down["regions"].values())] == [None] * 3
-    (alert,) = down["alerts"]
+    _, alert = down["alerts"]
     until(lambda: site.receiver.accepted(id=alert["id"], kind="down", status="raised"))
     until(lambda: alert["id"] in str(site.subscriber.of("heatcount/gate/alert")))
     larger = list(crowd_frames("thermal", (400, 320), FPS, 2))
@@ -205,6 +209,7 @@ def test_losing_one_stream_then_both_and_their_return_at_another_resolution(site
         assert returned <= seconds(after["time"]) <= time.time()
         assert all(returned - 1 <= moment <= time.time() for moment in until(stored_times))
         until(lambda: site.receiver.accepted(id=alert["id"], status="cleared"))
+    assert site.receiver.accepted(id=impaired["id"], status="cleared") == []
     # In the old frame's pixels the two would leave a third of this one out.
     assert sum(region["count"] for region in after["regions"].values()) == pytest.approx(after["count"])
     assert after["regions"].keys() == before["regions"].keys()

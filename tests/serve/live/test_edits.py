@@ -19,7 +19,7 @@ def server(tmp_path_factory, clips):
     folder = tmp_path_factory.mktemp("edits")
     write(folder / "gate.geojson", json.dumps(polygons(door=LEFT, hall=RIGHT)))
     gate = {"thermal": str(clips["thermal"]), "regions": "gate.geojson", "every": 0.3}
-    gate["alerts"] = [{"region": "door", "above": 0}]
+    gate["alerts"] = [{"region": "door", "above": 1e-3}]
     dead = {"rgb": f"rtsp://127.0.0.1:{free_port()}/1", "regions": "gate.geojson", "down_for": 0}
     with Receiver().listening() as receiver:
         site = {"cameras": {"gate": gate, "dead": dead}, "webhook": receiver.url}
@@ -53,7 +53,7 @@ def test_a_renamed_and_reordered_region_keeps_its_history_its_limit_and_its_aler
         server.put(LAYOUT, json=layout | {"regions": polygons(hall=RIGHT, 北門=LEFT[::-1])}).raise_for_status()
     else:
         write(server.folder / "new.geojson", json.dumps(polygons(hall=RIGHT, 北門=LEFT)))
-        keys = {"regions": "new.geojson", "alerts": [{"region": "北門", "above": 0}]}
+        keys = {"regions": "new.geojson", "alerts": [{"region": "北門", "above": 1e-3}]}
         reload(server, gate=server.site["cameras"]["gate"] | keys).raise_for_status()
     status = server.camera("gate", lambda status: "北門" in status["regions"], state="live")
     assert [(each["id"], each["region"]) for each in status["alerts"]] == [(alert["id"], "北門")]

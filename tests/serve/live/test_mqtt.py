@@ -24,8 +24,9 @@ def broker(tmp_path):
 
 def status(count, *regions, name="gate"):
     state = "offline" if count is None else "live"
-    people = {region: {"count": count} for region in regions}
-    return CameraStatus(name=name, state=state, time=datetime.now(UTC), count=count, regions=people, every=1)
+    people = {region: {"steady": count} for region in regions}
+    counts = {"count": count and count + 0.7, "steady": count}
+    return CameraStatus(name=name, state=state, time=datetime.now(UTC), **counts, regions=people, every=1)
 
 
 @contextmanager
