@@ -43,6 +43,8 @@ def decode_stored(content: bytes, name: str) -> StoredImage:
             return StoredImage(np.load(io.BytesIO(content), allow_pickle=False), header)
         if header.format == "CSV":
             return StoredImage(read_temperatures(content, name), header)
+        if header.is_mapping_tiff:
+            return StoredImage(_decode_mapping_tiff(content, header, name), header)
         return StoredImage(_decode_by_opencv(content), header)
     except (cv2.error, ValueError, EOFError, OSError, RuntimeError, SyntaxError) as error:
         raise ImageError(f"{name} is cut short or damaged. Copy the file again.") from error
@@ -53,6 +55,16 @@ def _decode_by_pillow(content: bytes, header: Header) -> np.ndarray:
         is_plain = image.mode in ("L", "I;16", "RGB")
         pixels = np.asarray(image if is_plain else image.convert("RGB"))
     return upright(pixels, header.orientation)
+
+
+def _decode_mapping_tiff(content: bytes, header: Header, name: str) -> np.ndarray:
+    # Here, so that other files do not wait for its libraries to load.
+    from heatcount.imaging.mapping_tiffs import UnknownLayoutError, decode_mapping_tiff
+
+    try:
+        return upright(decode_mapping_tiff(content), header.orientation)
+    except UnknownLayoutError as error:
+        raise ImageError(f"{name} has bands that are no picture. Export one band, or red, green and blue.") from error
 
 
 def _decode_jpeg(content: bytes, header: Header) -> StoredImage:

@@ -25,12 +25,15 @@ _TIFF_MARKS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _PNG_DEPTH_BYTE = 24
 _MOST_PREVIEW_PAGES = 8
 _MOST_ZOOM = 200
+# LERC, LZMA, ZSTD under its old and new number, WebP, and JPEG XL under both of its numbers.
+_NEWER_COMPRESSIONS = (34887, 34925, 34926, 50000, 50001, 50002, 52546)
 
 # TIFF and EXIF tags.
 _SUBFILE_TYPE = 254
 _WIDTH = 256
 _HEIGHT = 257
 _BITS_PER_SAMPLE = 258
+_COMPRESSION = 259
 _PHOTOMETRIC = 262
 _ORIENTATION = 274
 _SAMPLES_PER_PIXEL = 277
@@ -57,6 +60,8 @@ class Header:
     multipage: bool = False
     zoom: float = 1
     """The camera's digital zoom."""
+    is_mapping_tiff: bool = False
+    """It has a deep band with alpha, or a compression that OpenCV lacks."""
 
     @property
     def upright_size(self) -> Size:
@@ -165,7 +170,9 @@ def _tiff_header(file: BinaryIO, name: str) -> Header:
         orientation=tags.get(_ORIENTATION, 1),
         deep=int(np.max(tags.get(_BITS_PER_SAMPLE, 1))) > 8,
     )
-    return replace(header, multipage=_has_another_page(file, tags))
+    has_deep_alpha = header.deep and tags.get(_SAMPLES_PER_PIXEL) == 2
+    is_mapping_tiff = has_deep_alpha or tags.get(_COMPRESSION) in _NEWER_COMPRESSIONS
+    return replace(header, is_mapping_tiff=is_mapping_tiff, multipage=_has_another_page(file, tags))
 
 
 def _has_another_page(file: BinaryIO, tags: ImageFileDirectory_v2) -> bool:
