@@ -12,6 +12,10 @@ from heatcount.imaging.thermal_scaling import ValueRange, scene_range, to_eight_
 MAX_RAW_PIXELS = 25_000_000
 # Machine-vision cameras put values of these depths into 16-bit files.
 _SENSOR_BITS = (8, 10, 12, 14, 16)
+# A picture's darkest parts are near zero. A sensor's counts, and kelvins, lie above this share of their highest.
+_LEAST_PEDESTAL = 0.6
+# Degrees Celsius and Fahrenheit stay below this, and a picture from 0 to 255 does not.
+_MOST_DEGREES = 120
 
 
 def from_pixels(
@@ -30,12 +34,13 @@ def from_pixels(
         return Decoded(_as_rgb(levels), Reading("raw", description, width, height, (low, high)), looks_thermal=True)
     colours = "grey" if pixels.ndim == 2 else "colour"
     reading = Reading("picture", f"{depth} {colours} {kind}", width, height)
+    is_surely_thermal = is_raw and _is_no_picture(pixels)
     if pixels.dtype != np.uint8:
         white = _white_level(pixels, name)
         reading = reading.adding(f"with {white} as white")
         # Row by row, since a float copy of a 48-megapixel photo takes over half a gigabyte.
         pixels = np.stack([np.rint(row.astype(np.float32) * (255 / white)).astype(np.uint8) for row in pixels])
-    return Decoded(_as_rgb(pixels), reading, looks_thermal=is_raw)
+    return Decoded(_as_rgb(pixels), reading, looks_thermal=is_raw, is_surely_thermal=is_surely_thermal)
 
 
 def holds_raw_values(pixels: np.ndarray) -> bool:
@@ -45,6 +50,19 @@ def holds_raw_values(pixels: np.ndarray) -> bool:
     if pixels.ndim == 2 or pixels.shape[2] < 3:
         return True
     return all(np.array_equal(pixels[..., 0], pixels[..., channel], equal_nan=True) for channel in (1, 2))
+
+
+def _is_no_picture(values: np.ndarray) -> bool:
+    """Whether one deep channel holds a thermal sensor's values, and not a monochrome camera's picture."""
+    step = max(1, min(values.shape[:2]) // 128)
+    sample = values[::step, ::step]
+    if not np.isfinite(sample).all():
+        return False
+    low, high = np.percentile(sample, [1, 99])
+    if high > 255:
+        return bool(low > _LEAST_PEDESTAL * high)
+    has_fractions = bool((sample % 1).any())
+    return has_fractions and bool(1 < high < _MOST_DEGREES)
 
 
 def _as_rgb(levels: np.ndarray) -> Image:

@@ -57,17 +57,20 @@ def _read_file(path: Path) -> bytes:
 
 
 def _from_file(content: bytes, modality: Modality, thermal_range: ValueRange | None, name: str) -> Decoded:
-    stored = decode_stored(content, name)
+    try:
+        stored = decode_stored(content, name)
+    except ImageError:
+        if without_preview := _without_preview(content, modality, thermal_range, name):
+            return without_preview
+        raise
     header = stored.header
     if header.format == "CSV" and modality == "rgb":
         raise ImageError(f"{name} is a table of temperatures. Give it as thermal.")
-    kind = header.format
-    if header.orientation in range(2, 9):
-        kind += ", turned upright"
-    picture = from_pixels(stored.pixels, kind, modality, thermal_range, name)
+    picture = from_pixels(stored.pixels, _kind(header), modality, thermal_range, name)
     picture = replace(
         picture,
         looks_thermal=picture.looks_thermal or header.radiometric,
+        is_surely_thermal=picture.is_surely_thermal or header.radiometric,
         warnings=_file_warnings(stored, modality),
         zoom=header.zoom,
     )
@@ -80,9 +83,36 @@ def _from_file(content: bytes, modality: Modality, thermal_range: ValueRange | N
         warning = InputWarning("preview_only", f"The thermal image is {description}.")
         reading = replace(picture.reading, source="preview", description=description)
         return replace(picture, reading=reading, warnings=(*picture.warnings, warning))
+    return _from_radiometric(found, header, picture.image, thermal_range, name)
+
+
+def _kind(header: Header) -> str:
+    if header.orientation in range(2, 9):
+        return f"{header.format}, turned upright"
+    return header.format
+
+
+def _without_preview(content: bytes, modality: Modality, thermal_range: ValueRange | None, name: str) -> Decoded | None:
+    """The raw frame comes before the preview in the file, so it outlasts a copy that was cut short."""
+    if modality != "thermal" or not content:
+        return None
+    header = read_header(content, name)
+    if not header.radiometric:
+        return None
+    try:
+        found = read_radiometric(content)
+    except ValueError:
+        return None
+    thermal = _from_radiometric(found, header, None, thermal_range, name)
+    return replace(thermal, reading=thermal.reading.adding("without its damaged preview"))
+
+
+def _from_radiometric(
+    found: Radiometric, header: Header, preview: Image | None, thermal_range: ValueRange | None, name: str
+) -> Decoded:
     frame = upright(found.raw, header.orientation)
-    kind = f"{frame.shape[1]}×{frame.shape[0]} frame of a {found.maker} radiometric {kind}"
-    thermal = _as_in_preview(from_pixels(frame, kind, modality, thermal_range, name), picture)
+    kind = f"{frame.shape[1]}×{frame.shape[0]} frame of a {found.maker} radiometric {_kind(header)}"
+    thermal = _as_in_preview(from_pixels(frame, kind, "thermal", thermal_range, name), header, preview)
     return replace(thermal, photo=_embedded_photo(found, header, thermal.image))
 
 
@@ -97,20 +127,21 @@ def _file_warnings(stored: StoredImage, modality: Modality) -> tuple[InputWarnin
     return tuple(warnings)
 
 
-def _as_in_preview(raw: Decoded, preview: Decoded) -> Decoded:
+def _as_in_preview(raw: Decoded, header: Header, preview: Image | None) -> Decoded:
     """Regions and labels are drawn on the preview, which may be upsampled, or zoomed while the frame is whole."""
     image = raw.image
-    reading = replace(raw.reading, width=preview.reading.width, height=preview.reading.height)
+    width, height = header.upright_size
+    reading = replace(raw.reading, width=width, height=height)
     cropped_by = 1.0
-    if preview.zoom > 1:
-        zoomed = central_part(image, preview.zoom)
-        if not _fits_clearly_better(image, zoomed, preview.image):
+    if header.zoom > 1:
+        zoomed = central_part(image, header.zoom)
+        if preview is None or not _fits_clearly_better(image, zoomed, preview):
             image = zoomed
-            cropped_by = preview.zoom
-            reading = reading.adding(f"cut to the {preview.zoom:g}× zoom")
-    upsampled = image.shape[1] < preview.image.shape[1]
-    image = np.ascontiguousarray(resize(image, *size_of(preview.image)))
-    return Decoded(image, reading, looks_thermal=True, zoom=preview.zoom, resampled=upsampled, cropped_by=cropped_by)
+            cropped_by = header.zoom
+            reading = reading.adding(f"cut to the {header.zoom:g}× zoom")
+    upsampled = image.shape[1] < width
+    image = np.ascontiguousarray(resize(image, width, height))
+    return Decoded(image, reading, looks_thermal=True, zoom=header.zoom, resampled=upsampled, cropped_by=cropped_by)
 
 
 def _fits_clearly_better(first: Image, second: Image, reference: Image) -> bool:

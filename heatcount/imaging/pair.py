@@ -37,11 +37,12 @@ class Pair:
     ) -> "Pair":
         """Decode both, scale raw values, align and turn, as the camera's `settings` say."""
         settings = settings or CameraSettings()
-        decoded: dict[str, Decoded] = {}
-        if rgb is not None:
-            decoded["rgb"] = decode_image(rgb, "rgb")
-        if thermal is not None:
-            decoded["thermal"] = decode_image(thermal, "thermal", settings.thermal_range)
+        return cls.assembled(decode_images(rgb, thermal, settings), settings)
+
+    @classmethod
+    def assembled(cls, decoded: dict[str, Decoded], settings: CameraSettings) -> "Pair":
+        """Align and turn images that are decoded already."""
+        decoded = dict(decoded)
         warnings = _reading_warnings(decoded, settings)
         zooms = (1.0, 1.0)
         if len(decoded) == 2:
@@ -111,6 +112,16 @@ class Pair:
     def warned(self, warning: InputWarning) -> "Pair":
         """With one more warning."""
         return replace(self, warnings=(*self.warnings, warning))
+
+
+def decode_images(rgb: ImageSource | None, thermal: ImageSource | None, settings: CameraSettings) -> dict[str, Decoded]:
+    """Those that are present, by their inputs."""
+    decoded = {}
+    if rgb is not None:
+        decoded["rgb"] = decode_image(rgb, "rgb")
+    if thermal is not None:
+        decoded["thermal"] = decode_image(thermal, "thermal", settings.thermal_range)
+    return decoded
 
 
 def _reading_warnings(decoded: dict[str, Decoded], settings: CameraSettings) -> list[InputWarning]:

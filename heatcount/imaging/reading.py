@@ -43,6 +43,8 @@ class Decoded:
     reading: Reading
     looks_thermal: bool = False
     """Raw values or a radiometric file, whichever input it was given as."""
+    is_surely_thermal: bool = False
+    """It was given as rgb, but no visible camera can have made it."""
     photo: "Decoded | None" = None
     """The visible image that the file also holds, cut to this one's view."""
     warnings: tuple[InputWarning, ...] = ()

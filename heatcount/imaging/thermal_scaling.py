@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from heatcount.errors import HeatcountError
+from heatcount.imaging.fires import fire_and_glow
 
 # From a drone, people can be a ten-thousandth of the frame.
 _PERCENTILE = 99.99
@@ -14,6 +15,8 @@ _PERCENTILE = 99.99
 _MOST_DEVIATIONS = 48
 # The range spans at least this many deviations of the noise, which then stays within a few grey levels.
 _LEAST_NOISES = 80
+# A fire is left out if it would make the range this many times wider.
+_FIRE_WIDENING = 2
 _MEASURED_ROWS = 256
 _NEIGHBOURS = np.array([[1, 1, 1], [1, 0, 1], [1, 1, 1]], np.uint8)
 
@@ -39,7 +42,7 @@ class ValueRange(NamedTuple):
 
 
 def scene_range(frame: np.ndarray) -> ValueRange:
-    """Depends on neither the units nor the offset of the values. The frame must have a finite one."""
+    """Fires aside, it depends on neither the units nor the offset of the values. The frame must have a finite one."""
     step = 1
     if np.isfinite(frame).all():
         step = max(1, len(frame) // _MEASURED_ROWS)
@@ -49,13 +52,21 @@ def scene_range(frame: np.ndarray) -> ValueRange:
     inner = usable & (rows > rows[usable].min()) & (rows < rows[usable].max())
     if inner.sum() > rows.size / 100:
         usable = inner
-    values = rows[usable]
+    noise = _noise(np.where(usable, rows, np.nan))
+    whole = _range_of(rows[usable], noise)
+    fire = fire_and_glow(rows, usable, noise)
+    if fire is None:
+        return whole
+    rest = _range_of(rows[usable & ~fire], noise)
+    return rest if whole.high - whole.low > _FIRE_WIDENING * (rest.high - rest.low) > 0 else whole
+
+
+def _range_of(values: np.ndarray, noise: float) -> ValueRange:
     middle = np.median(values)
     offsets = values - middle
     limit = _MOST_DEVIATIONS * np.median(np.abs(offsets)) or np.inf
     low = middle - _reach(-offsets, limit / 4)
     high = middle + _reach(offsets, limit)
-    noise = _noise(np.where(usable, rows, np.nan))
     spare = max(0.0, _LEAST_NOISES * noise - (high - low))
     # Most of the room goes above the scene, where people would be.
     return ValueRange(float(low - spare / 4), float(high + spare * 3 / 4))

@@ -17,6 +17,7 @@ from heatcount.imaging.decoding import ImageSource
 from heatcount.imaging.input_checks import check_pair
 from heatcount.imaging.pair import Pair
 from heatcount.imaging.reading import InputWarning
+from heatcount.imaging.sensors import SensorSorter
 from heatcount.inference.density import Density, cover_frame
 from heatcount.inference.result import CountResult
 from heatcount.inference.runtimes.interface import ModelSource, Runtime, find_model
@@ -127,7 +128,7 @@ class Counter:
         True
         """
         started = perf_counter()
-        return self._count(Pair.read(rgb, thermal, self.camera_settings), started, regions, scale)
+        return self._count(SensorSorter().read(rgb, thermal, self.camera_settings), started, regions, scale)
 
     def count_pair(
         self, pair: Pair, *, regions: "RegionSource | None" = None, scale: float | None = None

@@ -9,6 +9,7 @@ from PIL import Image, ImageOps
 from heatcount import Counter, HeatcountError
 from heatcount.data.synthetic import synthetic_scene
 from heatcount.imaging.decoding import decode_image
+from heatcount.imaging.fires import fire_and_glow
 from heatcount.imaging.headers import read_header
 from heatcount.imaging.input_checks import check_pair
 from heatcount.imaging.pair import Pair
@@ -113,6 +114,39 @@ def test_a_damaged_raw_frame_leaves_the_preview_and_says_so():
     for content in (flir(RAW.tobytes()[:999]), flir(b"\x89PNG"), dji(RAW[:200])):
         pair = Pair.read(thermal=content)
         assert (pair.readings["thermal"].source, codes(pair)) == ("preview", ["preview_only"])
+
+
+@pytest.mark.parametrize("make", [lambda: flir(RAW.tobytes()), lambda: dji(RAW, (640, 480))], ids=["FLIR", "DJI"])
+def test_a_whole_raw_frame_outlasts_a_preview_that_is_cut_short(make):
+    whole = make()
+    pair = Pair.read(thermal=whole[:-9000])
+    np.testing.assert_array_equal(pair.thermal, Pair.read(thermal=whole).thermal)
+    assert "without its damaged preview" in pair.readings["thermal"].description
+    with pytest.raises(HeatcountError):
+        Pair.read(thermal=whole[:100_000])
+
+
+def with_warm_spot(frame, excess):
+    rows, columns = np.indices(frame.shape)
+    return frame + excess * np.exp(-((rows - 200) ** 2 + (columns - 40) ** 2) / (2 * 10**2))
+
+
+@pytest.mark.parametrize(
+    "in_units",
+    [lambda celsius: celsius, lambda celsius: (100 * celsius + 27315).clip(0, 65535).astype(np.uint16)],
+    ids=["degrees", "saturating centikelvins"],
+)
+def test_a_fire_does_not_take_the_range(in_units):
+    celsius = GREY / 16 + np.linspace(10, 14, 320)
+    plain = scene_range(in_units(celsius))
+    burning = scene_range(in_units(with_warm_spot(celsius, 600)))
+    assert burning == pytest.approx(plain, abs=0.1 * (plain.high - plain.low))
+
+
+def test_a_swimmer_in_even_water_is_no_fire():
+    water = np.random.default_rng(0).normal(4, 0.02, (240, 320))
+    for frame in (with_warm_spot(water, 30), 100 * with_warm_spot(water, 30) + 27315):
+        assert fire_and_glow(frame, np.ones(frame.shape, bool), noise=np.std(frame[:100])) is None
 
 
 def test_a_flir_file_with_a_photo_is_a_pair_cut_to_the_thermal_view():
