@@ -30,8 +30,12 @@ def count_folder(
     pairing = pair_folder(folder)
     regions = read_regions(regions_file) if regions_file else None
     _check_outputs(out, folder, pairing, other_inputs)
-    for path in pairing.unpaired:
-        notify(f"No partner, so counted alone: {path}")
+    if pairing.expects_pairs:
+        for path in pairing.unpaired:
+            notify(f"No partner, so counted alone: {path}")
+    elif pairing.unpaired:
+        missing = "thermal" if any(scene.rgb for scene in pairing.scenes) else "visible"
+        notify(f"No {missing} partners were found, so each image is counted alone.")
     for path, reason in pairing.unused.items():
         notify(f"Not used: {path}; {reason}.")
     if not pairing.scenes:

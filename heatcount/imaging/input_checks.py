@@ -28,6 +28,10 @@ _LEAST_RANGE = 55
 # Fog leaves more range than a cover does, but nothing dark or nothing sharp.
 _FOG_RANGE = 90
 _FOG_DARKEST = 100
+# With nothing warm in view, a thermal image is faint, but its edges are sharp: details of both sizes are this
+# strong, and the finest is within these shares of the coarser. Blur gives a smaller share, and noise a larger one.
+_FAINTEST_EDGES = 4.5
+_EDGE_SHARES = (0.5, 2)
 
 # Of edges, from 0 to 1. Aligned pairs agree by more than the first, and chance seldom reaches the second.
 _LEAST_AGREEMENT = 0.085
@@ -77,11 +81,19 @@ def _obscured(pair: Pair, looks: dict[Modality, Appearance]) -> dict[Modality, s
         side = min(pair.images[modality].shape[:2])
         if look.blank:
             causes[modality] = "is blank"
+        elif modality == "thermal" and _has_sharp_edges(look.detail):
+            continue
         elif side >= _LEAST_FOR_CONTRAST and _is_faint(look.detail):
             causes[modality] = "has almost no contrast"
         elif side >= _LEAST_FOR_DETAIL and modality not in pair.resampled and _is_blurred(look.detail):
             causes[modality] = "is blurred"
     return causes
+
+
+def _has_sharp_edges(detail: Detail) -> bool:
+    least, most = (share * detail.coarser for share in _EDGE_SHARES)
+    has_edges = min(detail.finest, detail.coarser) >= _FAINTEST_EDGES
+    return has_edges and least <= detail.finest <= most and detail.darkest <= _FOG_DARKEST
 
 
 def _is_blurred(detail: Detail) -> bool:

@@ -13,13 +13,14 @@ from heatcount.files import write_bytes, write_text
 from heatcount.imaging.pixels import Modality
 from heatcount.inference.counter import Counter
 from heatcount.inference.regions import Region
+from heatcount.inference.result import CountResult
 from heatcount.pipeline.run_settings import counting_settings
 from heatcount.pipeline.scenes import count_scene, survey_of
 from heatcount.reporting.count_table import batch_row, scene_columns
 from heatcount.reporting.row_files import CsvRows, JsonRows, RowFile
 from heatcount.reporting.spreadsheets import inert
 from heatcount.reporting.surveys import Flight, geojson_text, survey_feature
-from heatcount.sources.pairing import SceneFiles
+from heatcount.sources.pairing import Pairing, SceneFiles
 from heatcount.work import Work
 
 
@@ -73,6 +74,11 @@ def count_scenes(
 ) -> FolderSummary:
     """If nothing can be counted it raises, and older files stay as they were."""
     summary = FolderSummary()
+    expects_pairs = Pairing(scenes).expects_pairs
+
+    def count_one(scene: SceneFiles) -> tuple[dict[str, Any], CountResult | None]:
+        return count_scene(counter, folder, scene, regions, lone, out.flight, expects_pairs)
+
     with ExitStack() as stack:
         columns = scene_columns(regions)
         settings = counting_settings(counter, regions) | {"folder": str(folder.resolve()), "--lone": lone}
@@ -85,12 +91,8 @@ def count_scenes(
             work = Work(settings | {"--positions": out.positions, "--points": out.points})
             lines = stack.enter_context(closing(JsonRows(out.jsonl, work)))
         row_files = [each for each in (table, lines) if each]
-
-        def recount(scene: SceneFiles) -> dict[str, Any]:
-            return count_scene(counter, folder, scene, regions, lone, out.flight)[0]
-
         if out.resume:
-            kept = _keep_earlier_rows(row_files, scenes, columns, recount)
+            kept = _keep_earlier_rows(row_files, scenes, columns, lambda scene: count_one(scene)[0])
             summary.resumed = len(kept)
             for scene, row in zip(scenes, kept, strict=False):
                 count = None if row["error"] else float(row["count"])
@@ -98,7 +100,8 @@ def count_scenes(
                 summary.place(scene.name, count, survey_of(folder, scene, out.flight, count))
         unwritten = []
         for number, scene in enumerate(tracked(scenes[summary.resumed :], "Counting"), summary.resumed + 1):
-            record = _count_and_draw(counter, folder, scene, regions, lone, out)
+            record, result = count_one(scene)
+            record = _drawn(scene, record, result, out)
             summary.place(scene.name, record["count"], record["survey"])
             summary.failed += bool(record["error"])
             summary.warned.update({warning["code"] for warning in record.get("warnings", ())})
@@ -114,10 +117,8 @@ def count_scenes(
     return summary
 
 
-def _count_and_draw(
-    counter: Counter, folder: Path, scene: SceneFiles, regions: list[Region] | None, lone: Modality | None, out: Outputs
-) -> dict[str, Any]:
-    record, result = count_scene(counter, folder, scene, regions, lone, out.flight)
+def _drawn(scene: SceneFiles, record: dict[str, Any], result: CountResult | None, out: Outputs) -> dict[str, Any]:
+    """Write the scene's pictures, and return its record with all that `out` asks for."""
     if result is None:
         notify(f"Not counted: {record['error']}")
         return record

@@ -26,8 +26,12 @@ def count_scene(
     regions: Sequence[Region] | None = None,
     lone: Modality | None = None,
     flight: Flight | None = None,
+    expects_pairs: bool = True,
 ) -> tuple[dict[str, Any], CountResult | None]:
-    """A record of the scene's files and survey, with the result's JSON or else `error`; and the result, if any."""
+    """A record of the scene's files and survey, with the result's JSON or else `error`; and the result, if any.
+
+    Without `expects_pairs`, half of a pair is not warned of.
+    """
     named_as_pair = not scene.unknown
     try:
         scene = with_known_modality(folder, scene, lone)
@@ -37,7 +41,7 @@ def count_scene(
     except HeatcountError as error:
         message = str(error).replace(f"{folder}{os.sep}", "")
         return _files(scene) | {"count": None, "error": message, "survey": survey_of(folder, scene, flight)}, None
-    if named_as_pair and result.pair.modality != "both":
+    if expects_pairs and named_as_pair and result.pair.modality != "both":
         result = replace(result, warnings=[*result.warnings, _UNPAIRED])
     survey = survey_of(folder, scene, flight, result.count)
     return _files(scene) | result.as_json() | {"error": None, "survey": survey}, result

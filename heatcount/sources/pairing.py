@@ -61,6 +61,11 @@ class Pairing:
     unused: dict[PurePath, str] = field(default_factory=dict)
     """With the reason."""
 
+    @property
+    def expects_pairs(self) -> bool:
+        """Whether both sensors' files are there. A card of visible photos alone has lost nothing."""
+        return any(scene.rgb for scene in self.scenes) and any(scene.thermal for scene in self.scenes)
+
 
 class _Named(NamedTuple):
     path: PurePath

@@ -6,7 +6,7 @@ import pytest
 
 from heatcount import open_dataset
 from heatcount.data.synthetic import synthetic_scene
-from heatcount.imaging.input_checks import check_pair
+from heatcount.imaging.input_checks import check_pair, shows_nothing
 from heatcount.imaging.pair import Pair
 
 SPOILT = {
@@ -29,6 +29,19 @@ def drone(real_data):
 def test_an_obscured_lens(drone, spoil):
     assert "obscured" in codes(thermal=spoil(drone.thermal))
     assert "obscured" in codes(rgb=spoil(drone.rgb))
+
+
+def test_an_empty_night_scene_is_faint_but_not_obscured():
+    rng = np.random.default_rng(0)
+    yard = rng.normal(40, 1, (240, 320))
+    yard[40:120, 30:140] += 25
+    yard[60:80, 50:120:12] -= 20
+    yard = yard.round().astype(np.uint8)
+    dark = SPOILT["covered"](np.dstack([yard] * 3))
+    assert codes(thermal=yard) == codes(dark, yard) == []
+    assert not shows_nothing(Pair.read(dark, yard))
+    for spoil in SPOILT.values():
+        assert "obscured" in codes(thermal=spoil(yard))
 
 
 def test_a_wider_visible_camera(drone):

@@ -9,7 +9,7 @@ from PIL import Image
 from heatcount import Counter, open_dataset
 from heatcount.sources.folders import pair_folder
 from heatcount.sources.pairing import pair_files
-from tests.support import noise, polygons, write, write_image
+from tests.support import TINY_MODEL, noise, polygons, write, write_image
 
 
 def paired(*names):
@@ -67,6 +67,14 @@ def test_a_messy_folder_is_counted_and_its_faults_are_listed(cli, pair_files, tm
     assert (first["name"], first["positions"]) == ("=é", wanted.positions().round(1).tolist())
     assert (folder / "seen" / "=é.png").is_file()
     assert cli.json("count", tmp_path / "card" / "sub", "--lone", "rgb")["results"][0]["rgb"] == "lone.png"
+
+
+def test_a_card_of_visible_photos_is_called_unpaired_once(cli, tmp_path):
+    for number in range(3):
+        write_image(tmp_path / "card" / f"DJI_000{number}_W.JPG")
+    said = cli.ok("count", tmp_path / "card", "--csv", tmp_path / "out.csv", "--model", TINY_MODEL).err
+    assert said.count("counted alone") == 1
+    assert "unpaired" not in said + (tmp_path / "out.csv").read_text(encoding="utf-8-sig")
 
 
 def test_a_folder_with_nothing_to_count_fails_and_keeps_the_old_table(cli, tmp_path):
