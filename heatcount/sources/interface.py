@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from heatcount.imaging.pair import Pair
+from heatcount.imaging.pixels import Modality
 
 
 class Frame(NamedTuple):
@@ -36,6 +37,8 @@ class FrameSource:
     """After reading: it ended before it should have."""
     damaged_frames: int = 0
     """After reading: how many could not be decoded whole."""
+    tracks: int = 1
+    """How many videos it holds. The first is read, unless another is chosen."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -44,6 +47,10 @@ class FrameSource:
     def accepts(path: Path) -> bool:
         """Whether it is this kind of source."""
         raise NotImplementedError
+
+    def choose_track(self, modality: Modality) -> bool:
+        """Read that sensor's track, and return True, if it has one for each sensor."""
+        return False
 
     def read(self) -> Iterator[tuple[float | None, np.ndarray]]:
         """Each frame's time stamp in seconds, if it has one, and its pixels."""

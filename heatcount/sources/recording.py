@@ -1,9 +1,11 @@
 """One camera's recording, of any kind, as frames on a clock that starts at zero and only goes forward."""
 
+import copy
 from collections.abc import Iterator
 from pathlib import Path
 
 from heatcount.errors import HeatcountError
+from heatcount.imaging.pixels import Modality
 from heatcount.imaging.reading import InputWarning
 from heatcount.sources.interface import Frame
 from heatcount.sources.registry import open_frames
@@ -25,7 +27,35 @@ class Recording:
         self.frames = self._source.frames
         """How many it claims to hold; 0 where it does not say."""
         self.frames_read = 0
+        self.closed_frames = 0
+        """How many were left out because the camera's shutter was closed."""
         self.cut_short_at: float | None = None
+        self._track_warning: InputWarning | None = None
+
+    def choose_track(self, modality: Modality, gives_both: bool) -> None:
+        """Before reading, for a file with several videos. With `gives_both`, it is the other sensor's recording too."""
+        tracks = self._source.tracks
+        if tracks == 1:
+            return
+        if self._source.choose_track(modality):
+            self.frames = self._source.frames
+            if self._uses_stamps:
+                self.fps = self._source.fps or self.fps
+            if not gives_both:
+                message = f"Only the {modality} track of {self.path} was read. Give it as --rgb and --thermal for both."
+                self._track_warning = InputWarning("tracks_left_out", message)
+            return
+        cause = f"{self.path} has {tracks} video tracks, and nothing tells which sensor each is from."
+        remedy = "Copy a track to its own file, the second with `ffmpeg -i FILE -map 0:v:1 -c copy second.mkv`."
+        if gives_both:
+            raise HeatcountError(f"{cause} {remedy}")
+        self._track_warning = InputWarning("tracks_left_out", f"{cause} The first was read. {remedy}")
+
+    def again(self) -> "Recording":
+        """One that reads from the start, and leaves this one's figures alone."""
+        other = copy.copy(self)
+        other._source = copy.copy(self._source)
+        return other
 
     def __iter__(self) -> Iterator[Frame]:
         seconds = -1 / self.fps
@@ -45,7 +75,10 @@ class Recording:
 
     def warnings(self) -> list[InputWarning]:
         """What went wrong, once it has been read. The last frame of a cut file is often damaged too."""
-        warnings = []
+        warnings = [self._track_warning] if self._track_warning else []
+        if self.closed_frames:
+            message = f"{self.closed_frames} frames of {self.path} have no count, for the camera's shutter was closed."
+            warnings.append(InputWarning("shutter_closed", message))
         damaged = self._source.damaged_frames
         if self.cut_short_at is not None:
             message = f"{self.path} cannot be decoded past {self.cut_short_at:.1f} s. Copy it again."

@@ -1,6 +1,6 @@
 """Two recordings of one view, paired by time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -9,9 +9,11 @@ from heatcount.imaging.bit_depth import holds_raw_values
 from heatcount.imaging.camera_settings import CameraSettings
 from heatcount.imaging.pair import Pair
 from heatcount.imaging.reading import InputWarning
+from heatcount.imaging.sensors import SensorSorter
 from heatcount.imaging.thermal_scaling import SteadyRange
 from heatcount.sources.interface import Frame, TimedPair
 from heatcount.sources.recording import Recording
+from heatcount.sources.shutter import with_open_shutter
 
 _UNPAIRED = InputWarning("unpaired", "The visible recording has no frame at this time.")
 
@@ -22,6 +24,7 @@ class PairReader:
     def __init__(self, settings: CameraSettings) -> None:
         self._settings = settings
         self._range = SteadyRange()
+        self._sorter = SensorSorter()
 
     def read(self, seconds: float, rgb: np.ndarray | None, thermal: np.ndarray | None) -> Pair:
         """The pair of the pixels that were taken at `seconds`."""
@@ -30,36 +33,44 @@ class PairReader:
             values = thermal if thermal.ndim == 2 else thermal[..., 0]
             if np.isfinite(values).any():
                 settings = replace(settings, thermal_range=self._range.at(seconds, values))
-        return Pair.read(rgb, thermal, settings)
+        return self._sorter.read(rgb, thermal, settings)
 
 
 def paired_frames(
     rgb: Recording | None, thermal: Recording | None, settings: CameraSettings, every: float = 0
 ) -> Iterator[TimedPair]:
-    """The thermal frames, at most one in `every` seconds, each with the visible frame nearest in time."""
+    """The thermal frames, at most one in `every` seconds, each with the visible frame nearest in time.
+
+    Those with the shutter closed are left out. Of a file with a track for each sensor, the right one is read.
+    """
+    is_one_file = bool(rgb and thermal and rgb.path.samefile(thermal.path))
+    if rgb:
+        rgb.choose_track("rgb", is_one_file)
+    if thermal:
+        thermal.choose_track("thermal", is_one_file)
     reader = PairReader(settings)
     if rgb and thermal:
         visible_frames = _NearestFrames(rgb, tolerance=1 / min(rgb.fps, thermal.fps))
-        for seconds, pixels in _thinned(thermal, every):
+        for seconds, pixels in _thinned(with_open_shutter(thermal), thermal.fps, every):
             partner = visible_frames.at(seconds)
             pair = reader.read(seconds, partner, pixels)
             if partner is None:
                 pair = pair.warned(_UNPAIRED)
             yield TimedPair(seconds, pair)
     elif thermal:
-        for seconds, pixels in _thinned(thermal, every):
+        for seconds, pixels in _thinned(with_open_shutter(thermal), thermal.fps, every):
             yield TimedPair(seconds, reader.read(seconds, None, pixels))
     elif rgb:
-        for seconds, pixels in _thinned(rgb, every):
+        for seconds, pixels in _thinned(rgb, rgb.fps, every):
             yield TimedPair(seconds, reader.read(seconds, pixels, None))
 
 
-def _thinned(recording: Recording, every: float) -> Iterator[Frame]:
+def _thinned(frames: Iterable[Frame], fps: float, every: float) -> Iterator[Frame]:
     """The first frame in each slot of `every` seconds."""
     last_slot = None
     # A time stamp that is rounded down must not fall into the slot before.
-    rounding = 0.01 / recording.fps
-    for frame in recording:
+    rounding = 0.01 / fps
+    for frame in frames:
         slot = frame.seconds
         if every:
             slot = (frame.seconds + rounding) // every
