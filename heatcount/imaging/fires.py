@@ -6,7 +6,8 @@ import numpy as np
 # A fire is above the scene by more than a person can be, in each kind of unit: in degrees; as a share of the scene's
 # own value, in kelvins or a sensor's counts; and in deviations of the noise, whatever the unit.
 _LEAST_DEGREES = 100
-_LEAST_SHARE = 0.3
+# In a FLIR camera's counts, a hot drink reaches 0.6.
+_LEAST_SHARE = 0.75
 _LEAST_NOISES = 500
 # Its glow reaches down to this many median deviations above the scene.
 _GLOW_DEVIATIONS = 4

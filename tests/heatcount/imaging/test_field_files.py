@@ -143,9 +143,11 @@ def test_a_fire_does_not_take_the_range(in_units):
     assert burning == pytest.approx(plain, abs=0.1 * (plain.high - plain.low))
 
 
-def test_a_swimmer_in_even_water_is_no_fire():
+def test_a_swimmer_in_even_water_or_a_hot_drink_is_no_fire():
     water = np.random.default_rng(0).normal(4, 0.02, (240, 320))
-    for frame in (with_warm_spot(water, 30), 100 * with_warm_spot(water, 30) + 27315):
+    swimmer = with_warm_spot(water, 30)
+    drink_in_counts = with_warm_spot(12_200 + 100 * water, 7400)
+    for frame in (swimmer, 100 * swimmer + 27315, drink_in_counts):
         assert fire_and_glow(frame, np.ones(frame.shape, bool), noise=np.std(frame[:100])) is None
 
 
