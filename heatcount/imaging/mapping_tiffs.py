@@ -44,6 +44,8 @@ def _check(page: tifffile.TiffPage, file_bytes: int) -> None:
         raise UnknownLayoutError
     if max(page.imagewidth * page.imagelength, math.prod(page.tile or ())) > MAX_PIXELS:
         raise ValueError("its tiles are larger than any image")
+    if len(page.dataoffsets) < math.prod(page.chunked):
+        raise ValueError("it lacks strips or tiles, which would be read as zeros")
     if any(start + length > file_bytes for start, length in zip(page.dataoffsets, page.databytecounts, strict=True)):
         raise ValueError("it is cut short")
 

@@ -42,7 +42,10 @@ def test_newer_compressions_give_the_same_pixels(compression, pixels, modality):
 
 def test_what_cannot_be_read_is_refused_with_its_cause():
     whole = tiff(RAW, compression="zstd")
-    for content in (whole[:-500], whole[:1000] + bytes(len(whole) - 1000)):
+    too_high = io.BytesIO(whole)
+    with tifffile.TiffFile(too_high) as file:
+        file.pages.first.tags["ImageLength"].overwrite(1200)
+    for content in (whole[:-500], whole[:1000] + bytes(len(whole) - 1000), too_high.getvalue()):
         with pytest.raises(ImageError, match="cut short or damaged"):
             read_image(content, "thermal")
     multispectral = tiff(np.dstack([RAW] * 6), photometric="minisblack", planarconfig="contig", compression="zstd")
