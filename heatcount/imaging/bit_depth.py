@@ -18,6 +18,10 @@ _LEAST_PEDESTAL = 0.6
 _MOST_DEGREES = 120
 
 
+class TemperaturesAsRgbError(ImageError):
+    """The visible input holds one channel of values that no picture has."""
+
+
 def from_pixels(
     pixels: np.ndarray, kind: str, modality: Modality, thermal_range: ValueRange | None, name: str
 ) -> Decoded:
@@ -105,7 +109,8 @@ def _white_level(pixels: np.ndarray, name: str) -> int:
         return 1
     if low >= 0 and high <= 255:
         return 255
-    raise ImageError(
+    error = TemperaturesAsRgbError if pixels.ndim == 2 else ImageError
+    raise error(
         f"{name} has values from {low} to {high}. Pass uint8, uint16, or floats in 0…1 or 0…255. "
         "Temperatures go in the thermal input, as one channel."
     )

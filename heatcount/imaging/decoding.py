@@ -9,7 +9,7 @@ import numpy as np
 
 from heatcount.errors import HeatcountError, ImageError
 from heatcount.files import read_bytes
-from heatcount.imaging.bit_depth import from_pixels, holds_raw_values
+from heatcount.imaging.bit_depth import TemperaturesAsRgbError, from_pixels, holds_raw_values
 from heatcount.imaging.edges import edge_agreement
 from heatcount.imaging.file_formats import StoredImage, decode_stored
 from heatcount.imaging.headers import Header, read_header
@@ -65,7 +65,7 @@ def _from_file(content: bytes, modality: Modality, thermal_range: ValueRange | N
         raise
     header = stored.header
     if header.format == "CSV" and modality == "rgb":
-        raise ImageError(f"{name} is a table of temperatures. Give it as thermal.")
+        raise TemperaturesAsRgbError(f"{name} is a table of temperatures. Give it as thermal.")
     picture = from_pixels(stored.pixels, _kind(header), modality, thermal_range, name)
     picture = replace(
         picture,

@@ -3,8 +3,9 @@
 import numpy as np
 
 from heatcount.imaging.appearance import Appearance
+from heatcount.imaging.bit_depth import TemperaturesAsRgbError
 from heatcount.imaging.camera_settings import CameraSettings
-from heatcount.imaging.decoding import ImageSource
+from heatcount.imaging.decoding import ImageSource, decode_image
 from heatcount.imaging.pair import Pair, decode_images
 from heatcount.imaging.pixels import size_of
 from heatcount.imaging.reading import Decoded, InputWarning
@@ -26,10 +27,15 @@ class SensorSorter:
 
     def read(self, rgb: ImageSource | None, thermal: ImageSource | None, settings: CameraSettings) -> Pair:
         """Each image is a path, encoded bytes or an array."""
-        decoded = decode_images(rgb, thermal, settings)
-        if _are_swapped(decoded):
-            swapped = decode_images(rgb=thermal, thermal=rgb, settings=settings)
-            return Pair.assembled(swapped, settings).warned(_SWAPPED)
+        try:
+            decoded = decode_images(rgb, thermal, settings)
+            are_swapped = _are_swapped(decoded)
+        except TemperaturesAsRgbError:
+            if thermal is not None and decode_image(thermal, "thermal").looks_thermal:
+                raise
+            are_swapped = True
+        if are_swapped:
+            return Pair.read(rgb=thermal, thermal=rgb, settings=settings).warned(_SWAPPED)
         picture = _only_picture(decoded)
         if picture is None:
             return Pair.assembled(decoded, settings)

@@ -5,7 +5,7 @@ import cv2
 import numpy as np
 import pytest
 
-from heatcount import Counter
+from heatcount import Counter, HeatcountError
 from heatcount.data.synthetic import synthetic_scene
 from heatcount.imaging.camera_settings import CameraSettings
 from heatcount.imaging.pair import Pair
@@ -33,12 +33,21 @@ def side_by_side(left, right):
     return np.pad(np.hstack([left, right]), ((60, 60), (0, 0), (0, 0)))
 
 
-@pytest.mark.parametrize("raw", [RAW, RAW / 100 - 60], ids=["counts", "degrees"])
+@pytest.mark.parametrize(
+    "raw", [RAW, RAW / 100 - 60, RAW / 100 - 80, RAW / 100 + 200], ids=["counts", "°C", "frost", "K"]
+)
 @pytest.mark.parametrize("other", [None, PHOTO], ids=["alone", "beside a photo"])
 def test_raw_values_given_as_rgb_are_swapped(raw, other):
     pair = read(rgb=raw, thermal=other)
     np.testing.assert_equal(pair.images, Pair.read(other, raw).images)
     assert codes(pair) == ["swapped_inputs"]
+
+
+def test_a_table_of_temperatures_is_swapped_unless_both_inputs_are_thermal():
+    table = "\n".join(",".join(f"{value / 100:.2f}" for value in row) for row in RAW).encode()
+    np.testing.assert_equal(read(rgb=table).images, Pair.read(thermal=table).images)
+    with pytest.raises(HeatcountError, match="table of temperatures"):
+        read(table, RAW)
 
 
 def test_a_counter_sorts_its_inputs():
