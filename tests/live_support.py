@@ -134,6 +134,9 @@ class Receiver:
     def __init__(self):
         self.status = 200
         self.requests = []
+        self.headers = {}
+        self.refused = {}
+        """Another status, by the message's id."""
 
     def accepted(self, **wanted):
         events = [json.loads(body) for _, body, status in self.requests if status == 200]
@@ -145,12 +148,14 @@ class Receiver:
 
         class Handler(BaseHTTPRequestHandler):
             def do_POST(self):
-                status = receiver.status
+                status = receiver.refused.get(self.headers["webhook-id"], receiver.status)
                 receiver.requests.append((self.headers, self.rfile.read(int(self.headers["content-length"])), status))
                 if status is None:
                     self.server.closing.wait()
                     return
                 self.send_response(status)
+                for name, value in receiver.headers.items():
+                    self.send_header(name, value)
                 self.end_headers()
 
         with web_server(Handler) as address:

@@ -4,6 +4,7 @@ import { poll, request, watchSession } from "./api.js";
 import { button, el, notice, toolbar } from "./elements.js";
 import { HistoryPanel } from "./live_history.js";
 import { editLayout } from "./live_layout.js";
+import { AlertLog, clock, SiteProblems } from "./live_site.js";
 
 const RETRY_SECONDS = 2;
 // The server sends something at least every 2 s.
@@ -14,6 +15,8 @@ const NO_CAMERAS = "This server has no cameras. Start it with --site site.yaml, 
 const page = document.getElementById("page");
 const grid = el("div", { class: "live-tiles" });
 const history = new HistoryPanel();
+const problems = new SiteProblems();
+const alertLog = new AlertLog();
 let tiles = new Map();
 
 class Tile {
@@ -118,12 +121,6 @@ function summary(camera) {
   return [...regions, `Counted at ${clock(camera.time)}`];
 }
 
-function clock(time) {
-  const date = new Date(time);
-  const isToday = date.toDateString() === new Date().toDateString();
-  return isToday ? date.toLocaleTimeString() : date.toLocaleString();
-}
-
 function sleep(seconds) {
   return new Promise((resolve) => setTimeout(resolve, 1000 * seconds));
 }
@@ -142,7 +139,8 @@ function showCameras(cameras) {
     return;
   }
   grid.replaceChildren(...[...tiles.values()].map((tile) => tile.element));
-  page.replaceChildren(grid, history.element);
+  alertLog.offerCameras(tiles.keys());
+  page.replaceChildren(problems.element, grid, history.element, alertLog.element);
   select(tiles.get(history.tile?.name) ?? tiles.get(cameras[0].name));
 }
 

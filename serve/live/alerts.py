@@ -3,7 +3,7 @@
 import secrets
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from heatcount.serve.live.layout import Layout
 from heatcount.serve.live.site_schema import AlertRule
@@ -34,6 +34,11 @@ class Alerts:
         self._down_for = down_for
         self._timers: dict[str, _Timers] = {}
 
+    @classmethod
+    def restored(cls, down_for: float, saved: Mapping[str, Any] | None) -> "Alerts":
+        """With the alerts that were saved as JSON, by their keys."""
+        return cls(down_for, {key: Alert.model_validate(alert) for key, alert in (saved or {}).items()})
+
     def update(self, seconds: float, status: CameraStatus, layout: Layout) -> list[AlertEvent]:
         """What changes with this status. `seconds` is on any steady clock."""
         rules = {layout.rule_key(rule): rule for index, rule in enumerate(layout.alerts) if not layout.fault(index)}
@@ -61,9 +66,9 @@ class Alerts:
         """Whether the alert of an impairment, or its all-clear, waits for more counts."""
         return bool(status.impaired) != (_IMPAIRED in self.raised)
 
-    def clear_all(self, status: CameraStatus, message: str) -> list[AlertEvent]:
+    def clear_removed(self, status: CameraStatus) -> list[AlertEvent]:
         """For a camera that is no longer watched."""
-        return [self._clear(key, status, message) for key in list(self.raised)]
+        return [self._clear(key, status, f"{status.name} was removed from the site.") for key in list(self.raised)]
 
     def _is_in_excess(self, seconds: float, key: str, rule: AlertRule, people: float, value: float) -> bool:
         """Whether the value has been over the limit for its hold time."""

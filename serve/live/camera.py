@@ -19,7 +19,7 @@ from heatcount.serve.live.alerts import Alerts
 from heatcount.serve.live.choices import Choices
 from heatcount.serve.live.layout import Layout
 from heatcount.serve.live.site import CameraConfig
-from heatcount.serve.live.status import Alert, CameraStatus, Listener, RegionPeople, utc_time
+from heatcount.serve.live.status import CameraStatus, Listener, RegionPeople, utc_time
 from heatcount.serve.live.store import Saved
 from heatcount.serve.logs import log
 from heatcount.sources.stream import LiveStream
@@ -84,8 +84,7 @@ class LiveCamera:
         self._saved = saved
         self._stream_pair = StreamPair(self.streams, keys.pair_tolerance, keys.check_obscured)
         self._stream_pair.frame_size = self.choices.drawn_size
-        raised = saved.get("raised") or {}
-        self._alerts = Alerts(keys.down_for, {key: Alert.model_validate(alert) for key, alert in raised.items()})
+        self._alerts = Alerts.restored(keys.down_for, saved.get("raised"))
         self._publishing = Lock()
         self._checked = time.monotonic()
         self._counted = -math.inf
@@ -127,7 +126,7 @@ class LiveCamera:
         with self._publishing:
             self.result = None
             self.status = self._without_count("offline", "It was removed from the site file.", datetime.now(UTC))
-            events = self._alerts.clear_all(self.status, f"{self.name} was removed from the site.")
+            events = self._alerts.clear_removed(self.status)
             for listener in self._listeners:
                 listener.on_status(self.status, is_new_state=True)
                 for event in events:

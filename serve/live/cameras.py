@@ -1,14 +1,18 @@
 """A server's site: its cameras, with their history and everything that they report to."""
 
+import sqlite3
+from contextlib import suppress
 from dataclasses import replace
+from datetime import UTC, datetime
+from itertools import product
 from pathlib import Path
-from threading import Lock
 
 from heatcount.bundled import SHIPPED_MODELS
 from heatcount.errors import HeatcountError
 from heatcount.imaging.camera_settings import CameraSettings
 from heatcount.inference.counter import Counter
 from heatcount.pipeline.moment import PairCounter
+from heatcount.serve.live.alerts import Alerts
 from heatcount.serve.live.camera import DatedPair, LiveCamera
 from heatcount.serve.live.counting_server import CountingServer
 from heatcount.serve.live.events import Events
@@ -16,10 +20,12 @@ from heatcount.serve.live.gauges import CameraGauges
 from heatcount.serve.live.history import History
 from heatcount.serve.live.layout import json_digest
 from heatcount.serve.live.mqtt import Mqtt
+from heatcount.serve.live.region_ids import KnownRegions
 from heatcount.serve.live.scheduler import Scheduler
-from heatcount.serve.live.site import CameraConfig, SiteConfig, at_line, beside, read_site
+from heatcount.serve.live.site import CameraConfig, SiteConfig, at_line, beside
+from heatcount.serve.live.site_watcher import SiteWatcher
 from heatcount.serve.live.status import AlertEvent, CameraStatus, Listener
-from heatcount.serve.live.store import Saved, open_database
+from heatcount.serve.live.store import Saved, open_database, saved_cameras
 from heatcount.serve.live.webhook import Webhook
 from heatcount.serve.logs import log
 from heatcount.serve.metrics import Metrics
@@ -44,7 +50,7 @@ class LiveSite:
         self._remote = CountingServer(site.counting) if site.counting else None
         self._stored = None if self._remote else stored
         self._loaded: dict[str, str] = {}
-        self._reloading = Lock()
+        self._watcher = SiteWatcher(site.file.path, site.stamp, self._apply) if site.file else None
         site_models = {name: self._site_model(site, config) for name, config in site.cameras.items()}
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._database = open_database(folder / "cameras.sqlite")
@@ -64,7 +70,8 @@ class LiveSite:
         local_workers = 2 * max(map(models.batch_size, models.values()))
         workers = _MOST_REMOTE_COUNTS if self._remote else local_workers
         self._scheduler = Scheduler(workers)
-        metrics.registry.register(CameraGauges(lambda: self.cameras, self.history, self._webhook, self._mqtt))
+        gauges = CameraGauges(lambda: self.cameras, self.history, self._webhook, self._mqtt, self._watcher)
+        metrics.registry.register(gauges)
 
     def start(self) -> None:
         """Returns at once."""
@@ -73,11 +80,16 @@ class LiveSite:
             self._webhook.start()
         if self._mqtt:
             self._mqtt.start(self.statuses())
+        self._clear_alerts_of_former_cameras()
         self._scheduler.add(list(self.cameras.values()))
+        if self._watcher:
+            self._watcher.start()
 
     def close(self) -> None:
         """Stop the cameras, and store what is left."""
         self.events.end()
+        if self._watcher:
+            self._watcher.close()
         self._scheduler.close()
         for part in (self._mqtt, self._webhook, self._remote, self.history):
             if part:
@@ -86,31 +98,22 @@ class LiveSite:
 
     def reload(self) -> None:
         """Read the site file again. New cameras start, changed ones restart, and the others count on undisturbed."""
-        if self._site.file is None:
+        if self._watcher is None:
             raise RefusedError(409, "The demo cameras have no site file to read again.")
-        with self._reloading:
-            site = read_site(self._site.file.path)
-            if replace(site, cameras={}, file=None) != replace(self._site, cameras={}, file=None):
-                raise RefusedError(409, "Only `cameras` can change while the server runs. Restart it for the rest.")
-            kept = {name: each for name, each in self.cameras.items() if each.config == site.cameras.get(name)}
-            configs = [config for name, config in site.cameras.items() if name not in kept]
-            # All that the file can get wrong comes before the first change.
-            site_models = [self._site_model(site, config) for config in configs]
-            for config in configs:
-                if self._stored:
-                    self._stored.check_promoted(self._promotion_key(config.name), config.keys.model)
-            stopped = [camera for name, camera in self.cameras.items() if name not in kept]
-            self._scheduler.remove(stopped)
-            for camera in stopped:
-                if camera.name not in site.cameras:
-                    self._forget(camera)
-            started = list(map(self._new_camera, configs, site_models))
-            running = kept | {camera.name: camera for camera in started}
-            self.cameras = {name: running[name] for name in site.cameras}
-            for camera in started:
-                for listener in self._listeners:
-                    listener.on_status(camera.status, is_new_state=True)
-            self._scheduler.add(started)
+        self._watcher.reload()
+
+    def problems(self) -> list[str]:
+        """What is wrong with the site as a whole: its file, its deliveries or its history."""
+        problems = [part.problem for part in (self._watcher, self._webhook, self._mqtt) if part and part.problem]
+        if cause := self.history.problem:
+            problems.append(f"The history cannot be written: {cause}.")
+        return problems
+
+    def known_regions(self, camera: str) -> KnownRegions:
+        """Every region that it has had. A camera that was removed is known for as long as its history is."""
+        if camera not in self.cameras and self.history.has_camera(camera):
+            return Saved(self._database, camera).get("known_regions") or {}
+        return self.camera(camera).choices.known_regions
 
     def camera(self, name: str) -> LiveCamera:
         """The camera of that name."""
@@ -141,6 +144,44 @@ class LiveSite:
     def can_roll_back(self, camera: str) -> bool:
         """Whether it has an earlier model to go back to."""
         return bool(self._stored and self._stored.promotions.rollback_target(self._promotion_key(camera)))
+
+    def _apply(self, site: SiteConfig) -> None:
+        if replace(site, cameras={}, file=None) != replace(self._site, cameras={}, file=None):
+            raise RefusedError(409, "Only `cameras` can change while the server runs. Restart it for the rest.")
+        kept = {name: each for name, each in self.cameras.items() if each.config == site.cameras.get(name)}
+        configs = [config for name, config in site.cameras.items() if name not in kept]
+        # All that the file can get wrong comes before the first change.
+        site_models = [self._site_model(site, config) for config in configs]
+        for config in configs:
+            if self._stored:
+                self._stored.check_promoted(self._promotion_key(config.name), config.keys.model)
+        stopped = [camera for name, camera in self.cameras.items() if name not in kept]
+        self._scheduler.remove(stopped)
+        for camera in stopped:
+            if camera.name not in site.cameras:
+                self._forget(camera)
+        started = list(map(self._new_camera, configs, site_models))
+        running = kept | {camera.name: camera for camera in started}
+        self.cameras = {name: running[name] for name in site.cameras}
+        for camera in started:
+            for listener in self._listeners:
+                listener.on_status(camera.status, is_new_state=True)
+        self._scheduler.add(started)
+
+    def _clear_alerts_of_former_cameras(self) -> None:
+        """Of those that left the site file while the server was stopped."""
+        for name in saved_cameras(self._database):
+            if name not in self.cameras:
+                saved = Saved(self._database, name)
+                alerts = Alerts.restored(0, saved.get("raised"))
+                status = CameraStatus(name=name, state="offline", time=datetime.now(UTC), every=1)
+                events = alerts.clear_removed(status)
+                for event, listener in product(events, self._listeners):
+                    listener.on_alert(event)
+                if events:
+                    # On a full disk, the next start repeats the all-clears.
+                    with suppress(sqlite3.Error):
+                        saved.put(raised={})
 
     def _promotions(self, camera: str) -> Promotions:
         self.camera(camera)

@@ -1,6 +1,7 @@
 """A camera's regions and limits, as users edit them while it runs. They are kept over a restart.
 
 An edit replaces the site file's value until that value is itself edited: the later change wins.
+The regions are one value, and each limit is one.
 """
 
 import sqlite3
@@ -13,6 +14,7 @@ from heatcount.errors import HeatcountError
 from heatcount.imaging.pixels import Size
 from heatcount.inference.regions import read_regions, regions_as_json
 from heatcount.serve.live.layout import Layout, json_digest
+from heatcount.serve.live.limit_merge import Rule, merged_limits
 from heatcount.serve.live.region_ids import KnownRegions, as_known, identified, with_former
 from heatcount.serve.live.site_schema import AlertRule
 from heatcount.serve.live.store import Saved
@@ -63,8 +65,8 @@ class Choices:
             for index in range(len(layout.alerts)):
                 if fault := layout.fault(index):
                     raise HeatcountError(fault)
-            rules = [rule.model_dump() | {"region": layout.region_id(rule)} for rule in layout.alerts]
-            return self._change(layout, self._records(regions=regions_as_json(regions), alerts=rules))
+            records = self._records(regions=regions_as_json(regions)) | self._limits_record(_stored_rules(layout))
+            return self._change(layout, records)
 
     def undo_edits(self, version: str | None = None) -> Layout:
         """Go back to the site file's regions and limits."""
@@ -95,7 +97,7 @@ class Choices:
             layout = replace(layout, regions=with_ids).following(layout.region_ids)
             if self.drawn_size:
                 layout = layout.drawn_at(self.drawn_size)
-        rules = self._load("alerts")
+        rules = self._load_limits()
         if rules is not None:
             # A stored limit names its region by id. One whose region has gone gets that region's last name.
             known = with_former(layout.regions, self.known_regions)
@@ -126,6 +128,21 @@ class Choices:
     def _records(self, **values: Any) -> dict[str, Any]:
         return {key: {"value": value, "over": self._in_site_file[key]} for key, value in values.items()}
 
+    def _limits_record(self, rules: list[Rule]) -> dict[str, Any]:
+        return {"alerts": self._records(alerts=rules)["alerts"] | {"in_file": _stored_rules(self._site_layout)}}
+
+    def _load_limits(self) -> list[Rule] | None:
+        """The page's, with what the site file has changed since."""
+        record = self._saved.get("alerts")
+        if record and "in_file" in record:
+            rules = merged_limits(record["value"], record["in_file"], _stored_rules(self._site_layout))
+        else:
+            # Version 1 of the database kept only a digest of the file's limits.
+            rules = self._load("alerts")
+        if rules is not None:
+            self._remember(**self._limits_record(rules))
+        return rules
+
     def _load(self, key: str) -> Any:
         record = self._saved.get(key)
         if record is None or record["value"] is None:
@@ -135,3 +152,7 @@ class Choices:
         if key != "size":
             notify(f"The site file has changed the {key} of '{self._camera}', which replaces what was set on the page.")
         return None
+
+
+def _stored_rules(layout: Layout) -> list[Rule]:
+    return [rule.model_dump() | {"region": layout.region_id(rule)} for rule in layout.alerts]

@@ -9,6 +9,7 @@ from prometheus_client.registry import Collector
 from heatcount.serve.live.camera import LiveCamera
 from heatcount.serve.live.history import WHOLE_FRAME, History
 from heatcount.serve.live.mqtt import Mqtt
+from heatcount.serve.live.site_watcher import SiteWatcher
 from heatcount.serve.live.webhook import Webhook
 from heatcount.sources.stream_pair import CameraState
 
@@ -22,11 +23,13 @@ class CameraGauges(Collector):
         history: History,
         webhook: Webhook | None,
         mqtt: Mqtt | None,
+        site_watcher: SiteWatcher | None,
     ) -> None:
         self._cameras = cameras
         self._history = history
         self._webhook = webhook
         self._mqtt = mqtt
+        self._site_watcher = site_watcher
 
     def collect(self) -> Iterator[Metric]:
         """The present values."""
@@ -37,6 +40,12 @@ class CameraGauges(Collector):
         if self._webhook:
             yield GaugeMetricFamily("heatcount_webhook_waiting", "Alerts not yet accepted.", self._webhook.waiting)
             yield CounterMetricFamily("heatcount_webhook_failures", "Tries that failed.", self._webhook.failures)
+            yield CounterMetricFamily("heatcount_webhook_dropped", "Alerts that were given up.", self._webhook.dropped)
+            is_failing = self._webhook.problem is not None
+            yield GaugeMetricFamily("heatcount_webhook_failing", "1 while alerts are not arriving.", is_failing)
+        if self._site_watcher:
+            is_failing = self._site_watcher.problem is not None
+            yield GaugeMetricFamily("heatcount_site_file_failing", "1 while its changes are not in force.", is_failing)
         if self._mqtt:
             yield GaugeMetricFamily("heatcount_mqtt_connected", "1 while the broker is there.", self._mqtt.connected)
 

@@ -10,12 +10,13 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from datetime import UTC, tzinfo
 from itertools import groupby
-from threading import Event, Thread
+from threading import Event, Lock, Thread
 from typing import NamedTuple
 
 from heatcount.errors import HeatcountError
 from heatcount.serve.database import Database
 from heatcount.serve.expiry import DAY_SECONDS, expiry_time
+from heatcount.serve.live.alert_log import AlertLog, Peak
 from heatcount.serve.live.periods import offsets, period_start
 from heatcount.serve.live.site_schema import Retention
 from heatcount.serve.live.status import AlertEvent, CameraStatus
@@ -72,6 +73,9 @@ class _Pause(NamedTuple):
     longest_usual: float
 
 
+_Entry = TimedCount | _Pause | AlertEvent | Peak
+
+
 class Point(NamedTuple):
     """The counts of one step."""
 
@@ -97,6 +101,7 @@ class History:
     def __init__(self, database: Database, retention: Retention) -> None:
         self.problem: str | None = None
         """Why counts cannot be written just now."""
+        self.alert_log = AlertLog(database)
         self._database = database
         self._kept_seconds = {
             SECOND: retention.seconds_days * DAY_SECONDS,
@@ -104,8 +109,10 @@ class History:
             QUARTER_HOUR: retention.hours_days * DAY_SECONDS,
             HOUR: retention.hours_days * DAY_SECONDS,
         }
-        self._unwritten: deque[TimedCount | _Pause | AlertEvent] = deque(maxlen=_MOST_UNWRITTEN)
+        self._unwritten: deque[_Entry] = deque(maxlen=_MOST_UNWRITTEN)
         self._last_counted: dict[str, float] = {}
+        self._peaks: dict[str, float] = {}
+        self._flushing = Lock()
         self._stopping = Event()
         self._thread = Thread(target=self._keep_writing, name="history")
 
@@ -133,12 +140,31 @@ class History:
         for name, people in status.regions.items():
             if people.count is not None:
                 self._unwritten.append(TimedCount(status.name, people.region_id or name, moment, people.count))
+        for alert in status.alerts:
+            value = status.steady_value(alert.region, alert.unit)
+            if alert.kind == "limit" and value is not None and value > self._peaks.get(alert.id, -math.inf):
+                self._peaks[alert.id] = value
+                self._unwritten.append(Peak(alert.id, value))
 
     def on_alert(self, event: AlertEvent) -> None:
         """It is kept as long as the hours are."""
+        self._peaks.pop(event.id, None)
         self._unwritten.append(event)
 
-    def write(self, entries: Sequence[TimedCount | _Pause | AlertEvent]) -> None:
+    def flush(self) -> None:
+        """Write what waits, now. If that fails, it goes on waiting."""
+        with self._flushing:
+            entries = [self._unwritten.popleft() for _ in range(len(self._unwritten))]
+            if not entries:
+                return
+            try:
+                self.write(entries)
+                self.problem = None
+            except sqlite3.Error as error:
+                self._unwritten.extendleft(reversed(entries))
+                self._report(error)
+
+    def write(self, entries: Sequence[_Entry]) -> None:
         """In one transaction."""
         with self._database.transaction():
             for entry in entries:
@@ -147,7 +173,7 @@ class History:
                 elif isinstance(entry, _Pause):
                     self._write_pause(*entry)
                 else:
-                    self._write_alert(entry)
+                    self.alert_log.write(entry)
 
     def thin(self, now: float) -> None:
         """Delete what is past its retention at that Unix time. Days on which nothing was counted age nothing."""
@@ -199,13 +225,9 @@ class History:
         longest = "SELECT start, end FROM gaps WHERE camera = ? AND end > ? AND start < ? ORDER BY start - end LIMIT ?"
         return self._database.query(f"SELECT * FROM ({longest}) ORDER BY start", camera, start, end, MOST_MARKS)
 
-    def alerts(self, camera: str, region: str, start: float, end: float) -> list[sqlite3.Row]:
-        """The last alerts that were raised during that time, in order: the region's, and the camera's faults."""
-        sql = (
-            "SELECT * FROM alerts WHERE camera = ? AND (region = ? OR kind != 'limit') "
-            "AND (end IS NULL OR end > ?) AND start < ? ORDER BY start DESC LIMIT ?"
-        )
-        return self._database.query(sql, camera, region, start, end, MOST_MARKS)[::-1]
+    def has_camera(self, camera: str) -> bool:
+        """Whether it was ever counted."""
+        return self._series(camera, WHOLE_FRAME) is not None
 
     def _write_count(self, camera: str, region: str, moment: float, people: float) -> None:
         self._database.query("INSERT OR IGNORE INTO series (camera, region) VALUES (?, ?)", camera, region)
@@ -219,15 +241,6 @@ class History:
             start = self._database.query(sql, self._series(camera, WHOLE_FRAME), SECOND, end)[0][0]
         if start is not None and end - start > longest_usual:
             self._database.query("INSERT INTO gaps VALUES (?, ?, ?)", camera, start, end)
-
-    def _write_alert(self, event: AlertEvent) -> None:
-        region = event.region_id or event.region or WHOLE_FRAME
-        end = event.time.timestamp() if event.status == "cleared" else None
-        self._database.query(
-            "INSERT INTO alerts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET end = excluded.end",
-            *(event.id, event.camera, region, event.kind, event.above, event.unit, event.message),
-            *(event.since.timestamp(), end),
-        )
 
     def _buckets(self, series: int, start: int, end: int, steps: list[int]) -> Iterator[sqlite3.Row]:
         """In order, those that lie wholly in that time: of the last of the `steps`, and finer ones at both ends."""
@@ -256,16 +269,15 @@ class History:
         stopping = False
         while not stopping:
             stopping = self._stopping.wait(_WRITE_SECONDS)
-            entries = [self._unwritten.popleft() for _ in range(len(self._unwritten))]
-            try:
-                if time.monotonic() - thinned >= _THIN_SECONDS:
-                    thinned = time.monotonic()
+            if time.monotonic() - thinned >= _THIN_SECONDS:
+                thinned = time.monotonic()
+                try:
                     self.thin(time.time())
-                if entries:
-                    self.write(entries)
-                    self.problem = None
-            except sqlite3.Error as error:
-                self._unwritten.extendleft(reversed(entries))
-                if self.problem is None:
-                    log.error("The history cannot be written: %s. Counts wait in memory.", error)
-                self.problem = str(error)
+                except sqlite3.Error as error:
+                    self._report(error)
+            self.flush()
+
+    def _report(self, error: sqlite3.Error) -> None:
+        if self.problem is None:
+            log.error("The history cannot be written: %s. Counts wait in memory.", error)
+        self.problem = str(error)

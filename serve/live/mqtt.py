@@ -59,6 +59,12 @@ class Mqtt:
         if keys.tls:
             self._client.tls_set_context(tls_context(Path(keys.ca_file) if keys.ca_file else None))
 
+    @property
+    def problem(self) -> str | None:
+        """Why nothing reaches the broker."""
+        cause = self._problem
+        return cause and f"The MQTT broker {cause}."
+
     def start(self, statuses: Iterable[CameraStatus]) -> None:
         """Returns at once, whether or not the broker is there."""
         self._statuses = {status.name: status for status in statuses}
@@ -92,10 +98,11 @@ class Mqtt:
         self._client.publish(self._topics.of(event.camera, "alert"), event.model_dump_json(), qos=1)
 
     def forget(self, camera: str) -> None:
-        """Remove its entities from Home Assistant."""
+        """Remove its retained topics, and with them its entities in Home Assistant."""
         with self._lock:
             self._statuses.pop(camera, None)
-            for topic in self._entities.pop(camera, {}):
+            self._availability.pop(camera, None)
+            for topic in [*self._entities.pop(camera, {}), *self._topics.retained(camera)]:
                 self._publish(topic, "", retain=True)
 
     def _on_connect(self, client: Client, userdata: Any, flags: Any, reason: ReasonCode, properties: Any) -> None:
@@ -118,7 +125,8 @@ class Mqtt:
             self._publish(self._topics.status, ONLINE, retain=True)
             for status in self._statuses.values():
                 self._publish_status(status)
-        client.subscribe([(self._topics.home_assistant_status, 0), (self._topics.own_entities, 0)])
+        filters = [self._topics.home_assistant_status, self._topics.own_entities, *self._topics.all_retained]
+        client.subscribe([(each, 0) for each in filters])
 
     def _on_connect_fail(self, *_: Any) -> None:
         # The client passes on no cause, but calls this while it handles the error.
@@ -141,9 +149,13 @@ class Mqtt:
                 if message.payload == ONLINE.encode():
                     for status in self._statuses.values():
                         self._publish_status(status)
-            elif message.retain and not any(message.topic in known for known in self._entities.values()):
+            elif message.retain and not self._is_in_use(message.topic):
                 # An earlier run's camera or region.
                 self._publish(message.topic, "", retain=True)
+
+    def _is_in_use(self, topic: str) -> bool:
+        is_entity = any(topic in entities for entities in self._entities.values())
+        return is_entity or any(topic in self._topics.retained(camera) for camera in self._statuses)
 
     def _announce(self, status: CameraStatus) -> None:
         """Tell Home Assistant of the camera's entities, where they have changed."""

@@ -11,6 +11,7 @@ ONLINE = "online"
 OFFLINE = "offline"
 # In characters. A whole topic may have 65,535 bytes.
 _LONGEST_LEVEL = 1000
+_RETAINED = ("availability", "state", "alerting")
 
 
 def slug(name: str) -> str:
@@ -31,11 +32,17 @@ class Topics:
         self.home_assistant_status = f"{keys.discovery_prefix}/status"
         self.own_entities = f"{keys.discovery_prefix}/+/{self.node}/+/config"
         """A filter."""
+        self.all_retained = [f"{keys.prefix}/+/{leaf}" for leaf in _RETAINED]
+        """Filters for every camera's `retained` topics."""
         self._keys = keys
 
     def of(self, camera: str, leaf: str) -> str:
         """A camera's `count`, `state`, `json`, `alerting`, `alert` or `availability`."""
         return f"{self._keys.prefix}/{slug(camera)}/{leaf}"
+
+    def retained(self, camera: str) -> list[str]:
+        """Those of its topics that the broker keeps."""
+        return [self.of(camera, leaf) for leaf in _RETAINED]
 
     def of_region(self, camera: str, region: str) -> str:
         """Where a region's count goes."""

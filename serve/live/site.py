@@ -11,6 +11,7 @@ from urllib.parse import quote, unquote
 import httpx
 
 from heatcount.errors import HeatcountError
+from heatcount.files import file_stamp
 from heatcount.imaging.camera_settings import CameraSettings, SettingError
 from heatcount.imaging.pixels import Modality
 from heatcount.inference.regions import Region, check_limits, read_regions
@@ -47,7 +48,14 @@ class Endpoint:
         """One that gives up after `timeout` seconds of silence. A proxy is used for any host but this machine."""
         host = httpx.URL(self.url).host
         is_local = host in ("localhost", "::1") or host.startswith("127.")
-        return httpx.Client(timeout=timeout, trust_env=not is_local)
+        try:
+            return httpx.Client(timeout=timeout, trust_env=not is_local)
+        except (ValueError, httpx.InvalidURL):
+            # The error would quote the proxy's address, with its password.
+            raise HeatcountError(
+                "The proxy in the environment cannot be used. "
+                "Start all_proxy, http_proxy and https_proxy with http://, https:// or socks5://."
+            ) from None
 
 
 @dataclass(frozen=True)
@@ -62,14 +70,25 @@ class SiteConfig:
     counting: Endpoint | None = None
     file: LocatedYaml | None = None
     """None for the demo."""
+    stamp: tuple[int, int] | None = field(default=None, compare=False)
+    """The file's, from just before it was read."""
+
+
+def site_stamp(path: Path) -> tuple[int, int] | None:
+    """Changes when the file does. None while it cannot be found."""
+    try:
+        return file_stamp(path)
+    except OSError:
+        return None
 
 
 def read_site(path: Path) -> SiteConfig:
     """A mistake names the line and the fix."""
+    stamp = site_stamp(path)
     file = LocatedYaml(path)
     keys = file.validated(SiteKeys)
     cameras = {name: _camera(file, name, camera) for name, camera in keys.cameras.items()}
-    site = SiteConfig(cameras, mqtt=keys.mqtt, retention=keys.history, file=file)
+    site = SiteConfig(cameras, mqtt=keys.mqtt, retention=keys.history, file=file, stamp=stamp)
     if keys.webhook:
         with at_line(file, "webhook", "secret_env"):
             secret = from_environment(keys.webhook.secret_env) or os.environ.get(WEBHOOK_SECRET_VARIABLE)

@@ -23,6 +23,7 @@ MIGRATIONS = (
     """,
     # A series' `region` becomes the region's id, and an existing region's id is its name.
     # The quarter hours are for time zones that are not a whole number of hours from UTC.
+    # The log of alerts begins with those that are raised.
     """
     INSERT INTO saved
         SELECT camera, 'known_regions', json_group_object(region, json_object('name', region, 'outline', NULL))
@@ -34,8 +35,16 @@ MIGRATIONS = (
     CREATE INDEX gaps_by_time ON gaps (camera, end);
     CREATE TABLE alerts (
         id TEXT PRIMARY KEY, camera TEXT NOT NULL, region TEXT NOT NULL, kind TEXT NOT NULL, above REAL, unit TEXT,
-        message TEXT NOT NULL, start REAL NOT NULL, end REAL
+        message TEXT NOT NULL, start REAL NOT NULL, end REAL, region_name TEXT, peak REAL, acknowledged REAL
     );
+    INSERT OR IGNORE INTO alerts (id, camera, region, region_name, kind, above, unit, message, start)
+        SELECT
+            json_extract(alert.value, '$.id'), camera, coalesce(json_extract(alert.value, '$.region'), ''),
+            json_extract(alert.value, '$.region'), json_extract(alert.value, '$.kind'),
+            json_extract(alert.value, '$.above'), json_extract(alert.value, '$.unit'),
+            json_extract(alert.value, '$.message'),
+            round((julianday(json_extract(alert.value, '$.since')) - julianday('1970-01-01')) * 86400, 3)
+        FROM saved, json_each(saved.value) AS alert WHERE saved.key = 'raised';
     CREATE INDEX alerts_by_time ON alerts (camera, start)
     """,
 )
@@ -44,6 +53,11 @@ MIGRATIONS = (
 def open_database(path: Path) -> Database:
     """Created, or brought up to this release's format."""
     return Database(path, MIGRATIONS, "the cameras' history")
+
+
+def saved_cameras(database: Database) -> list[str]:
+    """The names of all that have saved anything."""
+    return [row["camera"] for row in database.query("SELECT DISTINCT camera FROM saved")]
 
 
 class Saved:

@@ -20,6 +20,7 @@ from heatcount.serve.live.camera import LiveCamera
 from heatcount.serve.live.cameras import LiveSite
 from heatcount.serve.live.history import HOUR, MINUTE, MOST_MARKS, WHOLE_FRAME, Point
 from heatcount.serve.live.layout import Layout, regions_or_none
+from heatcount.serve.live.region_ids import KnownRegions
 from heatcount.serve.live.site_schema import MAX_ALERTS, AlertRule
 from heatcount.serve.live.snapshot import snapshot, snapshot_svg
 from heatcount.serve.live.status import AlertKind, CameraStatus, Time, utc_text
@@ -75,6 +76,28 @@ class PastAlert(BaseModel):
     above: float | None
     unit: Literal["people", "per_m2"] | None
     message: str
+
+
+class LoggedAlert(PastAlert):
+    """An alert in the log."""
+
+    camera: str
+    region: str | None = Field(description="Its name at the time. Null for the whole frame.")
+    region_id: str | None
+    peak: float | None = Field(description="The highest steady count while it was raised, in the limit's unit.")
+    acknowledged: Time | None
+
+
+class AlertList(BaseModel):
+    """Newest first."""
+
+    alerts: list[LoggedAlert]
+
+
+class SiteHealth(BaseModel):
+    """What is wrong with the site as a whole."""
+
+    problems: list[str] = Field(description="With its file, its webhook, its broker or its history.")
 
 
 class CameraHistory(BaseModel):
@@ -136,6 +159,35 @@ def camera_routes(service: Service) -> APIRouter:
             live().reload()
         return CameraList(cameras=live().statuses())
 
+    @router.get("/site")
+    async def site() -> SiteHealth:
+        """A mistake in the changed site file, a delivery that is failing, or a history that cannot be written."""
+        return SiteHealth(problems=live().problems())
+
+    @router.get("/alerts")
+    def alerts(
+        start: Annotated[_Moment, Query(description="ISO 8601 or Unix time. Without an offset, in UTC.")] = None,
+        end: Annotated[_Moment, Query(description="Likewise.")] = None,
+        camera: Annotated[str, Query(description="By default all, removed ones too.")] = "",
+        limit: Annotated[int, Query(ge=1, le=MOST_MARKS, description="At most this many.")] = MOST_MARKS,
+    ) -> AlertList:
+        """The alerts that were raised at any moment from `start` to `end`, cleared ones too."""
+        first = _unix_time(start, UTC) if start else -math.inf
+        last = _unix_time(end, UTC) if end else math.inf
+        _check_order(first, last)
+        live().history.flush()
+        rows = live().history.alert_log.newest(camera or None, first, last, limit)
+        return AlertList(alerts=[LoggedAlert(**row) for row in rows])
+
+    @router.post("/alerts/{id}/acknowledge", dependencies=owner, responses=documented(403, 507))
+    def acknowledge(id: str) -> LoggedAlert:
+        """Note that someone has seen it. That does not clear it."""
+        live().history.flush()
+        row = live().history.alert_log.acknowledge(id)
+        if row is None:
+            raise RefusedError(404, f"There is no alert '{id}'. GET /v1/alerts lists them.")
+        return LoggedAlert(**row)
+
     @router.get("/cameras/{name}")
     async def camera(name: str) -> CameraStatus:
         """Its present state and count. Unless it is `live`, the count is null."""
@@ -153,25 +205,25 @@ def camera_routes(service: Service) -> APIRouter:
         zone: Annotated[_Zone, Query(description="Such as `Europe/Paris`. By default the offset of `start`.")] = None,
         format: Annotated[Literal["json", "csv"] | None, Query(description="Or send `Accept: text/csv`.")] = None,
     ) -> Any:
-        """The mean and the largest count of each step."""
-        camera = live().camera(name)
-        region_id, region = _find_region(camera, region_id, region)
+        """The mean and the largest count of each step. A removed camera's can still be read."""
+        camera = live().cameras.get(name)
+        region_id, region = _find_region(name, live().known_regions(name), region_id, region)
         clock = zone or (start and start.tzinfo) or (end and end.tzinfo) or UTC
         last = _unix_time(end, zone or UTC) if end else time.time()
         first = _unix_time(start, zone or UTC) if start else last - HOUR
-        if first > last:
-            raise RefusedError(422, "start is after end. Swap them.", "start")
-        wanted_step = math.ceil(step or _usual_step(last - first, camera.status.every))
+        _check_order(first, last)
+        wanted_step = math.ceil(step or _usual_step(last - first, camera.status.every if camera else 1))
         with blaming("step"):
             chart = live().history.chart(name, region_id, first, last, wanted_step, clock)
         if format == "csv" or (format is None and _CSV in request.headers.get("accept", "")):
             return _csv_file(name, region, chart.points)
+        marks = live().history.alert_log.of_region(name, region_id, first, last, MOST_MARKS)
         return CameraHistory(
             step=chart.step,
             zone=str(chart.zone),
             points=list(map(_shown, chart.points)),
             gaps=[Gap(**row) for row in live().history.gaps(name, first, last)],
-            alerts=[PastAlert(**row) for row in live().history.alerts(name, region_id, first, last)],
+            alerts=[PastAlert(**row) for row in marks],
         )
 
     pictures: dict[int | str, dict[str, Any]] = {200: {"content": {_JPEG: {}}}}
@@ -236,16 +288,20 @@ def camera_routes(service: Service) -> APIRouter:
     return router
 
 
-def _find_region(camera: LiveCamera, region_id: str, name: str) -> tuple[str, str]:
+def _check_order(start: float, end: float) -> None:
+    if start > end:
+        raise RefusedError(422, "start is after end. Swap them.", "start")
+
+
+def _find_region(camera: str, known: KnownRegions, region_id: str, name: str) -> tuple[str, str]:
     """The id and the name of a present or former region, given either."""
     if not (region_id or name):
         return WHOLE_FRAME, WHOLE_FRAME
-    known = camera.choices.known_regions
     for known_id, region in known.items():
         if known_id == region_id or (not region_id and region["name"] == name):
             return known_id, region["name"]
     names = ", ".join(dict.fromkeys(region["name"] for region in known.values())) or "none"
-    raise RefusedError(404, f"'{camera.name}' has no region '{region_id or name}'. It has: {names}.", "region")
+    raise RefusedError(404, f"'{camera}' has no region '{region_id or name}'. It has: {names}.", "region")
 
 
 def _unix_time(moment: datetime, zone: tzinfo) -> float:

@@ -73,6 +73,13 @@ def test_regions_areas_to_ignore_and_limits_are_set_on_a_phone(demo, page):
     expect(tile.get_by_role("alert")).to_contain_text("<b>edge</b> went over its limit of 0.01 people per m²")
     features = demo.get("/v1/cameras/platform/layout").json()["regions"]["features"]
     assert [feature["properties"].get("ignore") for feature in features] == [None, True]
+    page.get_by_label("Camera of the alerts").select_option("platform")
+    logged = page.get_by_role("listitem").filter(has_text="<b>edge</b> went over")
+    expect(logged).to_contain_text(re.compile(r"Peak [\d.]+ per m²\. Still raised"))
+    logged.get_by_role("button", name="Acknowledge").click()
+    expect(logged).to_contain_text("Acknowledged")
+    page.route("**/v1/site", lambda route: route.fulfill(json={"problems": ["The webhook is failing."]}))
+    expect(page.locator(".live-problems")).to_have_text("The webhook is failing.")
     expect_fit_for_everyone(page)
 
 

@@ -106,3 +106,42 @@ def test_cameras_come_and_go_while_the_others_count_on(server, clips):
     assert 'camera="dead"' not in server.get("/metrics").text
     until(lambda: server.receiver.accepted(id=down["id"], status="cleared"))
     reload(server).raise_for_status()
+
+
+def test_the_file_is_read_again_unasked_and_a_removed_cameras_history_stays(server, clips):
+    def problems():
+        return server.get("/v1/site").json()["problems"]
+
+    address = "/v1/cameras/yard/history?step=1"
+    reload(server, yard={"rgb": str(clips["rgb"])}).raise_for_status()
+    first_time = until(lambda: server.get(address).json()["points"])[0]["time"]
+    write(server.folder / "site.yaml", "cameras:\n  gate: {evry: 1}\n")
+    assert "line 2" in until(problems)[0]
+    assert "heatcount_site_file_failing 1.0" in server.get("/metrics").text
+    assert server.get("/v1/cameras/yard").status_code == 200
+    write(server.folder / "site.yaml", json.dumps(server.site))
+    until(lambda: not problems())
+    assert_problem(server.get("/v1/cameras/yard"), 404)
+    assert server.get(address).json()["points"][0]["time"] == first_time
+
+
+def test_the_log_has_each_alerts_course_and_its_peak(server):
+    def logged(**query):
+        return {each["id"]: each for each in server.get("/v1/alerts", params=query).json()["alerts"]}
+
+    server.put(LAYOUT, json={"alerts": [{"region": "hall", "above": 0.002}]}).raise_for_status()
+    status = server.camera("gate", lambda status: [each["above"] for each in status["alerts"]] == [0.002])
+    id = status["alerts"][0]["id"]
+    raised = until(lambda: logged(camera="gate").get(id))
+    assert (raised["region"], raised["above"], raised["end"], raised["acknowledged"]) == ("hall", 0.002, None, None)
+    acknowledged = server.post(f"/v1/alerts/{id}/acknowledge").json()["acknowledged"]
+    assert server.post(f"/v1/alerts/{id}/acknowledge").json()["acknowledged"] == acknowledged
+    server.delete(LAYOUT)
+    end = until(lambda: logged()[id]["end"])
+    assert raised["start"] <= acknowledged <= end
+    assert logged()[id]["peak"] >= status["regions"]["hall"]["steady"]
+    starts = [each["start"] for each in logged().values()]
+    assert starts == sorted(starts, reverse=True) and len(logged(limit=1)) == 1
+    assert id not in logged(camera="dead") | logged(start="2200-01-01") | logged(end="2020-01-01")
+    assert_problem(server.post("/v1/alerts/other/acknowledge"), 404)
+    assert_problem(server.get("/v1/alerts?start=2030-01-02&end=2030-01-01"), 422, "start")

@@ -132,3 +132,18 @@ def test_a_private_ca_is_trusted_once_it_is_named_and_the_refusal_says_so(tmp_pa
         finally:
             trusting.close()
             wary.close()
+
+
+def test_a_removed_camera_leaves_no_retained_topic_also_if_it_went_between_two_runs(broker):
+    def cameras_with_topics(subscriber):
+        latest = dict(subscriber.messages)
+        leaves = ("/state", "/alerting", "/availability")
+        return {topic.split("/")[1] for topic, text in latest.items() if text and topic.endswith(leaves)}
+
+    with broker.subscriber() as subscriber:
+        with publishing(broker, status(4), status(4, name="hall"), status(4, name="yard")) as mqtt:
+            until(lambda: "online" in subscriber.of("heatcount/yard/availability"))
+            mqtt.forget("yard")
+            until(lambda: cameras_with_topics(subscriber) == {"gate", "hall"})
+        with publishing(broker, status(4)):
+            until(lambda: cameras_with_topics(subscriber) == {"gate"})

@@ -120,5 +120,30 @@ def test_of_the_page_and_the_site_file_the_later_change_wins(read, tmp_path):
     assert [region.name for region in edited.regions] == ["entrance", "palm"]
     assert started(SITE).layout == edited
     changed = started(SITE.replace("above: 40", "above: 50")).layout
-    assert (changed.regions, changed.alerts[0].above) == (edited.regions, 50)
+    assert (changed.regions, [rule.above for rule in changed.alerts]) == (edited.regions, [50, 7])
+    database.close()
+
+
+@pytest.mark.parametrize(
+    ("on_page", "in_file", "wanted"),
+    [
+        ([33, 40], [30, 50], [33, 50]),
+        ([30, 44], [30, 50], [30, 50]),
+        ([33, 44], [30, 50], [33, 50]),
+        ([40], [30, 50], [50]),
+        ([7, 30, 40], [30], [7, 30]),
+        ([30, 40, 60], [30, 40, 60], [30, 40, 60]),
+    ],
+    ids=["another limit", "the same limit", "both", "one removed on the page", "one in the file", "added in both"],
+)
+def test_a_limit_set_on_the_page_stays_unless_the_file_changes_that_one(tmp_path, on_page, in_file, wanted):
+    database = open_database(tmp_path / "cameras.sqlite")
+
+    def limits(levels):
+        return Layout(alerts=tuple(AlertRule(above=above) for above in levels))
+
+    Choices("gate", limits([30, 40]), Saved(database, "gate")).edit(limits(on_page))
+    for _ in range(2):
+        started = Choices("gate", limits(in_file), Saved(database, "gate"))
+        assert sorted(rule.above for rule in started.layout.alerts) == wanted
     database.close()

@@ -1,0 +1,67 @@
+"""Every alert: when it was raised, acknowledged and cleared, and how high the count went."""
+
+import sqlite3
+import time
+from typing import NamedTuple
+
+from heatcount.serve.database import Database
+from heatcount.serve.live.status import AlertEvent
+
+_WRITE = """
+INSERT INTO alerts (id, camera, region, region_name, kind, above, unit, message, start, end, peak)
+VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET end = excluded.end
+"""
+_COLUMNS = """
+id, camera, nullif(region, '') AS region_id, region_name AS region, kind, above, unit, message,
+start, end, peak, acknowledged
+"""
+_DURING = "(end IS NULL OR end > ?) AND start < ?"
+
+
+class Peak(NamedTuple):
+    """A raised alert's highest steady count so far."""
+
+    alert_id: str
+    value: float
+    """In its limit's unit."""
+
+
+class AlertLog:
+    """The `History` writes it. Times are Unix times, and the whole frame's region is empty."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def write(self, entry: AlertEvent | Peak) -> None:
+        """An alert, its all-clear, or a new peak."""
+        if isinstance(entry, Peak):
+            sql = "UPDATE alerts SET peak = max(coalesce(peak, 0), ?) WHERE id = ?"
+            self._database.query(sql, entry.value, entry.alert_id)
+            return
+        is_raised = entry.status == "raised"
+        self._database.query(
+            _WRITE,
+            *(entry.id, entry.camera, entry.region_id or entry.region or "", entry.region),
+            *(entry.kind, entry.above, entry.unit, entry.message),
+            entry.since.timestamp(),
+            None if is_raised else entry.time.timestamp(),
+            entry.value if is_raised else None,
+        )
+
+    def newest(self, camera: str | None, start: float, end: float, most: int) -> list[sqlite3.Row]:
+        """Those that were raised at any moment of that time, newest first. None is every camera."""
+        where = f"camera = coalesce(?, camera) AND {_DURING}"
+        sql = f"SELECT {_COLUMNS} FROM alerts WHERE {where} ORDER BY start DESC LIMIT ?"
+        return self._database.query(sql, camera, start, end, most)
+
+    def of_region(self, camera: str, region: str, start: float, end: float, most: int) -> list[sqlite3.Row]:
+        """The last of that time, oldest first: the region's limits, and the camera's faults."""
+        where = f"camera = ? AND (region = ? OR kind != 'limit') AND {_DURING}"
+        sql = f"SELECT * FROM alerts WHERE {where} ORDER BY start DESC LIMIT ?"
+        return self._database.query(sql, camera, region, start, end, most)[::-1]
+
+    def acknowledge(self, id: str) -> sqlite3.Row | None:
+        """The alert, which keeps the time of its first acknowledgement. None if there is no such alert."""
+        self._database.query("UPDATE alerts SET acknowledged = coalesce(acknowledged, ?) WHERE id = ?", time.time(), id)
+        rows = self._database.query(f"SELECT {_COLUMNS} FROM alerts WHERE id = ?", id)
+        return rows[0] if rows else None
