@@ -31,7 +31,8 @@ _LONGEST_CHECK_INTERVAL = 1.0
 _STALLED = 30
 _STALLED_REASON = f"No count has finished for {_STALLED} s. Is the machine overloaded?"
 _OVERLOADED = InputWarning(
-    "overloaded", "The machine cannot count this often. Raise `every`, lower `max_side`, or run fewer cameras."
+    "overloaded",
+    "The machine cannot count this often. Use the faster model `lite`, raise `every`, or run fewer cameras.",
 )
 _SIZE_UNKNOWN = InputWarning(
     "region_size_unknown",
