@@ -4,15 +4,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from heatcount.adaptation.frames import CameraFrames
-from heatcount.bundled import BUNDLED_NAME, LITE_NAME, shipped_name
+from heatcount.bundled import BUNDLED_NAME, shipped_name
 from heatcount.console import notify
 from heatcount.data import Sample
 from heatcount.inference.metadata import ModelMetadata
 from heatcount.inference.runtimes import ModelSource, find_model
 from heatcount.training.checkpoint import find_checkpoint, read_metadata
 from heatcount.training.lineage import lessons_of, with_known_labels
-
-_SHIPPED_BY_ARCHITECTURE = {"base": BUNDLED_NAME, "lite": LITE_NAME}
 
 
 @dataclass(frozen=True)
@@ -36,12 +34,11 @@ class StartingModel:
         return cls(name or shipped_name(served) or served.name, served, checkpoint, metadata, seen)
 
     def fair_for(self, frames: CameraFrames) -> "StartingModel":
-        """Itself or, if it has learnt from every labelled frame, the shipped model of its kind that has not."""
-        shipped = _SHIPPED_BY_ARCHITECTURE.get(self.metadata.architecture)
-        if not self.seen or len(self.seen) < len(frames.labeled) or shipped is None:
+        """Itself or, if it has learnt from every labelled frame, the bundled model if that is of its kind."""
+        if not self.seen or len(self.seen) < len(frames.labeled):
             return self
-        fresh = self.open(shipped, frames)
-        if fresh.seen:
+        fresh = self.open(BUNDLED_NAME, frames)
+        if fresh.seen or fresh.metadata.architecture != self.metadata.architecture:
             return self
-        notify(f"{self.name} has learnt from every labelled frame, so none could judge it. Starting from {shipped}.")
+        notify(f"{self.name} has learnt from every labelled frame, so none could judge it. Starting from {fresh.name}.")
         return fresh

@@ -9,7 +9,7 @@ from typing import Any
 from heatcount.adaptation.budget import MOST_UNLABELED, Budget
 from heatcount.adaptation.frames import CameraFrames
 from heatcount.adaptation.start import StartingModel
-from heatcount.bundled import BUNDLED_NAME
+from heatcount.bundled import LARGE_NAME
 from heatcount.data import Sample
 from heatcount.data.sample import spread
 from heatcount.training.checkpoint import load_checkpoint
@@ -74,7 +74,7 @@ class CameraTrainer:
         }
         if not selection.labeled:
             # There is nothing to tune a teacher on.
-            shared["teacher"] = BUNDLED_NAME
+            shared["teacher"] = LARGE_NAME
         settings = validate_settings(merge(self.recipe, shared | own))
         return train_on(selection, settings, out, resume=True, reviewed=False, watcher=watcher)
 

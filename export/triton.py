@@ -24,10 +24,12 @@ input [
 ]
 output [
   {{ name: "density" data_type: TYPE_FP32 dims: [ 1, {rows}, {columns} ] }},
-  {{ name: "count" data_type: TYPE_FP32 dims: [ 1 ] }}
+  {{ name: "count" data_type: TYPE_FP32 dims: [ 1 ] }}{other_maps}
 ]
 dynamic_batching {{ max_queue_delay_microseconds: 1000 }}
 """
+_OTHER_MAP = """,
+  {{ name: "{name}" data_type: TYPE_FP32 dims: [ 1, {rows}, {columns} ] }}"""
 
 
 def export_triton(
@@ -58,8 +60,10 @@ def export_triton(
     shutil.copymode(home, partial)
     partial.rename(home / str(version))
     platform = "tensorrt_plan" if as_plan else "onnxruntime_onnx"
-    sides = _sides(report["fixed_size"], read_metadata(find_checkpoint(checkpoint)).stride)
-    config = _CONFIG.format(name=name, platform=platform, max_batch=engine.max_batch, **sides)
+    metadata = read_metadata(find_checkpoint(checkpoint))
+    sides = _sides(report["fixed_size"], metadata.stride)
+    other_maps = "".join(_OTHER_MAP.format(name=each, **sides) for each in metadata.map_names[1:])
+    config = _CONFIG.format(name=name, platform=platform, max_batch=engine.max_batch, other_maps=other_maps, **sides)
     write_text(home / "config.pbtxt", config)
     return report | {"path": str(home / str(version) / file), "format": "triton", "version": version}
 

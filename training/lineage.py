@@ -13,6 +13,8 @@ from heatcount.inference.metadata import ModelMetadata
 
 # Forty bits. Among a million images, two are then alike by chance about once.
 _DIGEST_LENGTH = 10
+# Of every set that a recipe's stage derives from others. It says nothing of a user's folder of the same name.
+_STAGES_FOLDER = "frames"
 
 
 class Lesson(BaseModel):
@@ -65,6 +67,8 @@ def lessons_in(training: Mapping[str, Any] | None) -> list[Lesson]:
     if not training.keys() & {"datasets", "init_training"}:
         return [UNKNOWN]
     labeled_sets = [dataset for dataset in training.get("datasets", ()) if dataset["labeled"]]
+    if len(labeled_sets) > 1:
+        labeled_sets = [dataset for dataset in labeled_sets if dataset["name"] != _STAGES_FOLDER]
     lessons = [Lesson(dataset=dataset["name"], fingerprint=dataset.get("fingerprint")) for dataset in labeled_sets]
     for teacher in training.get("teacher", ()):
         lessons += FIRST_SHIPPED_LESSONS if teacher in SHIPPED_MODELS else [UNKNOWN]

@@ -1,6 +1,7 @@
 """The one predictor behind the command line, evaluation and HTTP."""
 
 import copy
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from time import perf_counter
@@ -16,9 +17,10 @@ from heatcount.imaging.camera_settings import CameraSettings
 from heatcount.imaging.decoding import ImageSource
 from heatcount.imaging.input_checks import check_pair
 from heatcount.imaging.pair import Pair
+from heatcount.imaging.pixels import Size
 from heatcount.imaging.reading import InputWarning
 from heatcount.imaging.sensors import SensorSorter
-from heatcount.inference.density import Density, cover_frame
+from heatcount.inference.density import Density, cover_frame, even_edges, sum_cells
 from heatcount.inference.result import CountResult
 from heatcount.inference.runtimes.interface import ModelSource, Runtime, find_model
 from heatcount.inference.runtimes.selection import open_runtime
@@ -193,7 +195,7 @@ class Counter:
         interval = rule.around(count, pair.modality) if rule else None
         return CountResult(
             count,
-            density,
+            self._on_frames_grid(density, pair.size),
             pair,
             warnings,
             model=self.name,
@@ -205,7 +207,17 @@ class Counter:
             model_sha256=self.sha256,
             scale=scale,
             person_size=person_size,
+            working_density=density,
         )
+
+    def _on_frames_grid(self, density: Density, size: Size) -> Density:
+        """A result's map has one shape for each size of frame, whichever scale the model chose."""
+        width, height = scaled_size(size, min(1.0, self.max_side / max(size)))
+        rows = math.ceil(height / self.metadata.stride)
+        columns = math.ceil(width / self.metadata.stride)
+        if density.shape == (rows, columns):
+            return density
+        return sum_cells(density, even_edges(height, rows), even_edges(width, columns)).astype(np.float32)
 
 
 def _read_keywords(keywords: dict[str, Any]) -> CameraSettings:

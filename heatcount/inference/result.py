@@ -57,6 +57,8 @@ class CountResult:
     """The frame was counted at this many times its size."""
     person_size: float | None = None
     """In the frame's pixels: about a third of its people are smaller. None unless the model chose the scale by them."""
+    working_density: Density | None = field(default=None, repr=False)
+    """As `density`, with the cells that the network gave at that scale. They tell people apart best."""
 
     def grid(self, columns: int, rows: int) -> np.ndarray:
         """`[rows, columns]`: the people in each of that many equal cells.
@@ -73,11 +75,15 @@ class CountResult:
     @cached_property
     def points(self) -> np.ndarray:
         """`[people, 2]` x, y: one point for each person, where the crowd is sparse enough to tell."""
-        return find_points(self.density, self.pair.size)
+        return find_points(self._peoples_map, self.pair.size)
 
     def positions(self) -> np.ndarray:
         """`[people, 2]` x, y: as `points`, with approximate places in dense crowds too."""
-        return find_positions(self.density, self.pair.size)
+        return find_positions(self._peoples_map, self.pair.size)
+
+    @property
+    def _peoples_map(self) -> Density:
+        return self.density if self.working_density is None else self.working_density
 
     def density_npy(self) -> bytes:
         """The density as a `.npy` file."""

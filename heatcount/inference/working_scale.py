@@ -17,6 +17,9 @@ _USUAL_SIDE = 640
 # Frames are enlarged at most twice, and never past this side.
 _LONGEST_ENLARGED = 3072
 _MOST_ENLARGEMENT = 2
+# Enlarging adds no detail, and makes clutter look like people.
+# So it is only for people under this share of the smallest known size.
+_TINY = 0.7
 _SHORTEST_SIDE = 128
 _MOST_PASSES = 3
 # A cell with fewer people than this is haze, whose size means nothing.
@@ -49,7 +52,7 @@ def choose_scale(pair: Pair, known_sizes: tuple[float, float], look_at: Callable
     """The scale, and the pass at it. Most frames need only one pass, and none more than three."""
     frame_side = max(pair.size)
     detail_side = max(max(image.shape[:2]) for image in pair.images.values())
-    own_side = max(frame_side, min(detail_side, _USUAL_SIDE), _FIRST_LOOK[0])
+    own_side = max(frame_side, min(detail_side, _USUAL_SIDE), min(_MOST_ENLARGEMENT * frame_side, _FIRST_LOOK[0]))
     longest_side = max(own_side, min(_MOST_ENLARGEMENT * own_side, _LONGEST_ENLARGED))
 
     side = min(own_side, _FIRST_LOOK[1])
@@ -60,7 +63,8 @@ def choose_scale(pair: Pair, known_sizes: tuple[float, float], look_at: Callable
             # People who are lost in a shrunken frame may show at its own size.
             side = max(side, own_side)
         else:
-            side = min(max(round(side * _zoom_for(size, known_sizes)), _SHORTEST_SIDE), longest_side)
+            most = longest_side if size * own_side / side < _TINY * known_sizes[0] else own_side
+            side = min(max(round(side * _zoom_for(size, known_sizes)), _SHORTEST_SIDE), max(most, side))
         if side in looks:
             break
         looks[side] = look_at(side / frame_side)

@@ -49,9 +49,11 @@ class BatchKind(JobKind):
             causes = [*running.upload_notes(), *_skipped(folder, pairing)][:3]
             raise HeatcountError(" ".join([f"There is no image to count in {request.name}.", *causes]))
         counted = running.resume(counting_work(counter, ()), len(pairing.scenes))
+        expects_pairs = pairing.expects_pairs
         for number, scene in enumerate(pairing.scenes):
             if str(number) not in counted:
-                running.add_item(str(number), count_scene(counter, folder, scene, regions)[0])
+                record, _ = count_scene(counter, folder, scene, regions, expects_pairs=expects_pairs)
+                running.add_item(str(number), record)
                 running.check()
         records = running.items().values()
         return {

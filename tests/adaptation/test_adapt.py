@@ -6,15 +6,18 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 
 from heatcount import Counter
 from heatcount.adaptation import trainer
 from heatcount.adaptation.frames import CameraFrames
-from heatcount.bundled import BUNDLED_ONNX
+from heatcount.bundled import LITE_ONNX
 from heatcount.data import open_dataset
 from heatcount.data.synthetic import synthetic_scene
 from heatcount.scoring.evaluation import evaluate
+from heatcount.training.checkpoint import load_checkpoint, save_checkpoint
 from heatcount.training.config.settings import merge, read_recipe
+from heatcount.training.models.model import build_model
 from heatcount.training.teachers import ensemble
 from tests.support import record, write, write_image
 
@@ -32,7 +35,7 @@ def shorten(monkeypatch, **student):
 
 
 def scene(seed):
-    """From a camera that is mounted upside down, so that the bundled model has much to learn."""
+    """From a camera that is mounted upside down, so that a shipped model has much to learn."""
     upright = synthetic_scene(np.random.default_rng(seed), 128, 96, 4 + seed % 7, night=False)
     return replace(upright, rgb=upright.rgb[::-1].copy(), points=upright.points * (1, -1) + (0, 96))
 
@@ -55,7 +58,7 @@ def test_it_survives_a_stop_and_hands_over_a_better_int8_model(cli, tmp_path, mo
     site = camera(tmp_path / "site", labeled=9, unlabeled=3)
     write(site / "99.png", (site / "0.png").read_bytes()[:300])
     video = record(tmp_path / "clip.avi", [scene(seed).rgb for seed in range(50, 54)], 5)
-    command = ["adapt", site, "--unlabeled", video, "--out", tmp_path / "out"]
+    command = ["adapt", site, "--unlabeled", video, "--model", "lite", "--out", tmp_path / "out"]
 
     trained, train_on = [], trainer.train_on
 
@@ -72,7 +75,7 @@ def test_it_survives_a_stop_and_hands_over_a_better_int8_model(cli, tmp_path, mo
     assert trained.count("run-1") == 1
     assert (result["model"], result["verdict"]) == (str(tmp_path / "out/model.onnx"), "better")
     assert (result["labeled"], result["judged"], result["unlabeled"]) == (9, 9, 3 + 4)
-    served = Counter(runtime="onnxruntime")
+    served = Counter("lite", runtime="onnxruntime")
     assert result["before"] == pytest.approx(evaluate(served, open_dataset(site).training()).game[0])
 
     adapted, new_frames = Counter(result["model"]), open_dataset(camera(tmp_path / "new", 20, first=100)).training()
@@ -119,13 +122,13 @@ def test_lite_adapts_without_labels_and_says_that_nothing_is_verified(cli, tmp_p
     result = cli.json("adapt", site, "--model", "lite", "--out", tmp_path / "out")
     assert (result["verdict"], result["adapted"], result["judged"], result["unlabeled"]) == ("unclear", True, 0, 6)
     assert "Not verified" in result["message"]
-    assert Counter(result["model"]).metadata.training["teacher"] == ["bundled"]
+    assert Counter(result["model"]).metadata.training["teacher"] == ["large"]
 
 
 def test_it_never_hands_over_a_worse_model(cli, tmp_path, monkeypatch):
     shorten(monkeypatch, steps=12, optimizer="adamw", learning_rate=0.01)
-    result = cli.json("adapt", camera(tmp_path / "site", labeled=6), "--out", tmp_path / "out")
-    assert (result["verdict"], result["model"]) == ("worse", str(BUNDLED_ONNX))
+    result = cli.json("adapt", camera(tmp_path / "site", labeled=6), "--model", "lite", "--out", tmp_path / "out")
+    assert (result["verdict"], result["model"]) == ("worse", str(LITE_ONNX))
     assert result["after"] > result["before"]
     assert "label five or ten more" in result["message"]
     assert not (tmp_path / "out/model.onnx").exists()
@@ -155,9 +158,28 @@ def test_labels_that_cannot_teach_get_one_message_and_nothing_is_written(cli, tm
     site = camera(tmp_path / "site", labeled=0, unlabeled=3)
     for number, points in enumerate(labels):
         write(site / f"{number}_GT.json", json.dumps({"points": points}))
-    error = cli.error("adapt", site, "--out", tmp_path / "out")
+    error = cli.error("adapt", site, "--model", "lite", "--out", tmp_path / "out")
     assert message in error and error.count("\n") == 1
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.slow
+def test_base_needs_labels_and_tunes_its_head_alone(cli, tmp_path, monkeypatch):
+    shorten(monkeypatch)
+    torch.manual_seed(0)
+    start = build_model("base")
+    save_checkpoint(start, tmp_path / "base.safetensors")
+    site = camera(tmp_path / "site", labeled=0, unlabeled=6)
+    command = ["adapt", site, "--model", tmp_path / "base.safetensors", "--out", tmp_path / "out"]
+    assert "None of the frames" in cli.error(*command)
+
+    camera(site, labeled=6)
+    result = cli.json(*command)
+    assert result["adapted"] and result["delivered"] < result["before"]
+    before = start.network.state_dict()
+    after = load_checkpoint(tmp_path / "out").network.state_dict()
+    changed = {name.partition(".")[0] for name in before if not torch.allclose(before[name], after[name])}
+    assert "maps" in changed and "trunk" not in changed
 
 
 def test_one_stray_point_among_many_is_reported_and_not_refused(tmp_path, capsys):
@@ -169,8 +191,6 @@ def test_one_stray_point_among_many_is_reported_and_not_refused(tmp_path, capsys
 
 def test_a_model_that_is_already_in_the_folder_is_not_overwritten(cli, tmp_path):
     site = camera(tmp_path / "site", labeled=3)
-    shutil.copy(BUNDLED_ONNX, tmp_path / "model.onnx")
+    shutil.copy(LITE_ONNX, tmp_path / "model.onnx")
     assert "would be overwritten" in cli.error("adapt", site, "--out", tmp_path)
-    assert "Give the .safetensors checkpoint" in cli.error(
-        "adapt", site, "--model", BUNDLED_ONNX, "--out", tmp_path / "b"
-    )
+    assert "Give the .safetensors checkpoint" in cli.error("adapt", site, "--model", LITE_ONNX, "--out", tmp_path / "b")

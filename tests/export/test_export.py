@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from heatcount import Counter
-from heatcount.bundled import BUNDLED_CHECKPOINT, BUNDLED_ONNX
+from heatcount.bundled import LITE_CHECKPOINT, LITE_ONNX
 from heatcount.export.parity import TOLERANCES, compare, parity_batches, synthetic_pairs
 from heatcount.export.tracing import TRACED_SHAPE
 from heatcount.inference.input_size import padded
@@ -17,8 +17,8 @@ from tests.support import ROOT, noise, write
 
 
 def test_the_file_is_plain_onnx_with_uint8_inputs_of_any_batch_and_size():
-    onnx.checker.check_model(BUNDLED_ONNX, full_check=True)
-    session = onnxruntime.InferenceSession(BUNDLED_ONNX, providers=["CPUExecutionProvider"])
+    onnx.checker.check_model(LITE_ONNX, full_check=True)
+    session = onnxruntime.InferenceSession(LITE_ONNX, providers=["CPUExecutionProvider"])
     assert [(each.name, each.type, each.shape) for each in session.get_inputs()] == [
         (name, "tensor(uint8)", ["batch", "height", "width", 3]) for name in ("rgb", "thermal")
     ]
@@ -29,11 +29,11 @@ def test_the_file_is_plain_onnx_with_uint8_inputs_of_any_batch_and_size():
 
 
 def test_fp32_is_one_file_that_counts_as_the_checkpoint_does(cli, pair_files, tmp_path):
-    report = cli.json("export", "bundled", "--format", "onnx", "--precision", "fp32", "--out", tmp_path / "m.onnx")
+    report = cli.json("export", "lite", "--format", "onnx", "--precision", "fp32", "--out", tmp_path / "m.onnx")
     assert [path.name for path in tmp_path.iterdir()] == ["m.onnx"]
     assert list(TRACED_SHAPE[:3]) not in report["shapes"]
     assert {shape[0] for shape in report["shapes"]} == {1, 3}
-    exported, original = Counter(tmp_path / "m.onnx"), Counter(BUNDLED_CHECKPOINT)
+    exported, original = Counter(tmp_path / "m.onnx"), Counter(LITE_CHECKPOINT)
     assert exported.count(*pair_files).count == pytest.approx(original.count(*pair_files).count, rel=1e-4)
     assert exported.metadata == original.metadata
     assert str(ROOT).encode() not in (tmp_path / "m.onnx").read_bytes()
@@ -43,14 +43,14 @@ def test_int8_calibrates_on_training_images_without_their_labels(cli, synthetic,
     data = shutil.copytree(synthetic, tmp_path / "data")
     for path in (*data.glob("train/*.json"), *data.glob("test/*")):
         write(path, "broken")
-    report = cli.json("export", "--precision", "int8", "--calibration", data, "--out", tmp_path / "m.onnx")
-    assert report["bytes"] < BUNDLED_CHECKPOINT.stat().st_size / 3
+    report = cli.json("export", "lite", "--precision", "int8", "--calibration", data, "--out", tmp_path / "m.onnx")
+    assert report["bytes"] < LITE_CHECKPOINT.stat().st_size / 3
     first_nodes = [node.op_type for node in onnx.load(tmp_path / "m.onnx").graph.node if "thermal" in node.input]
     assert "Cast" not in first_nodes
     assert 0 < report["mean_count_difference"] <= report["allowed_count_difference"]
-    wanted = Counter(BUNDLED_CHECKPOINT).count(*pair_files).count
+    wanted = Counter(LITE_CHECKPOINT).count(*pair_files).count
     assert Counter(tmp_path / "m.onnx").count(*pair_files).count == pytest.approx(wanted, rel=0.1, abs=0.3)
-    for side, model in (("pytorch", BUNDLED_CHECKPOINT), ("exported", tmp_path / "m.onnx")):
+    for side, model in (("pytorch", LITE_CHECKPOINT), ("exported", tmp_path / "m.onnx")):
         runtime = "pytorch" if side == "pytorch" else "onnxruntime"
         scored = cli.json("evaluate", data, "--split", "val", "--model", model, "--runtime", runtime, "--device", "cpu")
         assert report["game"][side] == pytest.approx(scored["game"], abs=1e-4)
@@ -59,7 +59,7 @@ def test_int8_calibrates_on_training_images_without_their_labels(cli, synthetic,
 def test_a_failed_check_fails_the_command_and_keeps_the_earlier_file(cli, synthetic, tmp_path):
     earlier = write(tmp_path / "m.onnx", "earlier")
     strict = ["--precision", "int8", "--calibration", synthetic, "--calibration-images", "1", "--tolerance", "0"]
-    assert "was not written" in cli.error("export", *strict, "--out", earlier)
+    assert "was not written" in cli.error("export", "lite", *strict, "--out", earlier)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
 
 
@@ -78,12 +78,12 @@ def test_a_network_that_unrolls_gets_a_fixed_size_which_frames_are_fitted_to(cli
 
 @pytest.mark.slow
 def test_a_fixed_size_pads_small_frames_and_tiles_large_ones(cli, pair_files, tmp_path):
-    cli.ok("export", "--fixed-size", "--size", "160x128", "--out", tmp_path / "m.onnx")
-    fixed, wanted = Counter(tmp_path / "m.onnx"), Counter(BUNDLED_CHECKPOINT).count(*pair_files)
+    cli.ok("export", "lite", "--fixed-size", "--size", "160x128", "--out", tmp_path / "m.onnx")
+    fixed, wanted = Counter(tmp_path / "m.onnx"), Counter(LITE_CHECKPOINT).count(*pair_files)
     assert fixed.metadata.sizes.smallest == fixed.metadata.sizes.largest == (160, 128)
     small = fixed.count(*pair_files)
     assert (small.density.shape, small.warnings) == (wanted.density.shape, [])
-    on_canvas = Counter(BUNDLED_CHECKPOINT).count(*padded(small.pair, fixed.metadata))
+    on_canvas = Counter(LITE_CHECKPOINT).count(*padded(small.pair, fixed.metadata))
     assert small.count == pytest.approx(on_canvas.density[:12, :16].sum(), rel=1e-3)
     assert fixed.count(noise(200, 400)).density.shape == (50, 25)
 
@@ -112,9 +112,11 @@ def test_the_check_sees_a_wrong_map(spoil):
 
 def test_mistakes_get_one_message(cli, synthetic, tmp_path):
     out = ["--out", tmp_path / "m.onnx"]
-    assert "--calibration DATA" in cli.error("export", "--precision", "int8", *out)
-    assert "no 'train' split" in cli.error("export", "--precision", "int8", "--calibration", synthetic / "test", *out)
-    assert "is an exported model" in cli.error("export", BUNDLED_ONNX, *out)
-    assert "is for INT8" in cli.error("export", "--int8-form", "tensorrt", *out)
-    assert "--max-size big" in cli.error("export", "--max-size", "big", *out)
-    assert "does not end in .onnx" in cli.error("export", "--out", tmp_path / "m.bin")
+    assert "--calibration DATA" in cli.error("export", "lite", "--precision", "int8", *out)
+    assert "no 'train' split" in cli.error(
+        "export", "lite", "--precision", "int8", "--calibration", synthetic / "test", *out
+    )
+    assert "is an exported model" in cli.error("export", LITE_ONNX, *out)
+    assert "is for INT8" in cli.error("export", "lite", "--int8-form", "tensorrt", *out)
+    assert "--max-size big" in cli.error("export", "lite", "--max-size", "big", *out)
+    assert "does not end in .onnx" in cli.error("export", "lite", "--out", tmp_path / "m.bin")

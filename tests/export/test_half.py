@@ -6,7 +6,7 @@ import torch
 from onnx import TensorProto
 
 from heatcount import Counter
-from heatcount.bundled import BUNDLED_CHECKPOINT
+from heatcount.bundled import LITE_CHECKPOINT
 from heatcount.export import half
 from heatcount.training.checkpoint import load_checkpoint, save_checkpoint
 from tests.support import noise
@@ -14,7 +14,7 @@ from tests.support import noise
 
 @pytest.fixture(scope="module")
 def loud(tmp_path_factory):
-    """The bundled model's function, with the two branches of its head a million times as large until they merge."""
+    """`lite`'s function, with the two branches of its head a million times as large until they merge."""
     model, path = load_checkpoint(), tmp_path_factory.mktemp("loud") / "model.safetensors"
     network = model.network
     with torch.no_grad():
@@ -28,14 +28,14 @@ def loud(tmp_path_factory):
 
 
 def test_weights_are_halved_and_counts_are_summed_in_fp32(cli, pair_files, tmp_path):
-    report = cli.json("export", "--precision", "fp16", "--out", tmp_path / "m.onnx")
-    assert report["bytes"] == pytest.approx(BUNDLED_CHECKPOINT.stat().st_size / 2, rel=0.05)
+    report = cli.json("export", "lite", "--precision", "fp16", "--out", tmp_path / "m.onnx")
+    assert report["bytes"] == pytest.approx(LITE_CHECKPOINT.stat().st_size / 2, rel=0.05)
     assert report["kept_from_overflow"] == []
     onnx.checker.check_model(tmp_path / "m.onnx", full_check=True)
     graph = onnx.load(tmp_path / "m.onnx").graph
     assert [output.type.tensor_type.elem_type for output in graph.output] == [TensorProto.FLOAT] * 2
     assert [list(node.input[:1]) for node in graph.node if "count" in node.output] == [["density"]]
-    wanted = Counter(BUNDLED_CHECKPOINT).count(*pair_files).count
+    wanted = Counter(LITE_CHECKPOINT).count(*pair_files).count
     for runtime in ("onnxruntime", "openvino"):
         found = Counter(tmp_path / "m.onnx", runtime=runtime).count(*pair_files).count
         assert found == pytest.approx(wanted, rel=0.01)

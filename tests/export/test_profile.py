@@ -71,7 +71,7 @@ def test_attention_is_counted():
 
 def test_a_model_file_and_another_size(cli, trained):
     assert cli.json("profile", trained, "--size", "320x240")["macs"] * 4 == cli.json("profile", "lite")["macs"]
-    table = cli.ok("profile").out
+    table = cli.ok("profile", "lite").out
     assert "MACs (G)" in table and "FLOPs (G)" in table and "encoder" in table
-    assert "Choose from: lite" in cli.error("profile", "lyte")
+    assert "Choose from: base, lite" in cli.error("profile", "lyte")
     assert "like 640x480" in cli.error("profile", "--size", "640")

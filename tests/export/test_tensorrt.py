@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from heatcount import Counter
-from heatcount.bundled import BUNDLED_CHECKPOINT
+from heatcount.bundled import LITE_CHECKPOINT
 from heatcount.export.onnx_export import ExportOptions
 from heatcount.export.tensorrt_export import EngineOptions, export_tensorrt
 from heatcount.inference.hardware import gpu_name
@@ -25,7 +25,7 @@ without_gpu = pytest.mark.skipif(gpu_name() is not None, reason="is about a mach
 def built(tmp_path_factory):
     folder = tmp_path_factory.mktemp("engine")
     engine = EngineOptions("tensorrt-rtx", (32, 48), (1024, 800), max_batch=2, timing_cache=folder / "timings")
-    return folder / "m.plan", export_tensorrt("bundled", folder / "m.plan", ExportOptions(), engine)
+    return folder / "m.plan", export_tensorrt("lite", folder / "m.plan", ExportOptions(), engine)
 
 
 @pytest.fixture
@@ -37,7 +37,7 @@ def test_an_fp32_plan_is_plain_and_its_record_holds_the_profile(built):
     path, report = built
     content, record = read_plan(path)
     assert content[1:4] == b"trt"
-    assert len(content) > 0.9 * BUNDLED_CHECKPOINT.stat().st_size
+    assert len(content) > 0.9 * LITE_CHECKPOINT.stat().st_size
     assert report["build"]["profile"] == {"min": [1, 48, 32, 3], "opt": [1, 480, 640, 3], "max": [2, 800, 1024, 3]}
     assert (record.metadata.sizes.smallest, record.metadata.sizes.largest) == ((32, 48), (1024, 800))
     assert (record.library_version, record.report["build"]) == (trt.__version__, report["build"])
@@ -48,7 +48,7 @@ def test_an_fp32_plan_is_plain_and_its_record_holds_the_profile(built):
 @pytest.mark.parametrize("precision", ["fp16", "int8"])
 def test_lower_precisions_build_smaller_plans_and_read_the_timing_cache(cli, built, synthetic, tmp_path, precision):
     options = ["--precision", precision, "--calibration", synthetic, "--timing-cache", built[0].with_name("timings")]
-    outcome = cli.ok("export", "--format", "tensorrt-rtx", *options, "--out", tmp_path / "m.plan")
+    outcome = cli.ok("export", "lite", "--format", "tensorrt-rtx", *options, "--out", tmp_path / "m.plan")
     report = read_plan(tmp_path / "m.plan")[1].report
     # With Turing among the targets, an INT8 plan is larger than an FP16 one.
     assert report["bytes"] < {"fp16": 0.7, "int8": 1}[precision] * built[1]["bytes"]
@@ -90,7 +90,7 @@ def test_a_record_may_be_saved_on_windows_but_not_left_behind(cli, plan, pair_fi
 
 
 def test_mistakes_get_one_message_and_leave_nothing(cli, synthetic, built, tmp_path):
-    export = ["export", "--format", "tensorrt-rtx", "--out", tmp_path / "m.plan"]
+    export = ["export", "lite", "--format", "tensorrt-rtx", "--out", tmp_path / "m.plan"]
     assert "must not shrink" in cli.error(*export, "--max-size", "1280x400")
     assert "CPU's form" in cli.error(*export, "--precision", "int8", "--int8-form", "cpu")
     assert "is an exported model" in cli.error(*export, built[0])
@@ -100,7 +100,7 @@ def test_mistakes_get_one_message_and_leave_nothing(cli, synthetic, built, tmp_p
 
 @pytest.mark.skipif(find_spec("tensorrt") is not None, reason="is about a machine without TensorRT")
 def test_a_missing_library_names_its_extra(cli, tmp_path):
-    assert "heatcount[tensorrt]" in cli.error("export", "--format", "tensorrt", "--out", tmp_path / "m.plan")
+    assert "heatcount[tensorrt]" in cli.error("export", "lite", "--format", "tensorrt", "--out", tmp_path / "m.plan")
 
 
 @pytest.mark.cuda
@@ -109,8 +109,8 @@ def test_a_missing_library_names_its_extra(cli, tmp_path):
 def test_an_engine_counts_as_its_checkpoint_does(cli, synthetic, pair_files, tmp_path, library, precision):
     pytest.importorskip(library.replace("-", "_"))
     options = ["--precision", precision, "--calibration", synthetic, "--timing-cache", tmp_path / "timings"]
-    assert cli.json("export", "--format", library, *options, "--out", tmp_path / "m.plan")["verified"]
-    engine, original = Counter(tmp_path / "m.plan"), Counter(BUNDLED_CHECKPOINT, device="cpu")
+    assert cli.json("export", "lite", "--format", library, *options, "--out", tmp_path / "m.plan")["verified"]
+    engine, original = Counter(tmp_path / "m.plan"), Counter(LITE_CHECKPOINT, device="cpu")
     with ThreadPoolExecutor(4) as threads:
         counts = list(threads.map(lambda _: engine.count(*pair_files).count, range(8)))
     assert counts == pytest.approx([original.count(*pair_files).count] * 8, rel=0.1, abs=0.3)

@@ -4,15 +4,22 @@ from google.protobuf import text_format
 from tritonclient.grpc import model_config_pb2 as schema
 
 from heatcount import Counter
-from tests.support import write
+from tests.support import QUICK, write
 
 
 def config_of(model):
     return text_format.Parse((model / "config.pbtxt").read_text(), schema.ModelConfig())
 
 
-def test_the_config_describes_the_graph_and_a_second_export_adds_a_version(cli, tmp_path):
-    cli.ok("export", "--format", "triton", "--max-batch", "6", "--out", tmp_path)
+@pytest.mark.slow_except("lite")
+@pytest.mark.parametrize("model", ["lite", "base"])
+def test_the_config_describes_the_graph_and_a_second_export_adds_a_version(cli, synthetic, tmp_path, model):
+    if model == "base":
+        model = tmp_path / "run"
+        sized = ["--arch", "base", "--set", "augment=mosaic", "--set", "loss=sized", "--set", "person_sizes=[18, 80]"]
+        cli.ok("train", synthetic, *QUICK, *sized, "--steps", 1, "--out", model)
+        assert Counter(model).metadata.map_names == ("density", "person_size")
+    cli.ok("export", model, "--format", "triton", "--max-batch", "6", "--out", tmp_path)
     home = tmp_path / "heatcount"
     config, graph = config_of(home), onnx.load(home / "1" / "model.onnx").graph
     assert (config.name, config.platform, config.max_batch_size) == ("heatcount", "onnxruntime_onnx", 6)
@@ -23,7 +30,7 @@ def test_the_config_describes_the_graph_and_a_second_export_adds_a_version(cli, 
         assert (told.name, told.data_type) == (actual.name, types[tensor.elem_type])
         assert [-1, *told.dims] == [axis.dim_value or -1 for axis in tensor.shape.dim]
 
-    report = cli.json("export", "--format", "triton", "--fixed-size", "--size", "96x64", "--out", tmp_path)
+    report = cli.json("export", model, "--format", "triton", "--fixed-size", "--size", "96x64", "--out", tmp_path)
     assert sorted(path.name for path in home.iterdir()) == ["1", "2", "config.pbtxt"]
     assert (home / "2").stat().st_mode == home.stat().st_mode
     assert Counter(report["path"]).metadata.sizes.largest == (96, 64)
@@ -34,7 +41,7 @@ def test_the_config_describes_the_graph_and_a_second_export_adds_a_version(cli, 
 
 @pytest.mark.slow
 def test_mistakes_leave_no_folder_for_triton_to_trip_over(cli, tmp_path):
-    export = ["export", "--format", "triton", "--out", tmp_path / "models"]
+    export = ["export", "lite", "--format", "triton", "--out", tmp_path / "models"]
     for name in ("../up", 'a"b', ""):
         assert "cannot name a Triton model" in cli.error(*export, "--name", name)
     failure = cli.error(*export, "--precision", "fp16", "--tolerance", "0")

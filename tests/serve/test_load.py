@@ -1,4 +1,4 @@
-"""A real server around the bundled model, whose network the test can hold still."""
+"""A real server around `lite`, whose network the test can hold still."""
 
 import socket
 from concurrent.futures import ThreadPoolExecutor
@@ -21,7 +21,7 @@ ALIVE = SimpleNamespace(poll=lambda: None)
 
 class Gated:
     def __init__(self):
-        self.real, self.open, self.batches, self.fault = Counter().runtime, Event(), [], None
+        self.real, self.open, self.batches, self.fault = Counter("lite").runtime, Event(), [], None
         self.metadata, self.description = self.real.metadata, self.real.description
 
     def predict(self, rgb, thermal):
@@ -109,7 +109,7 @@ def test_waiting_requests_of_one_shape_share_a_run_and_keep_their_own_counts(tmp
         gate.open.set()
         counts = [answer.result().json()["count"] for answer in answers]
     assert sorted(gate.batches) == [(1, 48, 64), (1, 64, 48), (3, 48, 64)]
-    assert counts == pytest.approx([Counter().count(image).count for image in images], rel=1e-4)
+    assert counts == pytest.approx([Counter("lite").count(image).count for image in images], rel=1e-4)
     assert len(set(counts)) == 5
 
 

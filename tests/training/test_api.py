@@ -100,5 +100,6 @@ def test_a_recipe_with_stages_runs_from_python_and_the_command_line(cli, synthet
     recipe = write(tmp_path / "stages.yaml", "stages:\n  first: {steps: 1}\n")
     run = heatcount.training.train(synthetic, out=tmp_path / "run", config=recipe, **QUICK)
     assert run.model == tmp_path / "run/first/model.safetensors"
-    said = cli.ok("train", synthetic, "--config", recipe, "--out", run.folder, "--resume").out
+    same_flags = ["--no-pretrained", "--batch-size", 2, "--crop", 64]
+    said = cli.ok("train", synthetic, "--config", recipe, *same_flags, "--out", run.folder, "--resume").out
     assert said == f"The last stage made {run.model}\n"

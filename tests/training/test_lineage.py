@@ -22,4 +22,4 @@ def test_a_student_carries_its_teachers_labels_even_in_a_renamed_copy(cli, synth
 
 def test_a_model_from_before_digests_is_known_by_its_sets_names(synthetic, tmp_path):
     assert known("lite", shutil.copytree(synthetic, tmp_path / "MSRS"), "train") == 20
-    assert known("lite", synthetic, "train") == 0
+    assert known("lite", shutil.copytree(synthetic, tmp_path / "frames"), "train") == 0

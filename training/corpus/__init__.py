@@ -1,1 +1,1 @@
-"""The public sets that train and measure the shipped models, laid out from plain clones of their repositories."""
+"""The public sets that train and measure `base`, laid out from plain clones of their repositories."""

@@ -19,7 +19,7 @@ def corpus(
     out: Annotated[Path, Option(help="A new or empty folder.")],
     as_json: JsonFlag = False,
 ) -> None:
-    """Lay out the public sets that train and measure the shipped models. It downloads nothing."""
+    """Lay out the public sets that train `base` and measure any model. It downloads nothing."""
     _check_clones(clones)
     if out.exists() and any(out.iterdir()):
         raise HeatcountError(f"{out} is not empty. Remove it, or change --out.")

@@ -1,4 +1,4 @@
-"""Where each set of the corpus comes from. The model card has their terms and their authors."""
+"""Where each set of the corpus comes from. The model card has their terms."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""`base`, heatcount's default network: a detector's ResNet-50 under a pyramid head at stride 8."""
+"""`base`: a detector's ResNet-50 under a pyramid head at stride 8."""
 
 import math
 from collections.abc import Iterator
@@ -22,6 +22,9 @@ from heatcount.training.models.subnormals import softplus
 _INITIAL_LOGIT = -6.0
 # People of 32 pixels.
 _INITIAL_LOG_SIZE = 5.0
+# In cells, and in people.
+_NEIGHBOURHOOD = 5
+_SURE_PEOPLE = 0.5
 # DETR's features have a root mean square of 0.1 to 0.25.
 _FEATURE_GAIN = 3.0
 
@@ -32,6 +35,8 @@ class BaseOptions(NetworkOptions):
     backbone: str = DETR
     width: PositiveInt = 96
     """Channels of the head."""
+    fade_doubts: bool = False
+    """When counting, fade whatever amounts to less than half a person where it stands."""
 
 
 class BaseOutputs(NamedTuple):
@@ -61,6 +66,7 @@ class Base(Network):
         # The first stages would cost a third of a step, and the last holds most of what DETR knows of people.
         for stage in (self.trunk.conv1, self.trunk.layer1, self.trunk.layer4):
             stage.requires_grad_(False)
+        self.fades_doubts = options.fade_doubts
         width = options.width
         self.from_8 = conv(CHANNELS[0], width, 1)
         self.from_16 = conv(CHANNELS[1], width, 1)
@@ -105,7 +111,17 @@ class Base(Network):
         # In bfloat16 a logit near −6 moves in steps of 3%, and so would the count.
         with torch.autocast("cuda" if merged.is_cuda else "cpu", enabled=False):
             maps = self.maps(merged.float())
-            return BaseOutputs(softplus(maps[:, :1]), maps[:, 1:])
+            density = softplus(maps[:, :1])
+            if self.fades_doubts and not self.training:
+                density = faded(density)
+            return BaseOutputs(density, maps[:, 1:])
+
+
+def faded(density: Tensor) -> Tensor:
+    """A frame has many things that are a tenth of a person each. Summed, they would be people who are not there."""
+    nearby = functional.avg_pool2d(density, _NEIGHBOURHOOD, stride=1, padding=_NEIGHBOURHOOD // 2) * _NEIGHBOURHOOD**2
+    kept = (nearby / _SURE_PEOPLE).clamp(max=1)
+    return density * kept * kept
 
 
 def _added(fine: Tensor, coarse: Tensor) -> Tensor:

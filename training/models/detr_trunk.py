@@ -140,8 +140,7 @@ def _downloaded(name: str) -> Path:
         return Path(hf_hub_download(name, _HUB_FILE))
     except Exception as error:  # The hub's client and its HTTP library each fail in their own way.
         raise HeatcountError(
-            f"The weights of {name} could not be downloaded. Give its {_HUB_FILE} with --backbone-weights FILE, "
-            "or start from the shipped model with --init bundled."
+            f"The weights of {name} could not be downloaded. Give its {_HUB_FILE} with --backbone-weights FILE."
         ) from error
 
 

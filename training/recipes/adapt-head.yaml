@@ -1,5 +1,5 @@
 # How `heatcount adapt` fits `base` to one camera: its head alone learns, on cached features.
-init: bundled
+arch: base
 method: supervised
 backbone_rate: 0
 steps: 200

@@ -1,4 +1,4 @@
-# What the shipped `base` learns from, and how its crops are made.
+# What `base` learns from, and how its crops are made.
 # HEATCOUNT_DATA holds the model card's data sets, and HEATCOUNT_CORPUS is the folder that `heatcount corpus` wrote.
 data:
   # Crowds.
@@ -20,14 +20,24 @@ data:
   - {path: $HEATCOUNT_CORPUS/seneca, repeat: 4}
   # Thermal.
   - {path: $HEATCOUNT_CORPUS/hit-uav, repeat: 9}
+  # The corpus has these too. Listed here, the model also knows this copy as one that it has learnt from.
+  - {path: $HEATCOUNT_DATA/hit-uav}
   - {path: $HEATCOUNT_CORPUS/asl-tid}
   - {path: $HEATCOUNT_CORPUS/avalanche}
   - {path: $HEATCOUNT_CORPUS/cheetahs, repeat: 4}
   # Pairs.
   - {path: $HEATCOUNT_DATA/msrs, repeat: 17}
   - {path: $HEATCOUNT_DATA/mfnet, repeat: 14}
+# One small set alone would choose the checkpoint by chance.
 val:
   - $HEATCOUNT_DATA/msrs
+  - $HEATCOUNT_DATA/hit-uav
+  - $HEATCOUNT_DATA/shanghaitech/part_B_final::holdout=10
+  - $HEATCOUNT_CORPUS/aerial
+  - $HEATCOUNT_CORPUS/houses
+arch: base
+arch_options: {fade_doubts: true}
+person_sizes: [18, 80]
 augment: mosaic
 loss: sized
 loss_options: {poisson: {crowd: 10}}

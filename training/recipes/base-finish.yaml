@@ -1,4 +1,4 @@
-# Trains `base` on from any model of its kind: heatcount train --config base-finish --init bundled
+# Trains `base` on from any model of its kind: heatcount train --config base-finish --init MODEL
 # Crops centred on people teach quickly, but also teach that people are common, and clutter gets counted.
 # So this places most crops at random, strews clutter over them, and weighs count errors more.
 extends: base-data

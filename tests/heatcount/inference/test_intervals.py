@@ -48,14 +48,14 @@ def test_nine_in_ten_fresh_counts_are_covered_whatever_the_errors_are_like():
 
 
 def test_a_model_from_before_intervals_opens_without_one(tmp_path):
-    record = read_metadata("bundled").model_dump(mode="json", exclude={"interval"})
+    record = read_metadata("lite").model_dump(mode="json", exclude={"interval"})
     assert ModelMetadata.from_properties({"heatcount": json.dumps(record)}, tmp_path).interval is None
 
 
 def test_training_calibrates_the_interval_that_count_and_evaluate_report(cli, tmp_path):
     data, run = tmp_path / "data", tmp_path / "run"
     write_synthetic(data, {"train": 4, "val": 19}, (96, 64), max_people=8, seed=0)
-    cli.ok("train", data, *QUICK, "--init", "bundled", "--steps", "2", "--out", run)
+    cli.ok("train", data, *QUICK, "--init", "lite", "--steps", "2", "--out", run)
     samples = open_dataset(data).split("val")
     counter = Counter(run)
     results = [counter.count_pair(sample.read()) for sample in samples]
@@ -82,7 +82,7 @@ def test_training_calibrates_the_interval_that_count_and_evaluate_report(cli, tm
 
 
 def test_too_few_validation_images_leave_no_interval_not_even_the_starting_models(cli, synthetic, pair_files, tmp_path):
-    assert "no interval" in cli.ok("train", synthetic, *QUICK, "--init", "bundled", "--steps", 1, "--out", tmp_path).err
+    assert "no interval" in cli.ok("train", synthetic, *QUICK, "--init", "lite", "--steps", 1, "--out", tmp_path).err
     assert cli.json("count", "--rgb", pair_files[0], "--model", tmp_path)["interval"] is None
     report = cli.json("evaluate", synthetic, "--model", tmp_path)
     assert (report["interval_coverage"], report["interval_width"]) == (None, None)

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from heatcount import Counter, HeatcountError
-from heatcount.bundled import BUNDLED_CHECKPOINT, BUNDLED_ONNX
+from heatcount.bundled import LITE_CHECKPOINT, LITE_ONNX
 from heatcount.imaging.pair import Pair
 from heatcount.inference.hardware import free_gpu_bytes, gpu_name
 from heatcount.inference.input_size import padded, shrunk
@@ -40,7 +40,7 @@ def test_threads_with_frames_of_other_sizes_get_their_own_maps(runtime):
 
 
 def test_a_graph_that_openvino_cannot_load_falls_to_onnx_runtime_aloud(cli, pair_files, tmp_path):
-    graph = onnx.load(BUNDLED_ONNX)
+    graph = onnx.load(LITE_ONNX)
     graph.graph.node.append(onnx.helper.make_node("Det", ["density"], ["unknown_to_openvino"]))
     graph.graph.output.append(onnx.helper.make_tensor_value_info("unknown_to_openvino", onnx.TensorProto.FLOAT, None))
     onnx.save(graph, tmp_path / "m.onnx")
@@ -52,7 +52,7 @@ def test_a_graph_that_openvino_cannot_load_falls_to_onnx_runtime_aloud(cli, pair
 
 
 @without_gpu
-@pytest.mark.parametrize("model", [BUNDLED_ONNX, BUNDLED_CHECKPOINT])
+@pytest.mark.parametrize("model", [LITE_ONNX, LITE_CHECKPOINT])
 def test_a_missing_device_is_an_error(cli, pair_files, model):
     assert "no CUDA device" in cli.error("count", "--rgb", pair_files[0], "--model", model, "--device", "cuda")
 
@@ -87,7 +87,7 @@ def test_any_frame_is_fitted_into_a_models_sizes_in_proportion(width, height):
 
 
 @pytest.mark.cuda
-@pytest.mark.parametrize("model", [BUNDLED_ONNX, BUNDLED_CHECKPOINT])
+@pytest.mark.parametrize("model", [LITE_ONNX, LITE_CHECKPOINT])
 def test_the_gpu_is_the_default_and_counts_as_the_cpu_does(pair_files, model):
     on_gpu, on_cpu = Counter(model), Counter(model, device="cpu")
     assert "cuda" in on_gpu.runtime.description

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from heatcount import Counter
 from heatcount.imaging.pair import Pair
 from heatcount.inference.working_scale import Look, choose_scale, deciding_size
 
@@ -30,7 +31,8 @@ def scales_tried(pair, person_size):
     [
         ((640, 480), 40, [1]),
         ((640, 480), 0, [1]),
-        ((640, 480), 15, [1, 2**0.5]),
+        ((640, 480), 15, [1]),
+        ((640, 480), 13, [1, 2]),
         ((640, 480), 7, [1, 2]),
         ((640, 480), 150, [1, 0.5]),
         ((160, 120), 15, [2]),
@@ -52,3 +54,27 @@ def test_haze_does_not_decide_the_size():
     sizes = np.array([[8.0] * 900 + [30, 50, 70]])
     assert deciding_size(Look(density, sizes)) == 30
     assert deciding_size(Look(density[:, :900], sizes[:, :900])) is None
+
+
+class TinyPeople:
+    """A runtime that finds one person of 8 pixels, at any scale, in the first cell."""
+
+    description = "stand-in"
+
+    def __init__(self):
+        lite = Counter("lite", runtime="onnxruntime").metadata
+        preprocessing = lite.preprocessing.model_copy(update={"person_sizes": KNOWN_SIZES})
+        self.metadata = lite.model_copy(update={"preprocessing": preprocessing})
+
+    def predict(self, rgb, thermal):
+        maps = np.zeros((1, 2, rgb.shape[1] // 8, rgb.shape[2] // 8), np.float32)
+        maps[0, :, 0, 0] = 1, 8
+        return maps
+
+
+def test_the_map_keeps_the_frames_grid_and_points_its_pixels_unless_max_side_overrules():
+    counter = Counter(TinyPeople())
+    result = counter.count(rgb=frame(640, 480))
+    assert (result.scale, result.density.shape, result.count) == (2, (60, 80), 1)
+    assert result.points.tolist() == [[2, 2]]
+    assert counter.adjusted(max_side=320).count(rgb=frame(640, 480)).scale == 0.5

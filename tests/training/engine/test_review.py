@@ -5,7 +5,7 @@ import torch
 import yaml
 from safetensors.torch import load_file
 
-from heatcount.bundled import BUNDLED_CHECKPOINT
+from heatcount.bundled import LITE_CHECKPOINT
 from heatcount.training.checkpoint import save_checkpoint
 from heatcount.training.config.settings import read_recipe, validate_settings
 from heatcount.training.engine.loop import train
@@ -13,7 +13,7 @@ from heatcount.training.engine.run_folder import RunFolder
 from heatcount.training.models.model import build_model
 from tests.support import QUICK, save_and_stop, write
 
-RUINOUS = ["--init", "bundled", "--steps", "3", "--learning-rate", "0.05"]
+RUINOUS = ["--init", "lite", "--steps", "3", "--learning-rate", "0.05"]
 
 
 def codes(summary):
@@ -23,11 +23,11 @@ def codes(summary):
 def test_a_run_that_harms_its_starting_model_keeps_that_and_says_so(cli, synthetic, tmp_path):
     outcome = cli.ok("train", synthetic, *QUICK, *RUINOUS, "--out", tmp_path, "--json")
     summary = json.loads(outcome.out)
-    start = cli.json("evaluate", synthetic, "--split", "val", "--model", BUNDLED_CHECKPOINT)
+    start = cli.json("evaluate", synthetic, "--split", "val", "--model", LITE_CHECKPOINT)
     assert summary["start"]["sets"]["synthetic"]["game"] == pytest.approx(start["game"], rel=1e-3)
     assert summary["best"]["step"] == 0
     assert "no_better_than_start" in codes(summary) and "no better than the model it started from" in outcome.err
-    before, after = load_file(BUNDLED_CHECKPOINT), load_file(tmp_path / "model.safetensors")
+    before, after = load_file(LITE_CHECKPOINT), load_file(tmp_path / "model.safetensors")
     assert all(torch.equal(before[name], after[name]) for name in before)
 
 
@@ -38,9 +38,9 @@ def test_without_validation_images_the_training_images_show_a_failure(cli, synth
 
 
 def test_the_adapt_recipe_learns_without_a_warning_and_keeps_its_statistics(cli, synthetic, tmp_path):
-    options = ["--config", "adapt", "--crop", "96", "--steps", "40"]
+    options = ["--config", "adapt", "--init", "lite", "--crop", "96", "--steps", "40"]
     assert codes(cli.json("train", synthetic / "train", *options, "--out", tmp_path)) == []
-    before, after = load_file(BUNDLED_CHECKPOINT), load_file(tmp_path / "model.safetensors")
+    before, after = load_file(LITE_CHECKPOINT), load_file(tmp_path / "model.safetensors")
     changed = {name.rpartition(".")[2] for name in before if not torch.equal(before[name], after[name])}
     assert changed == {"weight", "bias"}
 

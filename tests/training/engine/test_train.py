@@ -11,7 +11,7 @@ from safetensors.torch import load_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from heatcount import open_dataset
-from heatcount.bundled import BUNDLED_CHECKPOINT
+from heatcount.bundled import LITE_CHECKPOINT
 from heatcount.data.synthetic import write_synthetic
 from heatcount.scoring.metrics import mean_game, score_image
 from heatcount.training.checkpoint import read_metadata
@@ -146,12 +146,12 @@ def test_weights_that_cannot_be_downloaded_are_an_error(synthetic, tmp_path):
     assert not (tmp_path / "run").exists()
 
 
-def test_init_starts_from_the_bundled_weights(cli, synthetic, tmp_path):
+def test_init_starts_from_the_shipped_weights(cli, synthetic, tmp_path):
     options = ["--batch-size", "2", "--crop", "64", "--steps", "1", "--learning-rate", "1e-9"]
-    cli.ok("train", synthetic, "--init", "bundled", *options, "--out", tmp_path)
-    bundled = load_file(BUNDLED_CHECKPOINT)["logit.weight"]
-    assert torch.allclose(load_file(tmp_path / "model.safetensors")["logit.weight"], bundled, atol=1e-6)
-    assert read_metadata(tmp_path).training["init_training"] == read_metadata("bundled").training
+    cli.ok("train", synthetic, "--init", "lite", *options, "--out", tmp_path)
+    shipped = load_file(LITE_CHECKPOINT)["logit.weight"]
+    assert torch.allclose(load_file(tmp_path / "model.safetensors")["logit.weight"], shipped, atol=1e-6)
+    assert read_metadata(tmp_path).training["init_training"] == read_metadata("lite").training
 
 
 @pytest.mark.parametrize(
@@ -167,7 +167,7 @@ def test_init_starts_from_the_bundled_weights(cli, synthetic, tmp_path):
         (["--steps", "0"], "steps: Input should be greater than 0"),
         (["--set", "lerning_rate=1"], "lerning_rate: there is no such setting"),
         (["--set", "method_options.decay=2"], "decay"),
-        (["--init", "bundled", "--arch", "bl"], "cannot be changed"),
+        (["--init", "lite", "--arch", "bl"], "cannot be changed"),
         (["--learning-rate", "1e30", "--steps", "9"], "Lower --learning-rate"),
     ],
 )
