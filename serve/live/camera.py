@@ -32,7 +32,7 @@ _STALLED = 30
 _STALLED_REASON = f"No count has finished for {_STALLED} s. Is the machine overloaded?"
 _OVERLOADED = InputWarning(
     "overloaded",
-    "The machine cannot count this often. Use the faster model `lite`, raise `every`, or run fewer cameras.",
+    "The machine cannot count this often. Raise `every`, run fewer cameras, or use `lite`, the fastest model.",
 )
 _SIZE_UNKNOWN = InputWarning(
     "region_size_unknown",
