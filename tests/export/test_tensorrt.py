@@ -90,7 +90,7 @@ def test_a_record_may_be_saved_on_windows_but_not_left_behind(cli, plan, pair_fi
 
 
 def test_mistakes_get_one_message_and_leave_nothing(cli, synthetic, built, tmp_path):
-    export = ["export", "lite", "--format", "tensorrt-rtx", "--out", tmp_path / "m.plan"]
+    export = ["export", "--format", "tensorrt-rtx", "--out", tmp_path / "m.plan"]
     assert "must not shrink" in cli.error(*export, "--max-size", "1280x400")
     assert "CPU's form" in cli.error(*export, "--precision", "int8", "--int8-form", "cpu")
     assert "is an exported model" in cli.error(*export, built[0])

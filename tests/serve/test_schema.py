@@ -11,7 +11,10 @@ from tests.support import zipped
 def test_schemathesis_finds_no_fault(client, synthetic, tmp_path):
     job = client.post("/v1/evaluations", files={"dataset": zipped(synthetic)}).json()
     (tmp_path / "schemathesis.toml").write_text(
-        f'[[operations]]\ninclude-method = "GET"\nparameters = {{ "path.id" = "{job["id"]}" }}\n'
+        "[[operations]]\n"
+        # Only where the id is a job's. A set that was just made must be asked for by its own.
+        'include-name-regex = "^GET /v1/(jobs|evaluations|batches|collections|adaptations)/"\n'
+        f'parameters = {{ "path.id" = "{job["id"]}" }}\n'
     )
     command = [Path(sys.executable).with_name("schemathesis"), "run", f"{client.base_url}/openapi.json"]
     # Random bytes fit the schema of a file, and are still no image or zip.

@@ -32,7 +32,7 @@ data:
 val:
   - $HEATCOUNT_DATA/msrs
   - $HEATCOUNT_DATA/hit-uav
-  - $HEATCOUNT_DATA/shanghaitech/part_B_final::holdout=10
+  - {path: $HEATCOUNT_DATA/shanghaitech/part_B_final, holdout: 10}
   - $HEATCOUNT_CORPUS/aerial
   - $HEATCOUNT_CORPUS/houses
 arch: base

@@ -86,9 +86,9 @@ def test_one_odd_frame_among_the_first_does_not_decide():
 
 def test_people_between_two_scales_do_not_make_it_flap():
     camera = Watched()
-    alone = [round(camera.counter.count(thermal=frame(size)).scale, 1) for size in (19, 21)]
-    assert alone == [1.4, 1]
-    assert set(camera.scales(([19] * 50 + [21] * 50) * 2)) == {1.4}
+    alone = [round(camera.counter.count(thermal=frame(size)).scale, 1) for size in (13, 15)]
+    assert alone == [2, 1]
+    assert set(camera.scales(([13] * 50 + [15] * 50) * 2)) == {2}
 
 
 def test_it_follows_a_lasting_change_but_not_a_passer_by():
@@ -138,7 +138,7 @@ def test_a_camera_that_another_server_counts_settles_too(monkeypatch):
 
 
 def test_a_resumed_video_keeps_the_scale_of_its_first_frames(tmp_path):
-    path = record(tmp_path / "gate.avi", [frame(size) for size in [19] * 4 + [21] * 4], 1)
+    path = record(tmp_path / "gate.avi", [frame(size) for size in [13] * 4 + [15] * 4], 1)
     table = tmp_path / "counts.csv"
 
     def counts(resume):
@@ -147,6 +147,6 @@ def test_a_resumed_video_keeps_the_scale_of_its_first_frames(tmp_path):
         with table.open(encoding="utf-8-sig") as file:
             return [row["count"] for row in csv.DictReader(file)]
 
-    assert counts(resume=False) == ["1.045"] * 8
+    assert counts(resume=False) == ["1.064"] * 8
     table.write_bytes(b"".join(table.read_bytes().splitlines(keepends=True)[:5]))
-    assert counts(resume=True) == ["1.045"] * 8
+    assert counts(resume=True) == ["1.064"] * 8

@@ -71,7 +71,7 @@ def test_every_value_that_a_shipped_recipe_states_survives_resolving(name):
                     assert Path(source["path"]).name == Path(options.pop("path")).name
                     assert source.items() >= options.items()
             elif isinstance(wanted, dict):
-                assert found.items() >= wanted.items(), setting
+                assert merge(found, wanted) == found, setting
             elif setting == "precision":
                 assert found == str(wanted)
             else:
