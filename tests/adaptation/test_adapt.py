@@ -24,7 +24,7 @@ from tests.support import record, write, write_image
 SHORT = {
     "adapt-teacher": {"steps": 20, "crop": 96, "views": 1},
     "adapt-student": {"steps": 40, "crop": 96},
-    "adapt-head": {"steps": 40, "crop": 96, "views": 2, "learning_rate": 1e-3},
+    "adapt-head": {"steps": 80, "crop": 96, "views": 2, "learning_rate": 1e-3},
 }
 
 
@@ -167,7 +167,7 @@ def test_labels_that_cannot_teach_get_one_message_and_nothing_is_written(cli, tm
 def test_base_needs_labels_and_tunes_its_head_alone(cli, tmp_path, monkeypatch):
     shorten(monkeypatch)
     torch.manual_seed(0)
-    start = build_model("base")
+    start = build_model("base", weights=True)
     save_checkpoint(start, tmp_path / "base.safetensors")
     site = camera(tmp_path / "site", labeled=0, unlabeled=6)
     command = ["adapt", site, "--model", tmp_path / "base.safetensors", "--out", tmp_path / "out"]
