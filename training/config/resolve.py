@@ -13,7 +13,7 @@ from heatcount.training.config.settings import DEFAULT_STEPS, ResolvedSettings, 
 from heatcount.training.losses import LOSSES, build_loss
 from heatcount.training.methods.method import MethodOptions
 from heatcount.training.methods.registry import METHODS, method_class
-from heatcount.training.models.model import resolve_options
+from heatcount.training.models.model import has_frozen_backbone, resolve_options
 from heatcount.training.models.registry import network_class
 from heatcount.training.pretraining import build_pretraining
 from heatcount.training.runtimes.pytorch import fastest_precision, resolve_device
@@ -22,6 +22,8 @@ from heatcount.training.runtimes.pytorch import fastest_precision, resolve_devic
 _FINE_TUNING_FACTOR = 0.2
 # Its first steps shift every count at once, and it takes about this many to settle again. A shorter run treads lightly.
 _STEPS_TO_SETTLE = 1000
+# With unlabelled images, for a network that names none.
+_DEFAULT_METHOD = "masked-teacher"
 
 
 def check_settings(settings: Settings) -> None:
@@ -32,6 +34,8 @@ def check_settings(settings: Settings) -> None:
         raise HeatcountError("--labeled and --labeled-list both choose the labelled images. Give one of them.")
     if settings.person_sizes and settings.loss != "sized":
         raise HeatcountError("Only the loss `sized` teaches people's sizes. Add it, or leave out person_sizes.")
+    if settings.person_sizes and settings.working_side:
+        raise HeatcountError("Both person_sizes and working_side set the working scale. Give one of them.")
     if settings.steps and settings.epochs:
         raise HeatcountError("Both steps and epochs set the length of the run. Give one of them.")
 
@@ -45,16 +49,20 @@ def resolve_settings(
     if settings.teacher:
         default_method = "distill"
     elif has_unlabeled:
-        default_method = defaults.get("method", "masked-teacher")
+        default_method = defaults.get("method", _DEFAULT_METHOD)
     else:
         default_method = "supervised"
     settings = settings.model_copy(update={"method": settings.method or default_method})
-    if settings.teacher and settings.method != "distill":
-        raise HeatcountError(f"Only distill has a --teacher. Leave that out, or --method {settings.method}.")
+    if settings.teacher and not method_class(settings.method or "").has_teacher:
+        raise HeatcountError(
+            f"Only distill and distill-crops have a --teacher. Leave that out, or --method {settings.method}."
+        )
     if resumed:
         settings = _with_earlier_defaults(settings, resumed)
     values: dict[str, Any] = settings.model_dump() | model | {"loss": settings.loss or defaults["loss"]}
     _check_pairing(values["arch"], values["method"], values["loss"])
+    if not resumed:
+        _check_helpful(values["arch"], values["arch_options"], values["method"])
     default_learning_rate = defaults["learning_rate"]
     if settings.init:
         default_learning_rate *= _fine_tuning_factor(settings.steps or DEFAULT_STEPS)
@@ -121,15 +129,24 @@ def _check_pairing(architecture: str, method: str, loss: str) -> None:
     needed = method_class(method).architecture
     own_loss = network_class(architecture).training_defaults["loss"]
     if needed not in (None, architecture):
+        own_method = network_class(architecture).training_defaults.get("method", _DEFAULT_METHOD)
         raise HeatcountError(
             f"The method {method} cannot train {architecture}. Use --arch {needed}, "
-            f"or a method that can: {', '.join(methods_for(architecture))}."
+            f"or a method that can: {', '.join(methods_for(architecture))}. Of those, {own_method} suits it best."
         )
     if needed and loss != own_loss:
         raise HeatcountError(f"The method {method} builds on the {own_loss} loss, not on {loss}. Leave out --loss.")
     usable = [name for name, kind in LOSSES.items() if getattr(kind, "architecture", architecture) == architecture]
     if loss in LOSSES and loss not in usable:
         raise HeatcountError(f"The {loss} loss cannot train {architecture}. Choose from: {', '.join(usable)}.")
+
+
+def _check_helpful(architecture: str, options: dict[str, Any], method: str) -> None:
+    if method == "gp" and has_frozen_backbone(architecture, options):
+        raise HeatcountError(
+            f"On the frozen features of {options['backbone']}, the method gp does worse than labels alone. "
+            "Use --arch large --method distill, or give gp a backbone that learns, such as --backbone resnet18."
+        )
 
 
 def _resolve_model(settings: Settings, resumed: Settings | None) -> dict[str, Any]:

@@ -20,6 +20,7 @@ from pydantic import (
 from heatcount.data import DataSource
 from heatcount.errors import HeatcountError, invalid_fields
 from heatcount.files import read_text
+from heatcount.inference.working_scale import LONGEST_ENLARGED
 from heatcount.training.methods.method import FormOptions, MethodOptions
 from heatcount.training.methods.registry import METHODS, method_class
 from heatcount.training.recipes import find_recipe
@@ -61,6 +62,8 @@ class Settings(BaseModel):
     max_side: PositiveInt | None = None
     person_sizes: tuple[PositiveFloat, PositiveFloat] | None = Field(None, exclude_if=lambda sizes: sizes is None)
     """With the loss `sized`: the model will scale each frame so that its people have these sizes, in pixels."""
+    working_side: int | None = Field(None, gt=0, le=LONGEST_ENLARGED, exclude_if=lambda side: side is None)
+    """Instead: every frame is shrunk or enlarged to this longer side, in training and when the model counts."""
 
     method: str | None = None
     method_options: dict[str, Any] = {}

@@ -62,14 +62,14 @@ class TwoStreams:
 
 
 class UnevenStreams(TwoStreams):
-    """The unlabelled batch is `ratio` times as large as the labelled one."""
+    """The unlabelled batch is `ratio` times as large as the labelled one, rounded up."""
 
-    def __init__(self, labeled: int, unlabeled: int, batch_size: int, seed: int, ratio: int) -> None:
+    def __init__(self, labeled: int, unlabeled: int, batch_size: int, seed: int, ratio: float) -> None:
         super().__init__(labeled, unlabeled, batch_size, seed)
-        self._larger = TwoStreams(labeled, unlabeled, ratio * batch_size, seed)
+        self._unlabeled = TwoStreams(labeled, unlabeled, ceil(ratio * batch_size), seed)
 
     def draw(self, step: int) -> Draw:
-        return super().draw(step)._replace(unlabeled=self._larger.draw(step).unlabeled)
+        return super().draw(step)._replace(unlabeled=self._unlabeled.draw(step).unlabeled)
 
 
 class OneStream:

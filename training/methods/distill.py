@@ -11,6 +11,7 @@ from heatcount.data import Sample
 from heatcount.training.data.batches import Step
 from heatcount.training.data.schedules import Schedule, UnevenStreams
 from heatcount.training.lineage import with_lessons
+from heatcount.training.losses import Loss
 from heatcount.training.losses.grid import crop_sum
 from heatcount.training.losses.network_loss import NetworkLoss
 from heatcount.training.losses.poisson import PoissonLoss
@@ -53,6 +54,7 @@ class Distill(Method):
 
     Options = DistillOptions
     uses_unlabeled = True
+    has_teacher = True
     unlabeled_loss = "distillation"
     options: DistillOptions
 
@@ -92,6 +94,11 @@ class Distill(Method):
         if self.options.confidence:
             # The same values, but each cell's gradient is scaled.
             density = torch.lerp(density.detach(), density, confidence)
-        if isinstance(self.loss, PoissonLoss):
-            return self.loss.compare(density, wanted, stride)
-        return crop_sum((density - wanted).abs())
+        return difference(self.loss, density, wanted, stride)
+
+
+def difference(loss: Loss | NetworkLoss, density: Tensor, wanted: Tensor, stride: int) -> Tensor:
+    """From a teacher's map: by the run's own loss if that can compare maps, and else in absolute differences."""
+    if isinstance(loss, PoissonLoss):
+        return loss.compare(density, wanted, stride)
+    return crop_sum((density - wanted).abs())

@@ -53,6 +53,8 @@ class Method(nn.Module):
 
     Options: ClassVar[type[Any]] = MethodOptions
     uses_unlabeled: ClassVar[bool] = False
+    has_teacher: ClassVar[bool] = False
+    """It learns from the finished models of the setting `teacher`."""
     unlabeled_loss: ClassVar[str | None] = None
     """The name of the loss that unlabelled images give. A run in which it stays zero says so."""
     architecture: ClassVar[str | None] = None

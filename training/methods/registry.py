@@ -13,6 +13,7 @@ METHODS: "dict[str, str | type[Method]]" = {
     "mean-teacher": "mean_teacher:MeanTeacher",
     "masked-teacher": "masked_teacher:MaskedTeacher",
     "distill": "distill:Distill",
+    "distill-crops": "distill_crops:DistillCrops",
     "irast": "irast:IrastMethod",
     "dacount": "dacount:DacountMethod",
     "mtcp": "mtcp:MtcpMethod",

@@ -17,17 +17,12 @@ from heatcount.training.models.blocks import conv, conv_relu
 from heatcount.training.models.detr_trunk import CHANNELS, DETR, DEVIATION, MEAN, STRIDES, Trunk
 from heatcount.training.models.network import Network, NetworkOptions
 from heatcount.training.models.subnormals import softplus
+from heatcount.training.models.whole_people import rounded
 
 # About a dozen people in a 640×480 frame, so that the first steps are not spent on emptying the background.
 _INITIAL_LOGIT = -6.0
 # People of 32 pixels.
 _INITIAL_LOG_SIZE = 5.0
-# In cells: a person's density lies within the first square, and the second reaches from its edge to its middle.
-_PERSON = 5
-_REACH = 3
-# In people. A response under the first is nobody, and one over the second is at least one person.
-_NOBODY = 0.25
-_SOMEBODY = 0.65
 # DETR's features have a root mean square of 0.1 to 0.25.
 _FEATURE_GAIN = 3.0
 
@@ -116,18 +111,6 @@ class Base(Network):
         with torch.autocast("cuda" if merged.is_cuda else "cpu", enabled=False):
             maps = self.maps(merged.float())
             return BaseOutputs(softplus(maps[:, :1]), maps[:, 1:])
-
-
-def rounded(density: Tensor) -> Tensor:
-    """A frame has many things that are a tenth of a person each, and a person who is half hidden is still a whole one.
-
-    Crowds stay as they are.
-    """
-    with torch.autocast("cuda" if density.is_cuda else "cpu", enabled=False):
-        nearby = functional.avg_pool2d(density, _PERSON, stride=1, padding=_PERSON // 2) * _PERSON**2
-        response = functional.max_pool2d(nearby, _REACH, stride=1, padding=_REACH // 2).clamp(_NOBODY, 1.0)
-        people = ((response - _NOBODY) / (_SOMEBODY - _NOBODY)).clamp(max=1.0)
-        return density * people / response
 
 
 def _added(fine: Tensor, coarse: Tensor) -> Tensor:

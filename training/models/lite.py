@@ -11,6 +11,7 @@ from heatcount.training.models.blocks import conv_norm_relu
 from heatcount.training.models.lite_encoders import create_encoder
 from heatcount.training.models.network import Network, NetworkOptions
 from heatcount.training.models.slim import slim_down, trim_down
+from heatcount.training.models.whole_people import rounded
 
 # One whole grey level and one deviation for every channel: an INT8 graph then holds the input without rounding.
 _MEAN = (114 / 255,) * 3
@@ -29,6 +30,8 @@ class LiteOptions(NetworkOptions):
     """Half the arithmetic, as `heatcount slim` makes it."""
     trim: bool = Field(False, exclude_if=lambda trim: not trim)
     """Less work at stride 4, as `heatcount slim` makes it of a slim model."""
+    whole_people: bool = Field(False, exclude_if=lambda rounds: not rounds)
+    """When counting, round a response of less than one person towards none or one."""
 
 
 class Lite(Network):
@@ -45,6 +48,7 @@ class Lite(Network):
             slim_down(self.encoder)
         if options.trim:
             trim_down(self.encoder)
+        self.rounds_people = options.whole_people
         self.size_multiple = self.encoder.size_multiple
         self.min_side = self.encoder.size_multiple
         fine, coarse = self.encoder.channels
@@ -56,6 +60,14 @@ class Lite(Network):
         nn.init.constant_(self.get_parameter("logit.bias"), _INITIAL_LOGIT)
 
     def forward(self, rgb: Tensor, thermal: Tensor) -> Tensor:
+        return self.named_maps(rgb, thermal)["density"]
+
+    def named_maps(self, rgb: Tensor, thermal: Tensor) -> dict[str, Tensor]:
+        raw = self._raw_density(rgb, thermal)
+        density = rounded(raw) if self.rounds_people and not self.training else raw
+        return {"density": density, "raw_density": raw}
+
+    def _raw_density(self, rgb: Tensor, thermal: Tensor) -> Tensor:
         fine, coarse = self.encoder(rgb, thermal)
         coarse = self.coarse(coarse)
         coarse = nn.functional.interpolate(coarse + self.context(coarse), scale_factor=2)

@@ -30,8 +30,8 @@ def test_it_resumes_exactly_and_never_reads_a_hidden_label(cli, synthetic, tmp_p
     assert len(whole["losses"][0]) > 2
 
 
-@pytest.mark.slow_except("supervised", "gp")
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.slow_except("supervised", "ranking")
+@pytest.mark.parametrize("method", [name for name in METHODS if name not in ("gp", "distill-crops")])
 def test_it_trains_on_cached_features(cli, synthetic, tmp_path, method):
     arch = method_class(method).architecture or "large"
     backbone = TINY_TRANSFORMER if arch == "large" else DINOV2_SMALL
@@ -44,6 +44,19 @@ def test_it_trains_on_cached_features(cli, synthetic, tmp_path, method):
     assert method == "supervised" or method_class(method).unlabeled_loss in losses
     scored = cli.json("evaluate", synthetic, "--split", "val", "--model", tmp_path / "run")
     assert summary["best"]["sets"]["synthetic"]["game"] == pytest.approx(scored["game"], rel=0.02)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--arch", "large", "--method", "gp"], "distill suits it best"),
+        (["--arch", "gpnet", "--backbone", DINOV2_SMALL, "--method", "gp"], "Use --arch large --method distill"),
+        (["--arch", "gpnet", "--backbone", DINOV2_SMALL], "does worse than labels alone"),
+        (["--arch", "large", "--backbone", TINY_TRANSFORMER, "--method", "distill-crops"], "Use --method distill"),
+    ],
+)
+def test_a_method_that_cannot_help_on_cached_features_is_refused(cli, synthetic, tmp_path, options, message):
+    assert message in cli.error("train", synthetic, *QUICK, "--labeled", "25%", *options, "--out", tmp_path)
 
 
 @pytest.mark.slow_except("masked-teacher")
@@ -80,9 +93,9 @@ def test_the_default_method_follows_the_data_and_the_network(cli, synthetic, tmp
     [
         (
             ["--method", "gp"],
-            "Use --arch gpnet, or a method that can: supervised, mean-teacher, masked-teacher, distill, ranking.",
+            "Use --arch gpnet, or a method that can: supervised, mean-teacher, masked-teacher, distill,",
         ),
-        (["--method", "irast", "--arch", "mtcp"], "masked-teacher, distill, mtcp, ranking."),
+        (["--method", "irast", "--arch", "mtcp"], "distill-crops, mtcp, ranking."),
         (["--method", "irast", "--arch", "irast", "--loss", "poisson"], "Leave out --loss"),
         (["--loss", "p3net"], "Choose from: bayesian, poisson, l2."),
         (["--arch", "mtcp", "--backbone", "resnet18", "--steps", "2"], "too few for 3 rounds"),

@@ -9,8 +9,8 @@ import torch
 from heatcount.training.data.batches import Target
 from heatcount.training.data.feature_cache import FeatureCache
 from heatcount.training.losses.sized import size_error
-from heatcount.training.models.base import rounded
 from heatcount.training.models.model import build_model
+from heatcount.training.models.whole_people import rounded
 from tests.support import noise
 
 

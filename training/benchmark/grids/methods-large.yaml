@@ -18,7 +18,6 @@ rows:
     arch_options: &dinov2 {backbone: vit_small_patch14_dinov2.lvd142m}
     learning_rate: 2.0e-3
     method: supervised
-  gp: {<<: *gpnet, method: gp, baseline: gpnet network}
   ranking: {<<: *gpnet, method: ranking, baseline: gpnet network}
   mtcp network: &mtcp {<<: *gpnet, arch: mtcp, arch_options: {<<: *dinov2, width: 64, batch_norm: true}}
   mtcp: {<<: *mtcp, method: mtcp, baseline: mtcp network}
