@@ -24,7 +24,8 @@ import psutil
 
 from heatcount.errors import HeatcountError
 from heatcount.imaging.pixels import encode_image
-from heatcount.inference.regions import count_regions, read_regions, without_ignored
+from heatcount.inference.region_counts import count_regions, without_ignored
+from heatcount.inference.regions import read_regions
 from heatcount.serve.live.site import read_site
 
 INFER = "/v2/models/default/infer"

@@ -21,7 +21,7 @@ from heatcount.imaging.pixels import Size
 from heatcount.imaging.reading import InputWarning
 from heatcount.imaging.sensors import SensorSorter
 from heatcount.inference.arguments import as_geojson, own_image, read_settings
-from heatcount.inference.density import Density, cover_frame, even_edges, sum_cells
+from heatcount.inference.density import Density, cover_frame, regridded
 from heatcount.inference.doubt import doubts, unsure
 from heatcount.inference.model_file import ModelFile, reopen
 from heatcount.inference.prediction import Passes, Prediction
@@ -108,6 +108,13 @@ class Counter:
         if self.camera_settings.max_side:
             return None
         return self.metadata.preprocessing.person_sizes
+
+    @property
+    def _working_side(self) -> int | None:
+        """The longer side of every frame, for a model that was fitted to one camera. None with `max_side` set."""
+        if self.camera_settings.max_side:
+            return None
+        return self.metadata.preprocessing.working_side
 
     def adjusted(
         self,
@@ -203,6 +210,8 @@ class Counter:
         return min(1.0, self.max_side / max(size))
 
     def _predict(self, passes: Passes, size: Size, scale: float | None) -> Prediction:
+        if self._working_side:
+            return passes.at(self._working_side / max(size))
         if self.person_sizes is None:
             return passes.at(self._fixed_scale(size))
         if scale is None:
@@ -216,14 +225,15 @@ class Counter:
         if ground and ground.doubt:
             warnings.append(InputWarning("ground_unsure", f"The ground is unsure. {ground.doubt}"))
         counted = worth_counting(pair, warnings)
-        if self.person_sizes:
+        has_own_scale = self.person_sizes or self._working_side
+        if has_own_scale:
             counted = counted.in_detail()
         passes = Passes(self.runtime, counted, self.name, bool(self.camera_settings.fisheye))
         prediction = self._predict(passes, pair.size, scale)
         predicted = perf_counter()
         warnings += prediction.warnings
         working_size = scaled_size(pair.size, prediction.scale)
-        if self.person_sizes is None and working_size != pair.size:
+        if not has_own_scale and working_size != pair.size:
             message = "The frame was scaled from {}×{} to {}×{}, the working size; very small people may be missed."
             warnings.append(InputWarning("downscaled", message.format(*pair.size, *working_size)))
         maps = [cover_frame(cells, self.metadata.stride, *working_size) for cells in prediction.densities]
@@ -231,7 +241,8 @@ class Counter:
         shapes: Sequence[Region] = ()
         if regions is not None:
             # Here, so that a plain count does not wait for the geometry library to load.
-            from heatcount.inference.regions import count_regions, read_regions, without_ignored
+            from heatcount.inference.region_counts import count_regions, without_ignored
+            from heatcount.inference.regions import read_regions
 
             drawn = read_regions(as_geojson(regions))
             shapes = [region.in_frame(pair.size) for region in drawn]
@@ -279,6 +290,4 @@ class Counter:
         width, height = scaled_size(size, self._fixed_scale(size))
         rows = math.ceil(height / self.metadata.stride)
         columns = math.ceil(width / self.metadata.stride)
-        if density.shape == (rows, columns):
-            return density
-        return sum_cells(density, even_edges(height, rows), even_edges(width, columns)).astype(np.float32)
+        return regridded(density, (rows, columns))

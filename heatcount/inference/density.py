@@ -34,6 +34,13 @@ def sum_cells(density: Density, row_edges: np.ndarray, column_edges: np.ndarray)
     return row_shares @ density @ column_shares.T
 
 
+def regridded(density: Density, shape: tuple[int, ...]) -> Density:
+    """The same people in another number of equal cells."""
+    if density.shape == shape:
+        return density
+    return sum_cells(density, even_edges(1, shape[0]), even_edges(1, shape[1])).astype(np.float32)
+
+
 def _respacing(length: int, cells: int, stride: int) -> np.ndarray:
     network_edges = np.minimum(np.arange(cells + 1) * stride, length)
     return overlap_shares(network_edges, even_edges(length, cells))

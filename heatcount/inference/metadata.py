@@ -12,7 +12,7 @@ from heatcount.files import check_format_version
 from heatcount.inference.intervals import IntervalRule
 
 FORMAT_VERSION = 3
-"""The newest that is read. 2 adds `channel_order`, and 3 `person_sizes` and `rounds_people`.
+"""The newest that is read. 2 adds `channel_order`, and 3 `person_sizes`, `working_side` and `rounds_people`.
 
 A model gets the lowest that fits.
 """
@@ -47,6 +47,8 @@ class Preprocessing(BaseModel):
     """In which the network reads both images. The model reorders them itself, so callers always give RGB."""
     person_sizes: tuple[PositiveFloat, PositiveFloat] | None = Field(default=None, exclude_if=lambda given: not given)
     """The smallest and largest people that it counts well, in pixels. With them, each frame is scaled to suit."""
+    working_side: PositiveInt | None = Field(default=None, exclude_if=lambda given: given is None)
+    """Every frame is shrunk or enlarged to this longer side, in pixels."""
 
 
 class Sizes(BaseModel):
@@ -120,6 +122,8 @@ class ModelMetadata(BaseModel):
             raise ValueError("a channel order needs format version 2")
         if len(self.map_names) > 1 and self.format_version < 3:
             raise ValueError("maps besides the density need format version 3")
+        if self.preprocessing.working_side and self.format_version < 3:
+            raise ValueError("a working side needs format version 3")
         return self
 
     def as_properties(self) -> dict[str, str]:

@@ -10,7 +10,8 @@ from heatcount.geometry.lines import Line
 from heatcount.imaging.camera_settings import CameraSettings
 from heatcount.imaging.pair import Pair
 from heatcount.inference.density import Density
-from heatcount.inference.regions import Region, count_regions
+from heatcount.inference.region_counts import count_regions
+from heatcount.inference.regions import Region
 from heatcount.inference.result import CountResult
 
 

@@ -12,7 +12,7 @@ from heatcount.imaging.geotags import Geotag
 from heatcount.imaging.pair import Pair
 from heatcount.imaging.pixels import Image, encode_image, resize, upright
 from heatcount.inference.density import even_edges, sum_cells
-from heatcount.inference.regions import without_ignored
+from heatcount.inference.region_counts import without_ignored
 from heatcount.inference.result import CountResult
 
 MOST_CROPS = 500

@@ -10,7 +10,8 @@ from typing import Any
 from heatcount.geometry.ground import Ground
 from heatcount.geometry.lines import Line
 from heatcount.imaging.pixels import Size
-from heatcount.inference.regions import Drawing, Region, check_on_ground, read_drawing, regions_as_json, watched_share
+from heatcount.inference.region_counts import check_on_ground, watched_share
+from heatcount.inference.regions import Drawing, Region, read_drawing, regions_as_json
 from heatcount.serve.live.site_schema import AlertRule
 
 

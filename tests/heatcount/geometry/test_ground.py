@@ -8,7 +8,8 @@ import shapely
 from heatcount.errors import HeatcountError
 from heatcount.geometry.crowding import densest
 from heatcount.geometry.ground import Ground
-from heatcount.inference.regions import check_on_ground, count_regions, read_drawing, read_regions, without_ignored
+from heatcount.inference.region_counts import check_on_ground, count_regions, without_ignored
+from heatcount.inference.regions import read_drawing, read_regions
 from heatcount.reporting.view_from_above import view_from_above
 from tests.known_scenes import HEAD_M, KnownCamera, feature
 

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 from heatcount import HeatcountError
 from heatcount.inference.coverage import covered_shares, sums_inside
-from heatcount.inference.regions import count_regions, read_regions, without_ignored
+from heatcount.inference.region_counts import count_regions, without_ignored
+from heatcount.inference.regions import read_regions
 from tests.support import polygons, write
 
 SQUARE = [[0, 0], [8, 0], [8, 8], [0, 8], [0, 0]]
