@@ -15,7 +15,9 @@ _MOST_MINUTES = 7 * 24 * 60
 
 
 def adapt(
-    data: Annotated[str, Argument(metavar="DATA", help="A data set, or a folder in which some frames have labels.")],
+    data: Annotated[
+        str, Argument(metavar="DATA", help="A data set, a folder of frames or a video. Labels are optional.")
+    ],
     out: Annotated[Path, Option(help="The folder for the model. The same command resumes in it.")],
     model: Annotated[str | None, Option(help="The checkpoint or run folder to adapt.", show_default="bundled")] = None,
     unlabeled: Annotated[
@@ -27,7 +29,7 @@ def adapt(
     as_json: JsonFlag = False,
     person_class: PersonClassOption = None,
 ) -> None:
-    """Fit a model to one camera from a few labelled frames, judge it, and export it ready to serve."""
+    """Fit a model to one camera, from a few labelled frames or from none, and export it ready to serve."""
     started = time.monotonic()
     if not 0 < minutes <= _MOST_MINUTES:
         raise HeatcountError(f"--minutes {minutes:g} is not above 0 and at most {_MOST_MINUTES}.")

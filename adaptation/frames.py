@@ -41,16 +41,25 @@ class CameraFrames:
 
     @classmethod
     def open(cls, source: Source, more_unlabeled: Sequence[Source] = ()) -> "CameraFrames":
+        parsed = DataSource.parse(source)
+        if parsed.is_video:
+            camera_frames = cls.of(parsed, [], [])
+            camera_frames._add(parsed)
+        else:
+            camera_frames = cls._of_dataset(source)
+        for extra in more_unlabeled:
+            camera_frames._add(DataSource.parse(extra))
+        return camera_frames
+
+    @classmethod
+    def _of_dataset(cls, source: Source) -> "CameraFrames":
         dataset = open_dataset(source)
         frames = dataset.own_frames()
         labeled = [sample for sample in frames if sample.labeled]
         dataset.check_labels(labeled)
         for warning in dataset.warnings(frames):
             notify(f"Warning: {warning.message}")
-        camera_frames = cls.of(dataset.source, labeled, [sample for sample in frames if not sample.labeled])
-        for extra in more_unlabeled:
-            camera_frames._add(DataSource.parse(extra))
-        return camera_frames
+        return cls.of(dataset.source, labeled, [sample for sample in frames if not sample.labeled])
 
     @classmethod
     def of(cls, source: DataSource, labeled: list[Sample], unlabeled: list[Sample]) -> "CameraFrames":
@@ -59,7 +68,7 @@ class CameraFrames:
 
     def unlabeled_frames(self, most: int, folder: Path) -> list[Sample]:
         """Up to about `most`, evenly spaced. The frames taken from videos are written into `folder`."""
-        frames = list(self.unlabeled)
+        frames = sorted(self.unlabeled, key=lambda sample: natural_order(str(sample.frame_path)))
         for index, video in enumerate(self.videos if most else ()):
             frames += _extract(video, most, folder / str(index))
         return spread(frames, most)

@@ -15,11 +15,12 @@ from heatcount.adaptation.folds import CrossValidation, Fold, LabeledFrame
 from heatcount.adaptation.frames import DEFAULT_MINUTES, CameraFrames
 from heatcount.adaptation.handover import export_adapted
 from heatcount.adaptation.journal import Journal
+from heatcount.adaptation.model_labels import Sighting, model_labels
 from heatcount.adaptation.start import StartingModel
 from heatcount.adaptation.trainer import CameraTrainer
 from heatcount.adaptation.verdict import JudgedFrame, Judgement
-from heatcount.console import notify
-from heatcount.data import Sample
+from heatcount.console import notify, tracked
+from heatcount.data import Sample, open_dataset
 from heatcount.data.sample import readable_pairs
 from heatcount.errors import HeatcountError
 from heatcount.files import file_sha256, read_bytes, write_bytes
@@ -35,6 +36,7 @@ from heatcount.training.checkpoint import save_checkpoint
 from heatcount.training.data.selection import Selection
 from heatcount.training.engine.results import TrainingProgress, Watcher
 from heatcount.training.runtimes.pytorch import exact_counter, resolve_device
+from heatcount.training.stages.derived_data import write_sample
 from heatcount.work import Work
 
 # The same for both models, so that their pictures can be compared.
@@ -45,8 +47,9 @@ _TRIAL_SHARE = 0.5
 # A run with less than this share of its steps was short of time.
 _ENOUGH_STEPS = 0.2
 _UNVERIFIED = (
-    "Not verified: no frame has a label, so the model only learnt to count these frames as the default model does. "
-    "To check it, label ten frames and compare the two."
+    "Not verified: no frame has a label. The model learnt from {frames} frames, in which {labeller} marked {people} "
+    "people by looking at two scales and at what changes between frames. To check it, label ten other frames and "
+    "compare it with the starting model on those."
 )
 
 
@@ -110,11 +113,6 @@ class Adaptation:
                 f"The labelled frames with people in {path} are nearly the same picture, so none can "
                 "judge what another taught. Label frames from other moments: `heatcount suggest` chooses them."
             )
-        if not self.labeled and self.trainer.tunes_head:
-            raise HeatcountError(
-                f"None of the frames in {path} has a label file; test frames are never used. Run `heatcount suggest` "
-                'to choose ten, and beside each 7.jpg save its heads as 7_GT.json: {"points": [[x, y], ...]}.'
-            )
 
     def inputs(self, asked_for: StartingModel) -> Work:
         """What a resumed adaptation must share with the one that began."""
@@ -143,8 +141,7 @@ class Adaptation:
         short_of_time = min(self.shares_of_steps) < _ENOUGH_STEPS
         if short_of_time:
             result["message"] += " The time was too short for most of the training, so allow more minutes."
-        if self.labeled:
-            result["message"] += f" The starting model was {self.start.name}."
+        result["message"] += f" The starting model was {self.start.name}."
         return result | {
             "labeled": len(self.labeled),
             "unlabeled": len(self.thumbnails),
@@ -155,9 +152,28 @@ class Adaptation:
         }
 
     def _without_labels(self) -> dict[str, Any]:
-        exported = self._finish(self.start.checkpoint, interval=self.start.metadata.interval)
+        folder = self.journal.work / "model-labelled"
+        people = self.journal.once("people marked", lambda: self._label_by_model(folder))
+        exported = self._finish(self.start.checkpoint, self.start.metadata.interval, open_dataset(folder).training())
+        labeller = "the starting model" if self.trainer.tunes_head else "the default model"
+        message = _UNVERIFIED.format(frames=len(self.thumbnails), labeller=labeller, people=people)
         unjudged: dict[str, Any] = {"before": None, "after": None, "game": None, "judged": 0, "frames": []}
-        return unjudged | exported | {"verdict": "unclear", "adapted": True, "message": _UNVERIFIED}
+        return unjudged | exported | {"verdict": "unclear", "adapted": True, "message": message}
+
+    def _label_by_model(self, folder: Path) -> int:
+        """Write the frames with their labels, and return how many people those mark."""
+        self._announce("Labelling the frames by a model", 0)
+        samples = list(self.thumbnails)
+        sightings = [Sighting.of(self.trainer.labeller, sample.read()) for sample in tracked(samples, "Labelling")]
+        labels = model_labels(sightings)
+        if not any(len(points) for points in labels):
+            raise HeatcountError(
+                f"The model finds nobody in the frames of {self.frames.source.path}, so they could only teach it to "
+                "count nobody. Add frames with people. If there are some, label ten frames."
+            )
+        for number, (sample, points) in enumerate(zip(samples, labels, strict=True)):
+            write_sample(folder, f"{number:04}", sample.read().in_detail(), points, origin="model-labelled")
+        return sum(len(points) for points in labels)
 
     def _with_labels(self) -> dict[str, Any]:
         judged = [frame for stage, fold in enumerate(self.validation.folds) for frame in self._judge(stage, fold)]
@@ -167,7 +183,8 @@ class Adaptation:
             # The trials began as one model, so their mean is a good one, and their training is not wasted.
             mean = self.journal.work / "mean.safetensors"
             save_checkpoint(averaged([self._folder(stage) for stage in range(self.last_stage)]), mean)
-            exported = self._finish(mean, IntervalRule.estimated([frame.after for frame in judged]))
+            interval = IntervalRule.estimated([frame.after for frame in judged])
+            exported = self._finish(mean, interval, self.frames.labeled)
             counter = exact_counter(self.journal.model, self.trainer.device)
             judgement = replace(judgement, delivered=evaluate(counter, [frame.sample for frame in judged]).game[0])
         if judgement.export_failed:
@@ -212,9 +229,9 @@ class Adaptation:
             scores.append(asdict(score))
         return scores
 
-    def _finish(self, init: Path, interval: IntervalRule | None) -> dict[str, Any]:
+    def _finish(self, init: Path, interval: IntervalRule | None, labeled: list[Sample]) -> dict[str, Any]:
         unlabeled = list(self.thumbnails)
-        final = self._train(self.last_stage, "Training on every frame", self.frames.labeled, unlabeled, init)
+        final = self._train(self.last_stage, "Training on every frame", labeled, unlabeled, init)
         self._announce("Exporting", self.last_stage + 1)
         return export_adapted(final, interval, self.frames.labeled, unlabeled, self.journal)
 
@@ -228,7 +245,7 @@ class Adaptation:
 
         def train() -> int:
             self._announce(activity, stage)
-            selection = Selection.of(self.frames.name, labeled, [] if self.trainer.tunes_head else unlabeled)
+            selection = Selection.of(self.frames.name, labeled, unlabeled if self.trainer.distills else [])
             own = self.plan | {"steps": steps}
             minutes = self.budget.minutes_for(stage)
             return self.trainer.train(selection, init, self._folder(stage), own, minutes, Watcher(report))["steps"]

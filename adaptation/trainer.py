@@ -11,19 +11,23 @@ from heatcount.adaptation.budget import MOST_UNLABELED, Budget
 from heatcount.adaptation.frames import CameraFrames
 from heatcount.adaptation.start import StartingModel
 from heatcount.bundled import BUNDLED_NAME
-from heatcount.data import Sample
-from heatcount.data.sample import spread
-from heatcount.training.checkpoint import load_checkpoint
+from heatcount.data.sample import readable_pairs, spread
+from heatcount.errors import HeatcountError
+from heatcount.imaging.pair import Pair
+from heatcount.inference.counter import Counter
+from heatcount.inference.working_scale import LONGEST_ENLARGED
 from heatcount.training.config.settings import merge, read_recipe, validate_settings
 from heatcount.training.data.selection import Selection
 from heatcount.training.engine.loop import train_on
 from heatcount.training.engine.results import TrainingResult, Watcher
-from heatcount.training.runtimes.pytorch import TorchRuntime, exact_counter, fastest_precision
+from heatcount.training.runtimes.pytorch import exact_counter, fastest_precision
 from heatcount.training.teachers.ensemble import TEACHERS_SHARE
 
 # Of decoded images and features in memory, for each training run. It keeps the whole adaptation under 4 GB.
 _CACHE_MB = 700
 _FRAMES_FOR_SCALE = 5
+# What a frame without a label costs, in counts: its two looks, and then its features.
+_PASSES_TO_LABEL = 8
 
 
 @dataclass(frozen=True)
@@ -40,25 +44,38 @@ class CameraTrainer:
     def tunes_head(self) -> bool:
         return self.start.metadata.architecture == "base"
 
+    @property
+    def distills(self) -> bool:
+        """Whether a teacher is tuned on the labels, to teach the other frames."""
+        return bool(self.frames.labeled) and not self.tunes_head
+
     @cached_property
     def recipe(self) -> dict[str, Any]:
-        return read_recipe("adapt-head" if self.tunes_head else "adapt-student")
+        name = "adapt-head" if self.tunes_head else "adapt-student"
+        return read_recipe(name if self.frames.labeled else f"{name}-unlabeled")
+
+    @cached_property
+    def labeller(self) -> Counter:
+        """The model that labels the frames if nobody else has."""
+        return exact_counter(self.start.served if self.tunes_head else BUNDLED_NAME, self.device)
 
     def plan(self, budget: Budget) -> dict[str, Any]:
         """What every run must do alike, also after a resume on a machine of another speed."""
+        samples = self.frames.labeled or self.frames.unlabeled_frames(_FRAMES_FOR_SCALE, self.work / "first")
+        pairs = [pair for _, pair in readable_pairs(spread(samples, _FRAMES_FOR_SCALE))]
+        if not pairs:
+            raise HeatcountError(f"No frame in {self.frames.source.path} can be read. Test frames are never used.")
+        shared = self._scale(pairs) | {"precision": fastest_precision(self.device)}
+        if not self.frames.labeled:
+            frames = budget.frames_for(_PASSES_TO_LABEL * _seconds_of(self.labeller, pairs[0]))
+            return shared | {"unlabeled": min(max(frames, 1), MOST_UNLABELED)}
         head_recipe = self.recipe if self.tunes_head else read_recipe(self.recipe["method_options"]["teacher_recipe"])
-        max_side = self._working_side()
-        frames = budget.frames_for(self._feature_seconds(head_recipe, max_side))
+        backbone = exact_counter(self.start.checkpoint if self.tunes_head else head_recipe["init"], self.device)
+        frames = budget.frames_for(_seconds_of(backbone, pairs[0]))
         labeled = len(self.frames.labeled)
         frames_for_views = frames if self.tunes_head else frames // 2
-        views = min(max(frames_for_views // max(labeled, 1), 1), head_recipe["views"])
-        unlabeled = min(max(frames - views * labeled, 0 if labeled else 1), MOST_UNLABELED)
-        return {
-            "views": views,
-            "unlabeled": unlabeled,
-            "max_side": max_side,
-            "precision": fastest_precision(self.device),
-        }
+        views = min(max(frames_for_views // labeled, 1), head_recipe["views"])
+        return shared | {"views": views, "unlabeled": min(max(frames - views * labeled, 0), MOST_UNLABELED)}
 
     def train(
         self, selection: Selection, init: Path, out: Path, own: dict[str, Any], minutes: float, watcher: Watcher
@@ -69,33 +86,30 @@ class CameraTrainer:
             "init": str(init),
             "seed": self.seed,
             "device": self.device,
-            "minutes": minutes if self.tunes_head else minutes / (1 + TEACHERS_SHARE),
+            "minutes": minutes / (1 + TEACHERS_SHARE) if self.distills else minutes,
             "cache_mb": _CACHE_MB,
             "cache_dir": self.work / "features",
         }
-        if not selection.labeled:
-            # There is nothing to tune a teacher on.
-            shared["teacher"] = BUNDLED_NAME
         settings = validate_settings(merge(self.recipe, shared | own))
         return train_on(selection, settings, out, resume=True, reviewed=False, watcher=watcher)
 
-    def _working_side(self) -> int:
-        """A tuned model keeps one scale. If the starting model shrinks this camera's frames, so will it."""
-        max_side = self.start.metadata.preprocessing.max_side
-        if not self.start.metadata.preprocessing.person_sizes:
-            return max_side
+    def _scale(self, pairs: list[Pair]) -> dict[str, int]:
+        """A tuned model keeps one scale: that at which the starting model counts most of this camera's frames."""
+        preprocessing = self.start.metadata.preprocessing
+        if not preprocessing.person_sizes:
+            return preprocessing.model_dump(include={"max_side", "working_side"})
         counter = exact_counter(self.start.served, self.device)
-        results = [counter.count_pair(sample.read()) for sample in spread(self.frames.labeled, _FRAMES_FOR_SCALE)]
-        frame_side = max(max(result.pair.size) for result in results)
-        scale = median_low(result.scale for result in results)
-        return round(scale * frame_side) if scale < 1 else max(frame_side, max_side)
+        results = [counter.count_pair(pair) for pair in pairs]
+        # A frame with nobody in it says nothing of the scale.
+        telling = [result for result in results if result.person_size] or results
+        side = median_low(round(result.scale * max(result.pair.size)) for result in telling)
+        if side <= LONGEST_ENLARGED and any(result.scale != 1 for result in telling):
+            return {"working_side": side}
+        return {"max_side": max(side, preprocessing.max_side)}
 
-    def _feature_seconds(self, head_recipe: dict[str, Any], max_side: int) -> float:
-        """Of one of this camera's frames, through the backbone whose head will be tuned."""
-        checkpoint = self.start.checkpoint if self.tunes_head else head_recipe["init"]
-        runtime = TorchRuntime(load_checkpoint(checkpoint).to(self.device))
-        first: Sample = (self.frames.labeled or self.frames.unlabeled_frames(1, self.work / "first"))[0]
-        rgb, thermal = first.read().fitted(max_side).filled()
-        started = time.monotonic()
-        runtime.predict(rgb[None], thermal[None])
-        return time.monotonic() - started
+
+def _seconds_of(counter: Counter, pair: Pair) -> float:
+    """Of one count."""
+    started = time.monotonic()
+    counter.count_pair(pair)
+    return time.monotonic() - started

@@ -48,7 +48,7 @@ export function comparison(job) {
     el("p", { class: "hc-lead", id: "verdict" }, el("strong", {}, headline)),
     details.length > 0 && notice(details.join(" "), isDoubtful ? "warning" : "note"),
     notice(`The adaptation of ${new Date(job.created).toLocaleString()} started from “${result.starting_model ?? result.start}”, and ${outcome}.`),
-    el("h3", {}, "Where the starting model and the trials differ most; rings are your labels"),
+    pairs.length > 0 && el("h3", {}, "Where the starting model and the trials differ most; rings are your labels"),
     el("div", { class: "hc-figures teach-pairs" }, pairs),
   ];
 }

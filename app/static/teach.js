@@ -13,7 +13,7 @@ const NO_SET = { id: null, items: [] };
 const EMPTY_FRAME_ANSWERS = { "empty=nobody": "Nobody is in them", "empty=unlabeled": "They are not labelled" };
 
 const labelling = new Labelling(refreshQuietly);
-const areas = Object.fromEntries(["sets", "cameras", "collecting", "labelled", "adapting", "comparison", "models"].map((id) => [id, el("div", { id })]));
+const areas = Object.fromEntries(["sets", "cameras", "collecting", "unlabelled", "labelled", "adapting", "comparison", "models"].map((id) => [id, el("div", { id })]));
 const faults = { collect: new Fault(), adapt: new Fault(), promote: new Fault() };
 const uploading = el("div", { role: "status" });
 const setName = el("input", { value: "my camera", maxlength: 100 });
@@ -166,6 +166,14 @@ function adaptationState(job, install) {
   return [notice(job.result.adapted ? `It made the model ${job.result.model}.` : "It made no better model.", "lead")];
 }
 
+/** The first thing to try. Its progress is shown beside it, until labels lead on to the third step. */
+function withoutLabels(job, install) {
+  const start = button("Adapt without labels", () => attempt("collect", adapt));
+  start.disabled = Boolean(install) || Boolean(job && !job.finished);
+  const advice = notice("Try this first: a model labels the frames, and learns from them. Only your own labels can show whether that helped.");
+  return [advice, toolbar(start), ...adaptationState(job, install)];
+}
+
 function confirmedLine(set) {
   if (!set?.frames) return [notice("Collect some frames first.")];
   return [notice(`Confirmed: ${set.confirmed} of ${howMany(set.frames, "frame")}. ${ADVISED_FRAMES} are usually enough.`)];
@@ -204,7 +212,10 @@ async function refresh() {
   render(areas.cameras, Object.keys(models.cameras), () => cameraChooser(Object.keys(models.cameras)));
   render(areas.collecting, collections.map(progress), () => collections.flatMap(collectionState));
   render(areas.labelled, [set?.confirmed, set?.frames], () => confirmedLine(set));
-  render(areas.adapting, [progress(adaptation), install], () => adaptationState(adaptation, install));
+  const isUnlabelled = set?.frames > 0 && !set.confirmed && collections.every((job) => job.finished);
+  const adapting = [isUnlabelled, progress(adaptation), install];
+  render(areas.unlabelled, adapting, () => (isUnlabelled ? withoutLabels(adaptation, install) : []));
+  render(areas.adapting, adapting, () => (isUnlabelled ? [] : adaptationState(adaptation, install)));
   render(areas.comparison, [compared?.id], () => (compared ? comparison(compared) : [notice("The old and the new model are compared here.")]));
   render(areas.models, models, () => modelCards(models, modelActions));
   adaptButton.disabled = !set || set.confirmed < 2 || Boolean(install) || Boolean(adaptation && !adaptation.finished);
@@ -241,6 +252,7 @@ page.append(
     uploading,
     faults.collect.element,
     areas.collecting,
+    areas.unlabelled,
   ),
   step("2. Label", areas.labelled, labelling.element),
   step("3. Adapt", toolbar(adaptButton, el("label", {}, "Time limit in minutes", minutes)), faults.adapt.element, areas.adapting),

@@ -20,9 +20,14 @@ def thumbnail(pair: Pair) -> np.ndarray:
     return details.astype(np.int16)
 
 
+def changed_pixels(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Of two thumbnails: which of their pixels differ."""
+    return np.abs(first - second) > _CHANGED
+
+
 def changed_share(first: np.ndarray, second: np.ndarray) -> float:
     """Of two thumbnails: the share of their pixels that differ."""
-    return float((np.abs(first - second) > _CHANGED).mean())
+    return float(changed_pixels(first, second).mean())
 
 
 def are_near_duplicates(first: np.ndarray, second: np.ndarray) -> bool:

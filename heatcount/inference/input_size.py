@@ -9,7 +9,7 @@ from heatcount.inference.metadata import Channels, ModelMetadata
 
 def shrunk(pair: Pair, metadata: ModelMetadata) -> Pair:
     """Both images at the frame's size, resized in proportion if the model takes nothing that large."""
-    longest = metadata.preprocessing.max_side
+    longest = metadata.preprocessing.working_side or metadata.preprocessing.max_side
     if metadata.sizes:
         width, height = pair.size
         widest, highest = metadata.sizes.largest

@@ -87,11 +87,11 @@ class CountResult:
     @cached_property
     def points(self) -> np.ndarray:
         """`[people, 2]` x, y: one point for each person, where the crowd is sparse enough to tell."""
-        return find_points(self._peoples_map, self.pair.size)
+        return find_points(self.peoples_map, self.pair.size)
 
     def positions(self) -> np.ndarray:
         """`[people, 2]` x, y: as `points`, with approximate places in dense crowds too."""
-        return find_positions(self._peoples_map, self.pair.size)
+        return find_positions(self.peoples_map, self.pair.size)
 
     @cached_property
     def densest(self) -> dict[str, float | None] | None:
@@ -108,7 +108,7 @@ class CountResult:
         # Here, so that a plain count does not wait for the geometry libraries to load.
         from heatcount.geometry.crowding import densest
 
-        return densest(self._peoples_map, self.ground)
+        return densest(self.peoples_map, self.ground)
 
     def view_from_above(self) -> Image:
         """uint8 `[height, width, 3]`: the floor as a map, coloured by people per m². It needs a ground.
@@ -122,14 +122,15 @@ class CountResult:
             raise HeatcountError("A view from above needs the camera's ground. Give it as `ground`.")
         from heatcount.reporting.view_from_above import view_from_above
 
-        return view_from_above(self.pair.frame, self._peoples_map, self.ground)
+        return view_from_above(self.pair.frame, self.peoples_map, self.ground)
 
     def candidates(self) -> np.ndarray:
         """`[candidates, 3]` x, y and a confidence from 0 to 1, surest first: the `positions`, and fainter spots too."""
-        return find_candidates(self._peoples_map if self.raw_density is None else self.raw_density, self.pair.size)
+        return find_candidates(self.peoples_map if self.raw_density is None else self.raw_density, self.pair.size)
 
     @property
-    def _peoples_map(self) -> Density:
+    def peoples_map(self) -> Density:
+        """The map that tells people apart best: `working_density`, if there is one."""
         return self.density if self.working_density is None else self.working_density
 
     def density_npy(self) -> bytes:

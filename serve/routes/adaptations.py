@@ -30,7 +30,7 @@ _MOST_MINUTES = 24 * 60
 
 
 class AdaptationForm(StrictForm):
-    """One camera's frames, of which some have labels."""
+    """One camera's frames, of which some may have labels."""
 
     dataset: UploadFile | str | None = Field(None, description="A zip, in any layout that is read.", examples=[""])
     set: str | None = Field(None, description="Instead: a stored set's id.", examples=[""])
@@ -63,14 +63,18 @@ def adaptation_routes(service: Service, queue: JobQueue, sets: FrameSets, models
         dependencies=[*changes, Depends(AdaptationForm.checker())],
     )
     def submit_adaptation(response: Response, form: Annotated[AdaptationForm, File()]) -> JobSummary:
-        """Fit a model to the frames, judge it, and add it to the models if it did better. It survives a restart."""
+        """Fit a model to the frames, and add it to the models unless labels show it to be no better.
+
+        The job survives a restart.
+        """
         request = _request(form, service, models)
         set_id = form.dataset if isinstance(form.dataset, str) else form.set
         if set_id:
             stored = sets.get(set_id)
-            if stored.confirmed < 2:
-                found = "Only one frame is" if stored.confirmed else "0 frames are"
-                raise RefusedError(422, f"{found} confirmed. Confirm at least two, and better ten.", "set")
+            if not stored.frames:
+                raise RefusedError(422, "The set has no frames. Collect some first.", "set")
+            if stored.confirmed == 1:
+                raise RefusedError(422, "Only one frame is confirmed. Confirm at least two, and better ten.", "set")
             job = queue.submit(ADAPTATION, request | {"set": stored.id, "name": stored.name}, 0)
         else:
             assert form.dataset is not None and not isinstance(form.dataset, str)
@@ -141,6 +145,6 @@ def _submit_zip(queue: JobQueue, request: dict[str, Any], archive: UploadFile) -
             dataset = open_upload(request["options"], folder)
             labeled = [sample for sample in dataset.own_frames() if sample.labeled]
             dataset.check_labels(labeled)
-            if len(labeled) < 2:
-                raise HeatcountError(f"{len(labeled)} of its frames have labels. Label at least two, and better ten.")
+            if len(labeled) == 1:
+                raise HeatcountError("Only one of its frames has a label. Label at least two, and better ten.")
         return queue.submit(ADAPTATION, request | {"name": name}, 0, folder)

@@ -24,6 +24,8 @@ from tests.support import record, write, write_image
 SHORT = {
     "adapt-teacher": {"steps": 20, "crop": 96, "views": 1},
     "adapt-student": {"steps": 40, "crop": 96},
+    "adapt-student-unlabeled": {"steps": 40, "crop": 96},
+    "adapt-head-unlabeled": {"steps": 40, "crop": 96},
     "adapt-head": {"steps": 80, "crop": 96, "views": 2, "learning_rate": 1e-3},
 }
 
@@ -115,14 +117,43 @@ def test_too_little_time_is_named(cli, tmp_path):
     assert not result["adapted"] or result["delivered"] < result["before"]
 
 
-@pytest.mark.slow
-def test_lite_adapts_without_labels_and_says_that_nothing_is_verified(cli, tmp_path, monkeypatch):
+def fixed_camera(frames):
+    """Thermal frames of one view, in which people come and go on the left, and two stay on the right."""
+    still = synthetic_scene(np.random.default_rng(1), 128, 128, 2, night=True).thermal
+    passing = [synthetic_scene(np.random.default_rng(10 + n), 128, 128, 3, night=True).thermal for n in range(frames)]
+    return [np.hstack([left, still]) for left in passing]
+
+
+@pytest.mark.slow_except("lite")
+@pytest.mark.parametrize("model", ["lite", "bundled"])
+def test_it_adapts_to_a_video_without_labels_and_keeps_those_who_stand_still(cli, tmp_path, monkeypatch, model):
     shorten(monkeypatch)
-    site = camera(tmp_path / "site", labeled=0, unlabeled=6)
-    result = cli.json("adapt", site, "--model", "lite", "--out", tmp_path / "out")
+    *frames, later = fixed_camera(7)
+    result = cli.json("adapt", record(tmp_path / "gate_T.avi", frames, 5), "--model", model, "--out", tmp_path / "out")
     assert (result["verdict"], result["adapted"], result["judged"], result["unlabeled"]) == ("unclear", True, 0, 6)
-    assert "Not verified" in result["message"]
-    assert Counter(result["model"]).metadata.training["teacher"] == ["bundled"]
+    assert "Not verified" in result["message"] and "label ten other frames" in result["message"]
+    on_the_right = Counter(result["model"]).count(thermal=later).density[:, 16:].sum()
+    assert on_the_right == pytest.approx(2, abs=0.7)
+
+
+def test_frames_with_nobody_and_no_label_are_refused(cli, tmp_path):
+    for number in range(3):
+        write_image(tmp_path / f"site/{number}_T.png", np.full((96, 128), 90 + number, np.uint8))
+    assert "finds nobody" in cli.error("adapt", tmp_path / "site", "--out", tmp_path / "out")
+    assert not (tmp_path / "out/model.onnx").exists()
+
+
+@pytest.mark.slow
+def test_an_adapted_model_keeps_the_scale_at_which_the_default_counts_the_camera(cli, tmp_path, monkeypatch):
+    shorten(monkeypatch)
+    frames = fixed_camera(4)
+    for number, frame in enumerate(frames):
+        write_image(tmp_path / f"site/{number}_T.png", frame)
+    adapted = Counter(cli.json("adapt", tmp_path / "site", "--out", tmp_path / "out")["model"])
+    result = adapted.count(thermal=frames[0])
+    assert result.scale == Counter().count(thermal=frames[0]).scale > 1
+    assert not result.warnings
+    assert adapted.adjusted(max_side=128).count(thermal=frames[0]).scale == 0.5
 
 
 def test_it_never_hands_over_a_worse_model(cli, tmp_path, monkeypatch):
@@ -164,17 +195,13 @@ def test_labels_that_cannot_teach_get_one_message_and_nothing_is_written(cli, tm
 
 
 @pytest.mark.slow
-def test_base_needs_labels_and_tunes_its_head_alone(cli, tmp_path, monkeypatch):
+def test_base_tunes_its_head_alone(cli, tmp_path, monkeypatch):
     shorten(monkeypatch)
     torch.manual_seed(0)
     start = build_model("base", weights=True)
     save_checkpoint(start, tmp_path / "base.safetensors")
-    site = camera(tmp_path / "site", labeled=0, unlabeled=6)
-    command = ["adapt", site, "--model", tmp_path / "base.safetensors", "--out", tmp_path / "out"]
-    assert "None of the frames" in cli.error(*command)
-
-    camera(site, labeled=6)
-    result = cli.json(*command)
+    site = camera(tmp_path / "site", labeled=6)
+    result = cli.json("adapt", site, "--model", tmp_path / "base.safetensors", "--out", tmp_path / "out")
     assert result["adapted"] and result["delivered"] < result["before"]
     before = start.network.state_dict()
     after = load_checkpoint(tmp_path / "out").network.state_dict()

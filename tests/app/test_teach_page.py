@@ -7,6 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from heatcount.data import open_dataset
+from tests.adaptation.test_adapt import fixed_camera
 from tests.app.browsing import (
     asked,
     download_file,
@@ -266,7 +267,7 @@ def test_a_cancelled_adaptation_leaves_the_comparison_and_a_model_downloads(empt
         route.fulfill(json={"jobs": [done | {"id": "2", "status": "cancelled", "result": None}, done, collection]})
 
     page.route("**/v1/sets/*/jobs", with_two_adaptations)
-    expect(page.locator("#adapting")).to_have_text("It was cancelled.")
+    expect(page.locator("#unlabelled")).to_contain_text("It was cancelled.")
     expect(page.locator("#verdict")).to_have_text("Too close to tell: 3.0 people off, and was 3.4.")
     expect(page.locator("#comparison .hc-warning")).to_have_text("The time was too short.")
     expect(page.locator("#comparison")).to_contain_text("started from “gate-1”")
@@ -308,3 +309,18 @@ def test_from_an_empty_server_to_a_promoted_model_and_back(page, synthetic, pair
         page.get_by_role("button", name="Roll back to default").click()
         expect(page.locator("#in-service")).to_contain_text("The model in service is “default”.")
         assert server.post("/v1/count", files=files).json()["count"] == before
+
+
+@pytest.mark.slow
+def test_adapting_without_labels_is_offered_first_and_its_model_can_be_promoted(page, tmp_path):
+    files = [write_image(tmp_path / f"{number}_T.png", frame) for number, frame in enumerate(fixed_camera(5))]
+    with serving([*COMMAND, "serve", "--model", "lite"], tmp_path / "log") as server:
+        collect(page, server, files)
+        page.get_by_label("Time limit in minutes").fill("0.5")
+        press(page, "Adapt without labels")
+        expect(page.locator("#unlabelled")).to_contain_text("It made the model my camera", timeout=180_000)
+        expect(page.locator("#verdict")).to_have_text("Not verified: no frame has a label.")
+        expect(page.locator("#comparison h3")).to_have_count(0)
+        page.screenshot(path="/tmp/teach.png", full_page=True)
+        press(page, "Make it the default")
+        expect(page.locator("#in-service")).to_contain_text("my camera")

@@ -38,8 +38,9 @@ _GREY = np.uint8(114)
 class SampleCache:
     """Keeps what fits and decodes the rest each time; with shuffled passes, evicting would gain nothing."""
 
-    def __init__(self, max_side: int, capacity_bytes: int) -> None:
+    def __init__(self, max_side: int, capacity_bytes: int, working_side: int | None = None) -> None:
         self.max_side = max_side
+        self.working_side = working_side
         self.free_bytes = capacity_bytes
         self._kept: dict[Sample, Scene] = {}
         self._last: dict[Sample, Scene] = {}
@@ -59,7 +60,10 @@ class SampleCache:
     def read(self, sample: Sample) -> Scene:
         """The pair as `Counter` would feed it to the model, and its people in those pixels."""
         original = sample.read()
-        pair = original.fitted(self.max_side)
+        if self.working_side:
+            pair = original.in_detail().scaled(self.working_side / max(original.size))
+        else:
+            pair = original.fitted(self.max_side)
         if not sample.labeled:
             return Scene(pair, np.empty((0, 2)), np.empty(0))
         label = sample.label()

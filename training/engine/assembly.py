@@ -51,7 +51,7 @@ def build_steps(settings: ResolvedSettings, selection: Selection, method: Method
     unlabeled = method.unlabeled_stream(selection.labeled, selection.unlabeled)
     schedule = method.schedule(len(selection.labeled), len(unlabeled), batch_size, settings.seed)
     max_side = method.student.metadata.preprocessing.max_side
-    cache = SampleCache(max_side, settings.cache_mb * 2**20 // max(workers, 1))
+    cache = SampleCache(max_side, settings.cache_mb * 2**20 // max(workers, 1), settings.working_side)
     augment = build_augmentation(settings.augment, settings.augment_options)
     # Methods that make views of unlabelled crops can do so on a transformer's features only.
     learns_head_alone = settings.backbone_rate == 0 and not method.uses_unlabeled
@@ -92,9 +92,14 @@ def _for_this_run(model: CountingModel, settings: ResolvedSettings) -> CountingM
     ranges = {source.thermal_range for source in settings.data}
     thermal_range = ranges.pop() if len(ranges) == 1 else None
     # The starting model's `person_sizes` do not carry over: a loss on points alone lets its sense of size drift.
-    used = {"max_side": settings.max_side, "thermal_range": thermal_range, "person_sizes": settings.person_sizes}
+    used = {
+        "max_side": settings.max_side,
+        "thermal_range": thermal_range,
+        "person_sizes": settings.person_sizes,
+        "working_side": settings.working_side,
+    }
     changes: dict[str, Any] = {"preprocessing": model.metadata.preprocessing.model_copy(update=used), "interval": None}
-    if settings.person_sizes:
+    if settings.person_sizes or settings.working_side:
         changes["format_version"] = FORMAT_VERSION
     model.metadata = model.metadata.model_copy(update=changes)
     return model

@@ -7,16 +7,20 @@ import psutil
 import pytest
 
 from tests.adaptation.test_adapt import camera
-from tests.support import COMMAND, assert_problem, finished, serving, wait_for, write_image, zipped
+from tests.support import COMMAND, assert_problem, finished, serving, wait_for, zipped
 
 
 def submit(client, folder, **fields):
     return client.post("/v1/adaptations", data=fields, files={"dataset": ("gate.zip", zipped(folder))})
 
 
-def test_a_zip_without_labels_is_refused_at_once(server, tmp_path):
-    write_image(tmp_path / "1_T.jpg")
-    assert "0 of its frames have labels" in assert_problem(submit(server, tmp_path), 422, "dataset")
+def test_a_zip_with_one_label_is_refused_at_once(server, tmp_path):
+    assert "Only one of its frames" in assert_problem(submit(server, camera(tmp_path, 1, 2)), 422, "dataset")
+
+
+def test_a_set_without_frames_is_refused_at_once(server):
+    set_id = server.post("/v1/sets", json={"name": "gate"}).json()["id"]
+    assert "no frames" in assert_problem(server.post("/v1/adaptations", data={"set": set_id}), 422, "set")
 
 
 def test_cancelling_ends_the_child_and_the_server_never_loads_torch(server, synthetic):

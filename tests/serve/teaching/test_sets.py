@@ -111,11 +111,8 @@ def test_an_emptied_or_damaged_database_is_named_and_no_picture_goes(tmp_path, c
     assert (tmp_path / "sets.sqlite").read_bytes() == content
 
 
-def test_unconfirmed_frames_cannot_adapt_and_a_deleted_set_leaves_nothing(server, images):
+def test_a_deleted_set_leaves_nothing(server, images):
     address, job = collect(server, images)
-    assert "0 frames are confirmed" in assert_problem(
-        server.post("/v1/adaptations", data={"set": job["set"]}), 422, "set"
-    )
     assert server.delete(address).status_code == 204
     assert not (server.log.parent / "state/sets" / job["set"]).exists()
     assert_problem(server.get(address), 404, "set")
