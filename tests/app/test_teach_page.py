@@ -321,6 +321,5 @@ def test_adapting_without_labels_is_offered_first_and_its_model_can_be_promoted(
         expect(page.locator("#unlabelled")).to_contain_text("It made the model my camera", timeout=180_000)
         expect(page.locator("#verdict")).to_have_text("Not verified: no frame has a label.")
         expect(page.locator("#comparison h3")).to_have_count(0)
-        page.screenshot(path="/tmp/teach.png", full_page=True)
         press(page, "Make it the default")
         expect(page.locator("#in-service")).to_contain_text("my camera")
