@@ -166,12 +166,13 @@ function adaptationState(job, install) {
   return [notice(job.result.adapted ? `It made the model ${job.result.model}.` : "It made no better model.", "lead")];
 }
 
-/** The first thing to try. Its progress is shown beside it, until labels lead on to the third step. */
-function withoutLabels(job, install) {
+/** The first thing to try. Its progress is shown beside it, until labels lead on to the third step.
+ * The button stays when it cannot be used, so that the picture below does not move under the pointer. */
+function withoutLabels(job, install, isUnlabelled) {
   const start = button("Adapt without labels", () => attempt("collect", adapt));
-  start.disabled = Boolean(install) || Boolean(job && !job.finished);
+  start.disabled = !isUnlabelled || Boolean(install) || Boolean(job && !job.finished);
   const advice = notice("Try this first: a model labels the frames, and learns from them. Only your own labels can show whether that helped.");
-  return [advice, toolbar(start), ...adaptationState(job, install)];
+  return [advice, toolbar(start), ...(isUnlabelled ? adaptationState(job, install) : [])];
 }
 
 function confirmedLine(set) {
@@ -214,7 +215,7 @@ async function refresh() {
   render(areas.labelled, [set?.confirmed, set?.frames], () => confirmedLine(set));
   const isUnlabelled = set?.frames > 0 && !set.confirmed && collections.every((job) => job.finished);
   const adapting = [isUnlabelled, progress(adaptation), install];
-  render(areas.unlabelled, adapting, () => (isUnlabelled ? withoutLabels(adaptation, install) : []));
+  render(areas.unlabelled, adapting, () => withoutLabels(adaptation, install, isUnlabelled));
   render(areas.adapting, adapting, () => (isUnlabelled ? [] : adaptationState(adaptation, install)));
   render(areas.comparison, [compared?.id], () => (compared ? comparison(compared) : [notice("The old and the new model are compared here.")]));
   render(areas.models, models, () => modelCards(models, modelActions));

@@ -292,7 +292,7 @@ def test_from_an_empty_server_to_a_promoted_model_and_back(page, synthetic, pair
             page.get_by_role("button", name="Confirm and next").click()
             expect(page.locator("#labelled")).to_contain_text(f"Confirmed: {number} of 20 frames")
         page.get_by_label("Time limit in minutes").fill("3")
-        page.get_by_role("button", name="Adapt").dblclick()
+        page.get_by_role("button", name="Adapt", exact=True).dblclick()
         expect(page.locator("#adapting")).to_contain_text("left")
         expect(page.locator("#verdict")).to_contain_text("people off", timeout=600_000)
         assert len(server.get("/v1/adaptations").json()["adaptations"]) == 1
