@@ -32,7 +32,7 @@ def test_weights_are_halved_and_counts_are_summed_in_fp32(cli, pair_files, tmp_p
     assert report["kept_from_overflow"] == []
     onnx.checker.check_model(tmp_path / "m.onnx", full_check=True)
     graph = onnx.load(tmp_path / "m.onnx").graph
-    assert [output.type.tensor_type.elem_type for output in graph.output] == [TensorProto.FLOAT] * 2
+    assert [output.type.tensor_type.elem_type for output in graph.output] == [TensorProto.FLOAT] * 3
     assert [list(node.input[:1]) for node in graph.node if "count" in node.output] == [["density"]]
     # As TensorRT 10 wants its uint8 inputs.
     assert [node.op_type for node in graph.node if {"rgb", "thermal"} & set(node.input)] == ["Cast", "Cast"]

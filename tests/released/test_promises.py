@@ -25,6 +25,18 @@ FIRST = Path(__file__).with_name("529049b")
 SECOND = Path(__file__).with_name("27b0e17")
 in_every_release = pytest.mark.parametrize("release", [FIRST, SECOND], ids=lambda release: release.name)
 in_the_first_release = pytest.mark.parametrize("release", [FIRST], ids=[FIRST.name])
+# They only retold how former weights came about. The changelog has the upgrade step.
+REMOVED_RECIPES = [
+    "broad-data",
+    "broad-head",
+    "broad-student",
+    "bundled",
+    "bundled-finish",
+    "bundled-slim",
+    "bundled-slim-finish",
+    "bundled-slim-palettes",
+    "bundled-slim-polish",
+]
 
 
 @pytest.fixture
@@ -64,6 +76,7 @@ def test_commands_flags_and_choices_remain(cli, surface):
     lost = {command: set(old) - set(flags[command]) for command, old in surface["flags"].items()}
     assert not any(lost.values()), lost
     choices = cli.json("list")
+    choices["recipes"] += REMOVED_RECIPES
     assert all(set(old) <= set(choices[kind]) for kind, old in surface["choices"].items())
 
 

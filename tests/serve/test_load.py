@@ -7,10 +7,12 @@ from threading import Event, Thread
 from types import SimpleNamespace
 
 import httpx
+import numpy as np
 import pytest
 import uvicorn
 
 from heatcount import Counter
+from heatcount.data.synthetic import synthetic_scene
 from heatcount.serve.api import build_api
 from heatcount.serve.process import listen
 from heatcount.serve.service import Service
@@ -98,8 +100,9 @@ def test_work_for_a_client_that_has_gone_is_dropped(files):
 
 
 def test_waiting_requests_of_one_shape_share_a_run_and_keep_their_own_counts(tmp_path):
-    sizes = [(64, 48), (64, 48), (48, 64), (64, 48), (64, 48)]
-    images = [write_image(tmp_path / "a.png", noise(*size, seed=n)).read_bytes() for n, size in enumerate(sizes)]
+    sizes = [(160, 120), (160, 120), (120, 160), (160, 120), (160, 120)]
+    scenes = [synthetic_scene(np.random.default_rng(n), *size, n + 2, night=True) for n, size in enumerate(sizes)]
+    images = [write_image(tmp_path / "a.png", scene.thermal).read_bytes() for scene in scenes]
     with gated_server(max_batch=4) as (client, gate, pool, _):
         shared = gate.service.counters["default"].runtime
         answers = [pool.submit(client.post, "/v1/count", files={"rgb": images[0]})]
@@ -108,7 +111,7 @@ def test_waiting_requests_of_one_shape_share_a_run_and_keep_their_own_counts(tmp
         wait_for(lambda: len(shared._waiting) == 4, ALIVE)
         gate.open.set()
         counts = [answer.result().json()["count"] for answer in answers]
-    assert sorted(gate.batches) == [(1, 48, 64), (1, 64, 48), (3, 48, 64)]
+    assert sorted(gate.batches) == [(1, 120, 160), (1, 160, 120), (3, 120, 160)]
     assert counts == pytest.approx([Counter("lite").count(image).count for image in images], rel=1e-4)
     assert len(set(counts)) == 5
 

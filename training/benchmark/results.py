@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from heatcount.bundled import BUNDLED_NAME, LITE_NAME
+from heatcount.bundled import BUNDLED_NAME
 from heatcount.errors import HeatcountError
 from heatcount.files import check_format_version, read_text, write_bytes, write_json
 from heatcount.training.benchmark.grid import Cell
@@ -52,7 +52,7 @@ class CellFolder:
         if changed:
             fix = "Restore that, or change --out."
             if any(old == BUNDLED_NAME for old, _ in changed.values()):
-                fix = f"Change --out. The model that version 0.1 called {BUNDLED_NAME} is now {LITE_NAME}."
+                fix = f"Change --out, or give the checkpoint that was {BUNDLED_NAME} in the release that ran it."
             raise HeatcountError(f"{self.path} was run with another {', '.join(changed)}: {in_words(changed)}. {fix}")
         return result
 

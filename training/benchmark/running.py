@@ -65,7 +65,7 @@ def _check_before_starting(folders: Sequence[CellFolder], split: str) -> dict[st
     scored = {}
     for cell in (folder.cell for folder in folders):
         try:
-            resolve_settings(cell.settings, has_unlabeled=cell.labeled != "100%")
+            resolve_settings(cell.settings, has_unlabeled=cell.labeled != "100%", may_harm=True)
         except HeatcountError as error:
             raise HeatcountError(f"Row {cell.row}: {error}") from error
         if cell.dataset not in scored:
@@ -95,7 +95,7 @@ def _finish(folder: CellFolder, samples: list[Sample], split: str) -> None:
     for state in (run.state, run.pretraining_state, run.teacher_maps):
         state.unlink(missing_ok=True)
     device = resolve_device(cell.settings.device)
-    cache = feature_cache(resolve_settings(cell.settings), run) if cell.settings.cache_dir else None
+    cache = feature_cache(resolve_settings(cell.settings, may_harm=True), run) if cell.settings.cache_dir else None
     counter = exact_counter(
         cell.model or _trained_model(result["training"], run), device, cache, cell.settings.backbone_weights
     )
@@ -118,7 +118,7 @@ def _experiment(folder: CellFolder, metadata: ModelMetadata, scored: list[Sample
 def _train(cell: Cell, run: RunFolder) -> dict[str, Any]:
     """The summary, whose `model` does not depend on where the folder lies."""
     if not cell.adapt:
-        return {**train(cell.settings, run.path, resume=True), "model": run.model.name}
+        return {**train(cell.settings, run.path, resume=True, may_harm=True), "model": run.model.name}
     # Adapting also exports, so it plugs in from above.
     adapt_cell = entry_points(group="heatcount.benchmarks")["adapt"].load()
     summary = adapt_cell(cell.settings, cell.adapt.frames == "suggest", cell.adapt.minutes, run.path)

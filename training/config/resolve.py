@@ -41,9 +41,12 @@ def check_settings(settings: Settings) -> None:
 
 
 def resolve_settings(
-    settings: Settings, has_unlabeled: bool = False, resumed: Settings | None = None
+    settings: Settings, has_unlabeled: bool = False, resumed: Settings | None = None, may_harm: bool = False
 ) -> ResolvedSettings:
-    """`resumed` are the saved settings of the run that these continue."""
+    """`resumed` are the saved settings of the run that these continue.
+
+    A pairing that is known to harm is refused, unless it `may_harm`, as in a benchmark that is there to measure that.
+    """
     model = _resolve_model(settings, resumed)
     defaults = network_class(model["arch"]).training_defaults
     if settings.teacher:
@@ -61,7 +64,7 @@ def resolve_settings(
         settings = _with_earlier_defaults(settings, resumed)
     values: dict[str, Any] = settings.model_dump() | model | {"loss": settings.loss or defaults["loss"]}
     _check_pairing(values["arch"], values["method"], values["loss"])
-    if not resumed:
+    if not resumed and not may_harm:
         _check_helpful(values["arch"], values["arch_options"], values["method"])
     default_learning_rate = defaults["learning_rate"]
     if settings.init:

@@ -58,13 +58,15 @@ def train(
     *,
     on_progress: Callable[[TrainingProgress], None] | None = None,
     should_stop: Callable[[], bool] | None = None,
+    may_harm: bool = False,
 ) -> TrainingResult:
     """Train into the folder `out`. With `resume`, continue whatever run is there.
 
     `on_progress` is called after each step. Once `should_stop` returns True, the run saves its state and returns.
     """
     check_settings(settings)
-    return train_on(select_data(settings), settings, out, resume, watcher=Watcher(on_progress, should_stop))
+    watcher = Watcher(on_progress, should_stop)
+    return train_on(select_data(settings), settings, out, resume, watcher=watcher, may_harm=may_harm)
 
 
 def train_on(
@@ -74,6 +76,7 @@ def train_on(
     resume: bool = False,
     reviewed: bool = True,
     watcher: Watcher | None = None,
+    may_harm: bool = False,
 ) -> TrainingResult:
     """As `train`, on images that are chosen already. A caller that judges the result itself turns `reviewed` off."""
     folder = RunFolder(out)
@@ -82,7 +85,7 @@ def train_on(
     earlier = None
     if resuming or finished:
         earlier = validate_settings(folder.saved_settings())
-    resolved = resolve_settings(settings, bool(selection.unlabeled), earlier)
+    resolved = resolve_settings(settings, bool(selection.unlabeled), earlier, may_harm=may_harm)
     folder.check_usable(resolved, selection.record, resume)
     if finished:
         notify(f"{out} has finished already.")

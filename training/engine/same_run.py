@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from heatcount.bundled import BUNDLED_NAME, LITE_CHECKPOINT
+from heatcount.bundled import BUNDLED_NAME
 from heatcount.errors import HeatcountError
 from heatcount.files import file_sha256, file_stamp
 from heatcount.inference.runtimes import find_model
@@ -13,6 +13,7 @@ from heatcount.training.config.settings import MACHINE_SETTINGS, Settings, valid
 from heatcount.work import Work, flattened
 
 DATA_SETTINGS = ("data", "unlabeled", "val")
+_FIRST_BUNDLED_HASH = "17d85bdf958e35ebb7020db4b658877334adf47c4415d7a846d53c1730e2e1d5"
 
 Hashes = dict[str, str | None]
 """Of the `earlier_models`, by their roles. None where the file was not at hand."""
@@ -46,11 +47,11 @@ def current_hashes(settings: Mapping[str, Any]) -> Hashes:
 
 
 def recorded_hashes(record: Mapping[str, Any], settings: Mapping[str, Any]) -> Hashes:
-    """A stored file's `models`. Version 0.1 recorded none, and its `bundled` was the model that is now `lite`."""
+    """A stored file's `models`. Version 0.1 recorded none, but the hash of its `bundled` is known."""
     if "models" in record:
         return dict(record["models"])
     models = earlier_models(settings)
-    return {role: hash_of(LITE_CHECKPOINT) if source == BUNDLED_NAME else None for role, source in models.items()}
+    return {role: _FIRST_BUNDLED_HASH if source == BUNDLED_NAME else None for role, source in models.items()}
 
 
 def changes(

@@ -7,10 +7,27 @@ stages:
     teacher: "${base}"
     more_data: [{path: "${mistakes}", repeat: 8}]
     steps: 40000
+  # A small network has mistakes of its own, such as a crowd on a tiled floor.
+  students_mistakes:
+    kind: mine
+    model: "${student}"
+    data:
+      - $HEATCOUNT_CORPUS/hit-uav
+      - $HEATCOUNT_CORPUS/houses
+      - $HEATCOUNT_CORPUS/voc-nobody
+      - $HEATCOUNT_CORPUS/caliterra
+  finished_student:
+    extends: lite-student
+    init: "${student}"
+    teacher: "${base}"
+    more_data: [{path: "${students_mistakes}", repeat: 12}]
+    method_options: {decay: 0.997}
+    steps: 1200
+    learning_rate: 3.0e-4
+    seed: 2
   lite:
     kind: calibrate
-    model: "${student}"
-    by_modality: false
+    model: "${finished_student}"
     most_frames: 30
     cameras:
       - $HEATCOUNT_DATA/brt

@@ -129,7 +129,8 @@ class PeopleByBrightness(SlowGpu):
 
 def test_a_video_keeps_one_scale(counter, tmp_path):
     preprocessing = counter.metadata.preprocessing.model_copy(update={"person_sizes": (20, 100)})
-    choosing = Counter(PeopleByBrightness(counter.metadata.model_copy(update={"preprocessing": preprocessing})))
+    metadata = counter.metadata.model_copy(update={"preprocessing": preprocessing, "rounds_people": False})
+    choosing = Counter(PeopleByBrightness(metadata))
     frames = [np.full((240, 320, 3), size, np.uint8) for size in (10, 10, 10, 50, 10)]
     assert [result.scale for result in choosing.count_many(frames)] == [2, 2, 2, 1, 2]
     assert [result.scale for result in choosing.count_many(record(tmp_path / "a.avi", frames, 5))] == [2] * 5

@@ -68,7 +68,7 @@ class TinyPeople:
     def __init__(self):
         lite = Counter("lite", runtime="onnxruntime").metadata
         preprocessing = lite.preprocessing.model_copy(update={"person_sizes": KNOWN_SIZES})
-        self.metadata = lite.model_copy(update={"preprocessing": preprocessing})
+        self.metadata = lite.model_copy(update={"preprocessing": preprocessing, "rounds_people": False})
 
     def predict(self, rgb, thermal):
         maps = np.zeros((1, 2, rgb.shape[1] // 8, rgb.shape[2] // 8), np.float32)

@@ -12,7 +12,7 @@ SHORT = [f"--set={setting}" for setting in ("pretrained=false", "steps=3", "batc
 @pytest.mark.parametrize("name", shipped_grids())
 def test_every_cell_resolves_and_shares_all_but_the_method_with_its_baseline(name):
     grid, cells = read_grid(name, {}, {})
-    rows = {cell.row: resolve_settings(cell.settings, has_unlabeled=True).model_dump() for cell in cells}
+    rows = {cell.row: resolve_settings(cell.settings, has_unlabeled=True, may_harm=True).model_dump() for cell in cells}
     for row, settings in rows.items():
         if baseline := rows.get(grid.rows[row].baseline):
             assert {name for name in settings if settings[name] != baseline[name]} <= {"method", "method_options"}

@@ -66,14 +66,18 @@ def test_every_value_that_a_shipped_recipe_states_survives_resolving(name):
         values = merge(inherited, stated) if read_stages(path) else read_recipe(name)
         settings = resolve_settings(validate_settings(values)).model_dump(mode="json")
         for setting, wanted in stated.items():
-            found = settings[setting]
+            found = settings.get(setting)
             if setting in ("data", "unlabeled", "val"):
                 for source, given in zip(found, wanted, strict=True):
                     options = dict(given) if isinstance(given, dict) else {"path": given}
                     assert Path(source["path"]).name == Path(options.pop("path")).name
                     assert source.items() >= options.items()
             elif isinstance(wanted, dict):
-                assert merge(found, wanted) == found, setting
+                # An option that is switched off is left out of the saved settings.
+                switched_off = {option: 0 for option, value in wanted.items() if value == 0}
+                assert merge(found, wanted) == switched_off | found, setting
+            elif setting == "teacher":
+                assert found == [wanted]
             elif setting == "precision":
                 assert found == str(wanted)
             else:

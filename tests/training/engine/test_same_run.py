@@ -6,7 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from heatcount.bundled import LITE_CHECKPOINT, SHIPPED_MODELS, ShippedModel
+from heatcount.bundled import SHIPPED_MODELS, ShippedModel
+from heatcount.files import file_sha256
+from heatcount.training.engine import same_run
 from heatcount.training.engine.run_folder import RunFolder
 from tests.support import ROOT, save_and_stop, write
 
@@ -67,15 +69,16 @@ def test_a_cell_belongs_to_the_model_and_not_to_its_name(cli, stored, ship, role
     assert list(cli.json(*grid(stored, **{role: "lite"}), "--list")["cells"].values()) == ["finished"]
 
 
-def test_the_last_releases_bundled_is_lite(cli, stored, ship):
+def test_the_last_releases_bundled_is_known_by_its_hash(cli, stored, monkeypatch):
     (path,) = stored.glob("benchmark/*/*/*/*/result.json")
     result = json.loads(path.read_text())
     result["settings"]["init"] = "bundled"
     write(path, json.dumps(result))
-    ship("bundled", "model.safetensors")
     command = ["benchmark", "grid.yaml", "--out", "benchmark", "--list"]
-    assert "is now lite" in cli.error(*command, "--set", "init=bundled")
-    assert "finished" in cli.ok(*command, "--set", f"init={LITE_CHECKPOINT}").out
+    for todays in ("bundled", "lite"):
+        assert "give the checkpoint that was bundled" in cli.error(*command, "--set", f"init={todays}")
+    monkeypatch.setattr(same_run, "_FIRST_BUNDLED_HASH", file_sha256(stored / "model.safetensors"))
+    assert "finished" in cli.ok(*command, "--set", "init=model.safetensors").out
 
 
 def test_a_stopped_run_goes_on_when_bundled_changes_but_is_no_cell_of_the_new_model(cli, stored, ship, monkeypatch):

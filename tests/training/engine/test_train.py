@@ -151,7 +151,11 @@ def test_init_starts_from_the_shipped_weights(cli, synthetic, tmp_path):
     cli.ok("train", synthetic, "--init", "lite", *options, "--out", tmp_path)
     shipped = load_file(LITE_CHECKPOINT)["logit.weight"]
     assert torch.allclose(load_file(tmp_path / "model.safetensors")["logit.weight"], shipped, atol=1e-6)
-    assert read_metadata(tmp_path).training["init_training"] == read_metadata("lite").training
+    earlier = dict(read_metadata("lite").training)
+    lessons = earlier.pop("learnt_from")
+    training = read_metadata(tmp_path).training
+    assert training["init_training"] == earlier
+    assert training["learnt_from"][: len(lessons)] == lessons
 
 
 @pytest.mark.parametrize(
