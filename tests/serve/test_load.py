@@ -16,7 +16,7 @@ from heatcount.data.synthetic import synthetic_scene
 from heatcount.serve.api import build_api
 from heatcount.serve.process import listen
 from heatcount.serve.service import Service
-from tests.support import COMMAND, assert_problem, noise, serving, wait_for, write_image
+from tests.support import COMMAND, assert_problem, serving, wait_for, write_image
 
 ALIVE = SimpleNamespace(poll=lambda: None)
 
