@@ -154,7 +154,11 @@ class Adaptation:
     def _without_labels(self) -> dict[str, Any]:
         folder = self.journal.work / "model-labelled"
         people = self.journal.once("people marked", lambda: self._label_by_model(folder))
-        exported = self._finish(self.start.checkpoint, self.start.metadata.interval, open_dataset(folder).training())
+        final = self._train_last(self.start.checkpoint, open_dataset(folder).training())
+        if self.trainer.tunes_head:
+            # A model that teaches itself also learns its own mistakes, so it moves only a third of the way.
+            final = self._mean_of([final, self.start.checkpoint, self.start.checkpoint])
+        exported = self._export(final, self.start.metadata.interval)
         labeller = "the starting model" if self.trainer.tunes_head else "the default model"
         message = _UNVERIFIED.format(frames=len(self.thumbnails), labeller=labeller, people=people)
         unjudged: dict[str, Any] = {"before": None, "after": None, "game": None, "judged": 0, "frames": []}
@@ -181,10 +185,9 @@ class Adaptation:
         exported: dict[str, Any] = {}
         if judgement.improved:
             # The trials began as one model, so their mean is a good one, and their training is not wasted.
-            mean = self.journal.work / "mean.safetensors"
-            save_checkpoint(averaged([self._folder(stage) for stage in range(self.last_stage)]), mean)
+            mean = self._mean_of([self._folder(stage) for stage in range(self.last_stage)])
             interval = IntervalRule.estimated([frame.after for frame in judged])
-            exported = self._finish(mean, interval, self.frames.labeled)
+            exported = self._export(self._train_last(mean, self.frames.labeled), interval)
             counter = exact_counter(self.journal.model, self.trainer.device)
             judgement = replace(judgement, delivered=evaluate(counter, [frame.sample for frame in judged]).game[0])
         if judgement.export_failed:
@@ -229,11 +232,17 @@ class Adaptation:
             scores.append(asdict(score))
         return scores
 
-    def _finish(self, init: Path, interval: IntervalRule | None, labeled: list[Sample]) -> dict[str, Any]:
-        unlabeled = list(self.thumbnails)
-        final = self._train(self.last_stage, "Training on every frame", labeled, unlabeled, init)
+    def _mean_of(self, checkpoints: list[Path]) -> Path:
+        mean = self.journal.work / "mean.safetensors"
+        save_checkpoint(averaged(checkpoints), mean)
+        return mean
+
+    def _train_last(self, init: Path, labeled: list[Sample]) -> Path:
+        return self._train(self.last_stage, "Training on every frame", labeled, list(self.thumbnails), init)
+
+    def _export(self, checkpoint: Path, interval: IntervalRule | None) -> dict[str, Any]:
         self._announce("Exporting", self.last_stage + 1)
-        return export_adapted(final, interval, self.frames.labeled, unlabeled, self.journal)
+        return export_adapted(checkpoint, interval, self.frames.labeled, list(self.thumbnails), self.journal)
 
     def _train(self, stage: int, activity: str, labeled: list[Sample], unlabeled: list[Sample], init: Path) -> Path:
         """Stages count from 0: each trial, then the last run."""

@@ -3,13 +3,14 @@
 import json
 import shutil
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
 
 from heatcount import Counter
-from heatcount.adaptation import trainer
+from heatcount.adaptation import pipeline, trainer
 from heatcount.adaptation.frames import CameraFrames
 from heatcount.bundled import LITE_ONNX
 from heatcount.data import open_dataset
@@ -134,6 +135,18 @@ def test_it_adapts_to_a_video_without_labels_and_keeps_those_who_stand_still(cli
     assert "Not verified" in result["message"] and "label ten other frames" in result["message"]
     on_the_right = Counter(result["model"]).count(thermal=later).density[:, 16:].sum()
     assert on_the_right == pytest.approx(2, abs=0.7)
+
+
+@pytest.mark.slow
+def test_a_model_that_teaches_itself_moves_a_third_of_the_way(cli, tmp_path, monkeypatch):
+    shorten(monkeypatch)
+    # The tuned model is among the working files.
+    monkeypatch.setattr(pipeline, "shutil", SimpleNamespace(rmtree=lambda *_, **__: None))
+    cli.ok("adapt", record(tmp_path / "gate_T.avi", fixed_camera(4), 5), "--out", tmp_path / "out")
+    checkpoints = ("bundled", tmp_path / "out/adaptation-work/run-1", tmp_path / "out/model.safetensors")
+    start, tuned, adapted = (load_checkpoint(each).network.state_dict()["maps.weight"] for each in checkpoints)
+    assert (tuned - start).abs().max() > 1e-4
+    torch.testing.assert_close(adapted, start + (tuned - start) / 3, rtol=0, atol=1e-6)
 
 
 def test_frames_with_nobody_and_no_label_are_refused(cli, tmp_path):
