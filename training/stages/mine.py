@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveInt
 
 from heatcount.console import notify, tracked
 from heatcount.data import DataSource, Sample, open_dataset
@@ -37,7 +37,7 @@ class Mine(Stage):
     data: list[DataSource] = Field(min_length=1)
     side: PositiveInt = 320
     """Of the squares, in pixels."""
-    fewest_people: PositiveFloat = 0.3
+    fewest_people: NonNegativeFloat = 0.3
     """A square in which the model counts fewer is no mistake."""
     most_squares: PositiveInt = 1000
 

@@ -37,7 +37,11 @@ def test_one_command_makes_the_default_model_and_distils_that_one_into_lite(cli,
     # After so few steps a model doubts everything, and rounding to whole people enlarges what INT8 changes.
     monkeypatch.setitem(TOLERANCES, "int8", TOLERANCES["int8"].scaled_to(0.5))
     short = ["--steps", "30", "--crop", "96", "--batch-size", "2", "--set", "precision=32"]
-    cli.ok("train", "--config", "bundled-lite", *short, "--out", tmp_path / "run")
+    stages = read_stages("bundled-lite")
+    # Nor does the student count anybody yet, so it has no mistakes unless every square is one.
+    stages["students_mistakes"]["fewest_people"] = 0
+    recipe = write(tmp_path / "recipe.yaml", json.dumps({"stages": stages}))
+    cli.ok("train", "--config", recipe, *short, "--out", tmp_path / "run")
 
     for stage, shipped in (("base", "bundled"), ("lite_int8", "lite")):
         made = Counter(tmp_path / "run" / stage / "model.onnx").metadata
