@@ -2,6 +2,7 @@
 datasets:
   ShanghaiTech-B: {path: $HEATCOUNT_DATA/shanghaitech/part_B_final, holdout: 10}
 labeled: [5%]
+seeds: [0, 1, 2]
 rows:
   lite: &lite {config: small, learning_rate: 5.0e-4, loss_options: {crowd: null}, method: supervised}
   # The consistency is a mean over cells and this loss a sum, beside which the default weight of 10 does nothing.
