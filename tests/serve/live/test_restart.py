@@ -64,7 +64,9 @@ def test_a_server_that_is_killed_comes_back_with_all_that_it_knew(tmp_path, clip
                 server.process.send_signal(signal.SIGINT)
                 assert server.process.wait(120) in (0, 130)
             assert "Traceback" not in server.log.read_text()
-        until(lambda: subscriber.of("heatcount/status") == ["offline", "online", "offline"])
+        # If the broker sees the socket close before it has read the goodbye, it sends the last will too.
+        said = ["offline", "online", "offline"]
+        until(lambda: subscriber.of("heatcount/status") in (said, [*said, "offline"]))
 
 
 def test_cameras_follow_the_default_model_and_give_their_latest_pair(tmp_path, clips):
