@@ -1,4 +1,5 @@
 # `large` on ShanghaiTech B with 20 labelled images, and whether it gains by teaching itself on the other 340.
+# Give --set cache_dir=FOLDER, or each cell computes the same features again.
 datasets:
   ShanghaiTech-B: {path: $HEATCOUNT_DATA/shanghaitech/part_B_final, holdout: 10}
 labeled: [5%]
@@ -6,3 +7,5 @@ seeds: [0, 1, 2]
 rows:
   supervised: {config: large, method: supervised}
   distill: {config: large, method: distill, baseline: supervised}
+  supervised ViT-B: {config: large, arch_options: {backbone: vit_base_patch14_dinov2.lvd142m}, method: supervised}
+  distill ViT-B: {config: large-vit-b, baseline: supervised ViT-B}
