@@ -7,5 +7,5 @@ seeds: [0, 1, 2]
 rows:
   supervised: {config: large, method: supervised}
   distill: {config: large, method: distill, baseline: supervised}
-  supervised ViT-B: {config: large, arch_options: {backbone: vit_base_patch14_dinov2.lvd142m}, method: supervised}
+  supervised ViT-B: {config: large-vit-b, method: supervised}
   distill ViT-B: {config: large-vit-b, baseline: supervised ViT-B}
