@@ -16,6 +16,7 @@ from heatcount.training.augment import artifacts
 from heatcount.training.augment.appearance import add_grain, darken, useless_image, vary_thermal, vary_visible
 from heatcount.training.augment.clutter import with_clutter
 from heatcount.training.augment.geometry import move_points, scaled_from, warp
+from heatcount.training.augment.light import in_hard_light
 from heatcount.training.augment.pixels import log_uniform, luma, three_channels
 from heatcount.training.augment.robust import DAYLIGHT, Chance, RareChance, imitate
 from heatcount.training.augment.textures import with_texture
@@ -26,6 +27,9 @@ Range = tuple[PositiveFloat, PositiveFloat]
 # In pixels. A narrower strip stays black, like a letterbox.
 _NARROWEST_PANE = 40
 _SCALE_LIMITS = (0.1, 2.5)
+_OWN_SCALE = (0.85, 1.2)
+# In pixels. The working scale leaves a frame as it is if its people have such sizes.
+_SIZES_AT_OWN_SCALE = (11, 90)
 _MISALIGNMENT = 4
 # In pixels. Where heads are closer than this, a crowd cannot be told from gravel.
 _CLOSEST_HEADS = 9
@@ -53,6 +57,8 @@ class MosaicAugmentation(BaseModel):
     scale: Range = (0.65, 1.7)
     """Of a picture whose people have no boxes."""
     empty_scale: Range = (0.25, 2.0)
+    own_scale: RareChance = 0
+    """Leave a picture near its own scale, as most frames are counted. Else small people are mostly seen enlarged."""
     on_person: Chance = 0.6
     tilt: Chance = 0.25
     """Turn the view by up to 20°."""
@@ -66,6 +72,8 @@ class MosaicAugmentation(BaseModel):
     """Strew small things that are not people over a visible image. Thermal images get them a third as often."""
     textures: Chance = 0
     """Cover part of a lone image's crop with made-up gravel or foliage, if it shows nobody."""
+    hard_light: RareChance = 0
+    """Cast shadows over a visible image, or expose it wrongly."""
 
     def __call__(
         self,
@@ -79,6 +87,7 @@ class MosaicAugmentation(BaseModel):
         panes = self._panes(scene, (0, 0, side, side), rng, draw_other)
         panes[0] = self._cluttered(panes[0], rng, draw_empty)
         panes[0] = self._textured(panes[0], rng, draw_empty)
+        panes[0] = self._lit(panes[0], rng)
         first = self._as_cameras_show(panes[0].scene.pair, rng)
         canvases = {modality: np.zeros((side, side, 3), np.uint8) for modality in first.images}
         for pane in panes:
@@ -154,6 +163,12 @@ class MosaicAugmentation(BaseModel):
             scene=pane.scene._replace(pair=pair.mapped(lambda image: with_texture(image, source, rng)))
         )
 
+    def _lit(self, pane: _Pane, rng: np.random.Generator) -> _Pane:
+        pair = pane.scene.pair
+        if not self.hard_light or pair.rgb is None or pair.rgb.mean() < DAYLIGHT or rng.random() >= self.hard_light:
+            return pane
+        return pane._replace(scene=pane.scene._replace(pair=Pair(in_hard_light(pair.rgb, rng), pair.thermal)))
+
     def _scale(self, scene: Scene, person: int | None, rng: np.random.Generator) -> float:
         if person is None:
             return log_uniform(rng, *self.empty_scale)
@@ -161,6 +176,9 @@ class MosaicAugmentation(BaseModel):
         if np.isnan(size):
             enough = _CLOSEST_HEADS / max(_spacing(scene.points, person), 1)
             return min(max(log_uniform(rng, *self.scale), enough), _SCALE_LIMITS[1])
+        smallest, largest = _SIZES_AT_OWN_SCALE
+        if self.own_scale and smallest <= size <= largest and rng.random() < self.own_scale:
+            return log_uniform(rng, *_OWN_SCALE)
         wanted = self.wide_person_size if rng.random() < self.wide_chance else self.person_size
         lowest, highest = np.clip(np.divide(wanted, size), *_SCALE_LIMITS)
         return log_uniform(rng, lowest, highest)

@@ -63,3 +63,31 @@ def test_textures_cover_empty_ground_and_never_people(monkeypatch):
         assert (np.abs(empty.rgb.astype(int) - 60) > 10).mean() > 0.1
         peopled = augment(discs(300, 300, 10), SIDE, np.random.default_rng(seed), lambda: ground, lambda: source)
         assert np.isin(peopled.rgb, (60, 255)).mean() > 0.9
+
+
+@pytest.mark.parametrize(("radius", "sizes"), [(7, (11.9, 16.8)), (3, (14, 15))])
+def test_a_picture_keeps_its_own_scale_unless_counting_would_rescale_it(radius, sizes):
+    wanted = (30, 31) if radius == 7 else (14, 15)
+    augment = MosaicAugmentation(own_scale=1, person_size=wanted, wide_chance=0, on_person=1)
+    scene = discs(300, 300, radius)
+    for seed in range(6):
+        crop = augment(scene, SIDE, np.random.default_rng(seed), lambda: scene)
+        assert len(crop.sizes) and ((crop.sizes >= sizes[0]) & (crop.sizes <= sizes[1])).all()
+
+
+def test_hard_light_changes_the_visible_image_alone_and_moves_nobody(monkeypatch):
+    monkeypatch.setattr(MosaicAugmentation, "_as_cameras_show", lambda self, pair, rng: pair)
+    monkeypatch.setattr(MosaicAugmentation, "_with_artifacts", lambda self, image, modality, rng: image)
+    scene = discs(300, 300, 10)
+    scene = scene._replace(pair=Pair(scene.pair.rgb, scene.pair.rgb))
+    changed = 0
+    for seed in range(12):
+        plain, lit = (
+            MosaicAugmentation(hard_light=chance, turn=0, tilt=0, wide_chance=0)(
+                scene, SIDE, np.random.default_rng(seed), lambda: scene
+            )
+            for chance in (0, 1)
+        )
+        assert np.array_equal(plain.thermal, lit.thermal) and np.array_equal(plain.points, lit.points)
+        changed += not np.array_equal(plain.rgb, lit.rgb)
+    assert changed >= 10
