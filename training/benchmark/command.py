@@ -70,6 +70,7 @@ def benchmark(
             print_table(("Cell", "State"), states.items())
         return
     running.warn_of_edited_plugins(folders, split)
+    running.warn_of_removed_forms(folders)
     to_run = [] if report_only else chosen
     failures = running.run_cells(to_run, split, on_start=lambda: record_grid(plan, cells, out))
     destination = out / f"report-{split}"

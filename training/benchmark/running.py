@@ -18,7 +18,9 @@ from heatcount.training.benchmark.grid import Cell
 from heatcount.training.benchmark.prior_knowledge import Experiment
 from heatcount.training.benchmark.results import CellFolder
 from heatcount.training.benchmark.scoring import example_maps, score_model
+from heatcount.training.config.removed_forms import has_removed_form
 from heatcount.training.config.resolve import resolve_settings
+from heatcount.training.config.settings import validate_settings
 from heatcount.training.engine.assembly import feature_cache
 from heatcount.training.engine.loop import train
 from heatcount.training.engine.run_folder import RunFolder
@@ -58,6 +60,16 @@ def warn_of_edited_plugins(folders: Sequence[CellFolder], split: str) -> None:
                 "To measure the new version, change --out."
             )
             return
+
+
+def warn_of_removed_forms(folders: Sequence[CellFolder]) -> None:
+    """Their row names only the method, so it would otherwise be taken for the published form."""
+    for folder in folders:
+        if has_removed_form(validate_settings(RunFolder(folder.path).saved_settings())):
+            notify(
+                f"Warning: {folder.cell.name} began in an adapted form that has been removed, and new cells run the "
+                "published one. To measure that alone, remove the cell's folder, or change --out."
+            )
 
 
 def _check_before_starting(folders: Sequence[CellFolder], split: str) -> dict[str, list[Sample]]:

@@ -55,6 +55,7 @@ def resolve_settings(
         default_method = defaults.get("method", _DEFAULT_METHOD)
     else:
         default_method = "supervised"
+    is_method_named = bool(settings.method)
     settings = settings.model_copy(update={"method": settings.method or default_method})
     if settings.teacher and not method_class(settings.method or "").has_teacher:
         raise HeatcountError(
@@ -65,7 +66,7 @@ def resolve_settings(
     values: dict[str, Any] = settings.model_dump() | model | {"loss": settings.loss or defaults["loss"]}
     _check_pairing(values["arch"], values["method"], values["loss"])
     if not resumed and not may_harm:
-        _check_helpful(values["arch"], values["arch_options"], values["method"])
+        _check_helpful(values["arch"], values["arch_options"], values["method"], is_method_named)
     default_learning_rate = defaults["learning_rate"]
     if settings.init:
         default_learning_rate *= _fine_tuning_factor(settings.steps or DEFAULT_STEPS)
@@ -144,7 +145,12 @@ def _check_pairing(architecture: str, method: str, loss: str) -> None:
         raise HeatcountError(f"The {loss} loss cannot train {architecture}. Choose from: {', '.join(usable)}.")
 
 
-def _check_helpful(architecture: str, options: dict[str, Any], method: str) -> None:
+def _check_helpful(architecture: str, options: dict[str, Any], method: str, is_named: bool) -> None:
+    if method == "mtcp" and not is_named:
+        raise HeatcountError(
+            "In short runs, this network's own method does worse than labels alone. "
+            "Add --method mtcp to run it as published, or use --arch large --method distill."
+        )
     if method == "gp" and has_frozen_backbone(architecture, options):
         raise HeatcountError(
             f"On the frozen features of {options['backbone']}, the method gp does worse than labels alone. "

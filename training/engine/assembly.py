@@ -9,6 +9,7 @@ from heatcount.inference.metadata import FORMAT_VERSION, ModelMetadata
 from heatcount.training.augment import build_augmentation
 from heatcount.training.augment.robust import RobustAugmentation
 from heatcount.training.checkpoint import load_checkpoint
+from heatcount.training.config.removed_forms import migrated
 from heatcount.training.config.resolve import resolve_method_options
 from heatcount.training.config.settings import ResolvedSettings
 from heatcount.training.data.feature_cache import FeatureCache
@@ -42,7 +43,8 @@ def build_method(
         for parameter in model.network.backbone_parameters():
             parameter.requires_grad_(False)
     model.to(memory_format=torch.channels_last)
-    return kind(model, build_loss(settings.loss, settings.loss_options), resolve_method_options(settings))
+    options = resolve_method_options(migrated(settings))
+    return kind(model, build_loss(settings.loss, settings.loss_options), options)
 
 
 def build_steps(settings: ResolvedSettings, selection: Selection, method: Method, workers: int) -> Steps:

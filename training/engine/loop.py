@@ -18,6 +18,7 @@ from heatcount.console import notify, progress_bar
 from heatcount.errors import HeatcountError
 from heatcount.imaging.reading import InputWarning
 from heatcount.training.checkpoint import save_checkpoint
+from heatcount.training.config.removed_forms import check_form
 from heatcount.training.config.resolve import check_settings, resolve_settings
 from heatcount.training.config.settings import ResolvedSettings, Settings, validate_settings
 from heatcount.training.data.batches import Step
@@ -90,6 +91,7 @@ def train_on(
     if finished:
         notify(f"{out} has finished already.")
         return training_result(folder, resolved, selection, finished, [])
+    check_form(resolved, resuming)
     with replicas.launched(resolve_device(resolved.device), resolved.precision) as fabric, ExitStack() as held:
         trainer = Trainer(resolved, selection, folder, fabric, resuming, reviewed, watcher)
         if replicas.is_first():

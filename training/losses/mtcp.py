@@ -44,10 +44,7 @@ class MtcpLoss(NetworkLoss):
         return losses
 
     def unlabeled(self, density: Tensor, pseudo: MtcpOutputs) -> Tensor:
-        return self.weighted_pseudo_loss(density, pseudo.density, credibility(pseudo))
-
-    def weighted_pseudo_loss(self, density: Tensor, wanted: Tensor, weights: Tensor) -> Tensor:
-        return self.pseudo_weight * crop_sum(weights * (density - wanted) ** 2)
+        return self.pseudo_weight * crop_sum(credibility(pseudo) * (density - pseudo.density) ** 2)
 
 
 def credibility(pseudo: MtcpOutputs) -> Tensor:

@@ -48,6 +48,13 @@ class FormOptions(MethodOptions):
     form: Literal["adapted", "published"] = "adapted"
 
 
+class PublishedFormOptions(FormOptions):
+    """Of those among them that no adapted form improved."""
+
+    form: Literal["adapted", "published"] = "published"
+    """Only saved runs name the adapted one: see `config/removed_forms.py`."""
+
+
 class Method(nn.Module):
     """Turns a step's batches into named losses, which the loop adds up. Its `state_dict` is saved for resuming."""
 

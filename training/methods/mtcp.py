@@ -13,21 +13,17 @@ from torch import Tensor
 
 from heatcount.errors import HeatcountError
 from heatcount.imaging.pair import Pair
-from heatcount.training.data.batches import Box, Images, Step
+from heatcount.training.data.batches import Box, Step
 from heatcount.training.losses.mtcp import MtcpLoss
-from heatcount.training.methods.method import FormOptions, Method, frozen_copy
-from heatcount.training.methods.views import varied_density
+from heatcount.training.methods.method import Method, PublishedFormOptions, frozen_copy
 from heatcount.training.models.model import CountingModel
-from heatcount.training.models.mtcp import MtcpOutputs
 
 _MARGIN_CELLS = 10
 _LEAST_CELLS = 4
 _MOST_UNCERTAIN_LEVEL = 153
-# Of the published weight. The averaged model follows the student, so a strong pull downwards feeds on itself.
-_ADAPTED_WEIGHT = 0.5
 
 
-class MtcpOptions(FormOptions):
+class MtcpOptions(PublishedFormOptions):
     """The weights of the terms are options of `MtcpLoss`."""
 
     rounds: PositiveInt = 3
@@ -35,7 +31,7 @@ class MtcpOptions(FormOptions):
 
 
 class MtcpMethod(Method):
-    """The published form restarts each round, labelled by the last one's best model. The adapted form trains on."""
+    """Restarts each round, labelled by the last one's best model."""
 
     Options = MtcpOptions
     uses_unlabeled = True
@@ -55,26 +51,15 @@ class MtcpMethod(Method):
     def forward(self, step: Step) -> dict[str, Tensor]:
         assert step.unlabeled is not None
         losses = self.supervised_losses(step)
-        if self.options.form == "adapted" and step.progress > 1 / self.options.rounds:
-            losses["pseudo_labels"] = self._adapted_loss(step.unlabeled)
-        elif self.round:
+        if self.round:
             pseudo = self.labeller.outputs(*step.unlabeled)
             losses["pseudo_labels"] = self.loss.unlabeled(self.student(*step.unlabeled), pseudo)
         return losses
-
-    def _adapted_loss(self, images: Images) -> Tensor:
-        """The published weights are zero for a crop of one class, as every crop is until the mask head has learnt."""
-        pseudo = self.teacher.outputs(*images)
-        density = varied_density(self.student, images)
-        return _ADAPTED_WEIGHT * self.loss.weighted_pseudo_loss(density, masked_density(pseudo), pseudo.confidence)
 
     def stages(self, steps: int) -> list[range]:
         rounds = self.options.rounds
         if steps < rounds:
             raise HeatcountError(f"{steps} steps are too few for {rounds} rounds. Lower method_options.rounds.")
-        if self.options.form == "adapted":
-            # A short run cannot afford to start anew, so it goes on, and its averaged model labels.
-            return [range(steps)]
         boundaries = [steps * index // rounds for index in range(rounds + 1)]
         return [range(start, stop) for start, stop in pairwise(boundaries)]
 
@@ -105,11 +90,6 @@ class MtcpMethod(Method):
         self.round = state["round"]
         self.best_score = state["best_score"]
         self.hard_regions = state["hard_regions"]
-
-
-def masked_density(outputs: MtcpOutputs) -> Tensor:
-    """The density times the mask's probability. The two heads agree on people more often than on clutter."""
-    return outputs.density * outputs.foreground.sigmoid()
 
 
 def least_certain_region(confidence: np.ndarray, stride: int) -> Box | None:

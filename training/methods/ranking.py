@@ -5,32 +5,25 @@ import math
 import torch
 from pydantic import NonNegativeFloat
 from torch import Tensor
-from torch.nn.functional import avg_pool2d
 from torchvision.transforms.v2.functional import resized_crop
 
 from heatcount.training.data.batches import Images, Step
-from heatcount.training.losses.grid import crop_sum
-from heatcount.training.methods.method import FormOptions, Method
-from heatcount.training.methods.views import statistics_kept, varied_density
+from heatcount.training.methods.method import Method, PublishedFormOptions
+from heatcount.training.methods.views import statistics_kept
 
 _SQUARES = 5
 _SHRINK = 0.75
 _ANCHOR_AREA = 1 / 8
-# Of the adapted form.
-_INNER_CELLS = 3
-_WARMUP = 0.3
-# At four times this weight, it did worse than labels alone.
-_ADAPTED_WEIGHT = 0.05
 
 
-class RankingOptions(FormOptions):
+class RankingOptions(PublishedFormOptions):
     """`weight` is that of the ranking term against the supervised loss."""
 
     weight: NonNegativeFloat = 1.0
 
 
 class Ranking(Method):
-    """The published form ranks nested squares, each resized to a crop. The adapted form ranks across two views."""
+    """Ranks nested squares, each resized to a crop."""
 
     Options = RankingOptions
     uses_unlabeled = True
@@ -39,20 +32,8 @@ class Ranking(Method):
 
     def forward(self, step: Step) -> dict[str, Tensor]:
         assert step.unlabeled is not None
-        if self.options.form == "published":
-            ranking = self._rank_resized_squares(step.unlabeled)
-            return self.supervised_losses(step) | {"ranking": self.options.weight * ranking}
-        losses = self.supervised_losses(step)
-        if step.progress > _WARMUP:
-            losses["ranking"] = self.options.weight * self._rank_between_views(step.unlabeled)
-        return losses
-
-    def _rank_between_views(self, unlabeled: Images) -> Tensor:
-        """Squares that differ by one cell all round, so that the order is hard to keep and teaches something."""
-        clean = self.teacher(*unlabeled)
-        varied = varied_density(self.student, unlabeled)
-        varied = varied * (varied != 0)
-        return _ADAPTED_WEIGHT * (excess_of_squares(varied, clean) + excess_of_squares(clean, varied))
+        ranking = self._rank_resized_squares(step.unlabeled)
+        return self.supervised_losses(step) | {"ranking": self.options.weight * ranking}
 
     def _rank_resized_squares(self, unlabeled: Images) -> Tensor:
         # A fifth of the crops, five times each: a batch about as large as the labelled one.
@@ -62,13 +43,6 @@ class Ranking(Method):
         excess = excess_over_enclosing(counts)
         self.observations = {"violated_pairs": (excess > 0).float().mean().item()}
         return excess.mean()
-
-
-def excess_of_squares(inner: Tensor, outer: Tensor) -> Tensor:
-    """The people by which squares of one map exceed the slightly larger squares around them in another, per crop."""
-    within = avg_pool2d(inner, _INNER_CELLS, stride=1, padding=_INNER_CELLS // 2, divisor_override=1)
-    around = avg_pool2d(outer, _INNER_CELLS + 2, stride=1, padding=_INNER_CELLS // 2 + 1, divisor_override=1)
-    return crop_sum((within - around).relu()) / _INNER_CELLS**2
 
 
 def square_counts(density: Tensor) -> Tensor:

@@ -45,15 +45,14 @@ def test_the_adapt_recipe_learns_without_a_warning_and_keeps_its_statistics(cli,
     assert changed == {"weight", "bias"}
 
 
-@pytest.mark.parametrize(("form", "reported"), [("published", True), ("adapted", False)])
-def test_an_unlabelled_loss_that_stays_zero_is_reported(cli, synthetic, tmp_path, form, reported):
+def test_an_unlabelled_loss_that_stays_zero_is_reported(cli, synthetic, tmp_path):
     model = build_model("mtcp", {"backbone": "resnet18", "width": 16})
     # A mask head that has learnt only that most cells are background.
     model.network.segmentation[1].bias.data = torch.tensor([9.0, -9])
     save_checkpoint(model, tmp_path / "start.safetensors")
-    options = ["--init", tmp_path / "start.safetensors", "--labeled", "25%", "--set", f"method_options.form={form}"]
+    options = ["--init", tmp_path / "start.safetensors", "--labeled", "25%", "--method", "mtcp"]
     summary = cli.json("train", synthetic, *QUICK, *options, "--steps", "6", "--out", tmp_path / "run")
-    assert ("unlabeled_loss_zero" in codes(summary)) == reported
+    assert "unlabeled_loss_zero" in codes(summary)
 
 
 def test_a_run_from_before_the_defaults_changed_resumes_as_it_began(synthetic, tmp_path, monkeypatch):

@@ -98,7 +98,12 @@ def test_the_default_method_follows_the_data_and_the_network(cli, synthetic, tmp
         (["--method", "irast", "--arch", "mtcp"], "distill-crops, mtcp, ranking."),
         (["--method", "irast", "--arch", "irast", "--loss", "poisson"], "Leave out --loss"),
         (["--loss", "p3net"], "Choose from: bayesian, poisson, l2."),
-        (["--arch", "mtcp", "--backbone", "resnet18", "--steps", "2"], "too few for 3 rounds"),
+        (["--arch", "mtcp", "--method", "mtcp", "--backbone", "resnet18", "--steps", "2"], "too few for 3 rounds"),
+        (["--arch", "mtcp"], "Add --method mtcp to run it as published"),
+        (
+            ["--method", "ranking", "--set", "method_options.form=adapted"],
+            "The adapted form of ranking has been removed",
+        ),
     ],
 )
 def test_what_does_not_go_together_is_refused_with_the_choices(cli, synthetic, tmp_path, options, message):

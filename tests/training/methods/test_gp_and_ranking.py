@@ -5,13 +5,7 @@ from heatcount.training.data.batches import Images, LabeledBatch, Step, Target
 from heatcount.training.losses import build_loss
 from heatcount.training.methods.gp import GpMethod, GpOptions, posterior, pseudo_label_loss
 from heatcount.training.methods.gp_cells import cell_posterior, choose_cells
-from heatcount.training.methods.ranking import (
-    excess_of_squares,
-    excess_over_enclosing,
-    nested_sides,
-    nested_squares,
-    square_counts,
-)
+from heatcount.training.methods.ranking import excess_over_enclosing, nested_sides, nested_squares, square_counts
 from heatcount.training.models.model import build_model
 from heatcount.training.models.reviving import RevivingReLU
 
@@ -91,11 +85,3 @@ def test_cells_are_chosen_by_the_prediction_and_keep_their_own_errors():
     latents, errors = choose_cells(torch.cat([numbers, -numbers], 1), predicted, 2 * numbers, 1000)
     assert torch.equal(2 * latents[:, 0], errors)
     assert 450 < (errors == 2 * 27).sum() < 550
-
-
-def test_ranking_between_views_allows_a_shift_of_one_cell():
-    person = torch.zeros(1, 1, 11, 11)
-    person[0, 0, 5, 5] = 1
-    assert excess_of_squares(person, person.roll(1, 3)) == 0
-    assert excess_of_squares(person, person.roll(2, 3)).item() == pytest.approx(1 / 3)
-    assert excess_of_squares(1.5 * person, person).item() == pytest.approx(0.5)

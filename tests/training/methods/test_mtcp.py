@@ -7,14 +7,13 @@ from heatcount.training.data.batches import Crop
 from heatcount.training.data.loading import SampleCache, Steps
 from heatcount.training.data.schedules import TwoStreams
 from heatcount.training.losses import build_loss
-from heatcount.training.methods.mtcp import MtcpMethod, MtcpOptions, least_certain_region, masked_density
+from heatcount.training.methods.mtcp import MtcpMethod, MtcpOptions, least_certain_region
 from heatcount.training.models.model import build_model
-from heatcount.training.models.mtcp import MtcpOutputs
 
 
 def test_a_round_starts_anew_and_is_labelled_by_the_best_model_of_the_last():
     model = build_model("mtcp", {"backbone": "resnet18", "width": 16})
-    method = MtcpMethod(model, build_loss("mtcp", {}), MtcpOptions(form="published", keep="student"))
+    method = MtcpMethod(model, build_loss("mtcp", {}), MtcpOptions(keep="student"))
     name = "network.density.1.bias"
     assert method.stages(10) == [range(3), range(3, 6), range(6, 10)]
     for bias, score in ((1, 0.5), (2, 0.3), (3, 0.4)):
@@ -61,9 +60,3 @@ def test_a_fifth_of_an_images_crops_come_from_its_hard_region(synthetic, region,
     assert np.array_equal(hard[0][0].thermal, pair.thermal[top : top + height, left : left + width])
     wanted = [[x - left, y - top] for x, y in points if left <= x < left + width and top <= y < top + height]
     assert hard[0][1].tolist() == wanted != []
-
-
-def test_the_adapted_pseudo_label_keeps_the_density_that_the_mask_believes():
-    odds = torch.tensor([9, 1, 1 / 9])
-    outputs = MtcpOutputs(density=torch.full((3,), 0.5), foreground=odds.log(), confidence=torch.ones(3))
-    assert masked_density(outputs).tolist() == pytest.approx([0.45, 0.25, 0.05])
