@@ -49,6 +49,14 @@ def noise(width=64, height=48, channels=3, seed=0):
     return np.random.default_rng(seed).integers(0, 256, shape, dtype=np.uint8)
 
 
+def scenery(width, height):
+    """With as much detail in each octave, as a sharp photo has."""
+    rng = np.random.default_rng(0)
+    octaves = [rng.standard_normal((height // 2**n + 1, width // 2**n + 1), np.float32) for n in range(6)]
+    grey = 128 + 14 * sum(cv2.resize(octave, (width, height)) for octave in octaves)
+    return np.dstack([grey.clip(0, 255).astype(np.uint8)] * 3)
+
+
 def read_image(source, modality):
     return decode_image(source, modality).image
 

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from heatcount.imaging.alignment import DETAILED_SIDE
+from heatcount.imaging.enlargement import times_enlarged
 from heatcount.imaging.pair import MOST_ENLARGEMENT, Pair
 from heatcount.inference.density import Density
 
@@ -18,13 +19,18 @@ LONGEST_ENLARGED = 3072
 # Enlarging adds no detail, and makes clutter look like people.
 # So it is only for people under this share of the smallest known size.
 _TINY = 0.7
+# People over this many times the largest known size may be missed altogether.
+_TOO_NEAR = 1.5
 _SHORTEST_SIDE = 128
 _MOST_PASSES = 3
+# At this side, someone who fills the frame has a size that the model knows. A pass costs a tenth of one at 640.
+_CLOSE_UP_SIDE = 176
 # Of its own size. Resizing a frame by less would only blur it.
 _NEARLY = 0.85
 # A cell with fewer people than this is haze, whose size means nothing.
 _HAZE = 0.02
 _FEWEST_PEOPLE = 0.3
+_FAINTEST_PERSON = 0.1
 # The smaller people decide, because they are the ones that are missed.
 _DECIDING_SHARE = 0.3
 
@@ -43,23 +49,33 @@ class Look:
         """Its `deciding_size`."""
         return deciding_size(self)
 
+    @property
+    def is_faint(self) -> bool:
+        """It found nobody, but responded a little. So it does to someone who is far too near."""
+        response = self.density if self.raw_density is None else self.raw_density
+        return self.person_size is None and bool(response.sum() >= _FAINTEST_PERSON)
+
 
 def choose_scale(pair: Pair, known_sizes: tuple[float, float], look_at: Callable[[float], Look]) -> tuple[float, Look]:
-    """The scale, and the pass at it. Most frames need only one pass, and none more than three."""
+    """The scale, and the pass at it. Most frames need only one pass, and none more than three beside a close-up."""
     frame_side = max(pair.size)
-    detail_side = max(max(image.shape[:2]) for image in pair.images.values())
-    own_side = max(frame_side, min(detail_side, DETAILED_SIDE), min(MOST_ENLARGEMENT * frame_side, _FIRST_LOOK[0]))
+    own_side = _own_side(pair)
     longest_side = max(own_side, min(MOST_ENLARGEMENT * own_side, LONGEST_ENLARGED))
 
     side = min(own_side, _FIRST_LOOK[1])
     # A large frame is resized anyway, so its people may as well get the very sizes that the model knows best.
     wanted_sizes = known_sizes if side == own_side else _middle_of(known_sizes)
     looks = {side: look_at(side / frame_side)}
+    if looks[side].is_faint and side > _CLOSE_UP_SIDE:
+        close_up = look_at(_CLOSE_UP_SIDE / frame_side)
+        # Anyone smaller would have shown in the first look, and so is clutter that shrinking has blurred.
+        if (close_up.person_size or 0) * side / _CLOSE_UP_SIDE > _TOO_NEAR * known_sizes[1]:
+            return _CLOSE_UP_SIDE / frame_side, close_up
     while len(looks) < _MOST_PASSES:
         size = looks[side].person_size
         if size is None:
             # People who are lost in a shrunken frame may show at its own size.
-            side = max(side, own_side)
+            side = max(side, own_side, frame_side)
         else:
             most = longest_side if size * own_side / side < _TINY * known_sizes[0] else own_side
             side = min(max(round(side * _zoom_for(size, wanted_sizes)), _SHORTEST_SIDE), max(most, side))
@@ -69,6 +85,16 @@ def choose_scale(pair: Pair, known_sizes: tuple[float, float], look_at: Callable
             break
         looks[side] = look_at(side / frame_side)
     return side / frame_side, looks[side]
+
+
+def _own_side(pair: Pair) -> int:
+    """The longer side that holds the pair's detail. A tiny frame gets more."""
+    frame_side = max(pair.size)
+    images = pair.images.values()
+    if frame_side > _FIRST_LOOK[1]:
+        return min(frame_side, max(round(max(image.shape[:2]) / times_enlarged(image)) for image in images))
+    detail_side = max(max(image.shape[:2]) for image in images)
+    return max(frame_side, min(detail_side, DETAILED_SIDE), min(MOST_ENLARGEMENT * frame_side, _FIRST_LOOK[0]))
 
 
 def deciding_size(look: Look) -> float | None:

@@ -1,9 +1,11 @@
+import cv2
 import numpy as np
 import pytest
 
 from heatcount import Counter
 from heatcount.imaging.pair import Pair
 from heatcount.inference.working_scale import Look, choose_scale, deciding_size
+from tests.support import scenery
 
 KNOWN_SIZES = (20, 80)
 
@@ -51,6 +53,26 @@ def test_the_scale_follows_the_people(size, person_size, scales):
 
 def test_a_small_thermal_sensor_does_not_shrink_the_visible_image_to_its_size():
     assert scales_tried(Pair(frame(1024, 768), frame(160, 120)), person_size=8) == [4]
+
+
+def test_an_enlarged_frame_is_counted_as_at_the_size_of_its_detail():
+    sharp = scenery(640, 480)
+    enlarged = cv2.resize(sharp, None, fx=3, fy=3, interpolation=cv2.INTER_CUBIC)
+    assert scales_tried(Pair(enlarged, None), person_size=75) == pytest.approx([1 / 3])
+    assert scales_tried(Pair(enlarged, None), person_size=24) == pytest.approx([1 / 3, 2 / 3])
+    assert scales_tried(Pair(enlarged, None), person_size=0) == pytest.approx([1 / 3, 1])
+    assert scales_tried(Pair(scenery(1920, 1440), enlarged), person_size=60) == pytest.approx([2 / 3])
+
+
+@pytest.mark.parametrize(("size_close_up", "count", "scale"), [(80, 1, 176 / 640), (20, 0, 1)])
+def test_a_faint_response_is_looked_at_as_a_close_up_and_kept_if_it_is_large(size_close_up, count, scale):
+    def look_at(scale):
+        if scale == 1:
+            return Look(np.zeros((1, 1)), np.full((1, 1), 200.0), raw_density=np.full((1, 1), 0.2))
+        return Look(np.ones((1, 1)), np.full((1, 1), float(size_close_up)))
+
+    chosen, look = choose_scale(Pair(frame(640, 480), None), KNOWN_SIZES, look_at)
+    assert (chosen, look.density.sum()) == (scale, count)
 
 
 def test_haze_does_not_decide_the_size():
