@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from time import perf_counter
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
@@ -30,6 +30,7 @@ from heatcount.inference.runtimes.interface import ModelSource, Runtime, find_mo
 from heatcount.inference.runtimes.selection import open_runtime
 
 if TYPE_CHECKING:
+    from heatcount.geometry.ground_map import GroundMap
     from heatcount.inference.arguments import GivenRegions
     from heatcount.inference.regions import Region
     from heatcount.sources.series import Series
@@ -237,18 +238,8 @@ class Counter:
             message = "The frame was scaled from {}×{} to {}×{}, the working size; very small people may be missed."
             warnings.append(InputWarning("downscaled", message.format(*pair.size, *working_size)))
         maps = [cover_frame(cells, self.metadata.stride, *working_size) for cells in prediction.densities]
-        in_regions: dict[str, dict[str, float]] = {}
-        shapes: Sequence[Region] = ()
-        if regions is not None:
-            # Here, so that a plain count does not wait for the geometry library to load.
-            from heatcount.inference.region_counts import count_regions, without_ignored
-            from heatcount.inference.regions import read_regions
-
-            drawn = read_regions(as_geojson(regions))
-            shapes = [region.in_frame(pair.size) for region in drawn]
-            maps = [without_ignored(shapes, each, pair.size) for each in maps]
-            in_regions, misplaced = count_regions(drawn, maps[0], pair.size, ground)
-            warnings += misplaced
+        maps, shapes, in_regions, misplaced = _with_regions(maps, regions, pair.size, ground)
+        warnings += misplaced
         density = maps[0]
         count = float(density.sum(dtype=np.float64))
         raw_density = doubt = None
@@ -291,3 +282,29 @@ class Counter:
         rows = math.ceil(height / self.metadata.stride)
         columns = math.ceil(width / self.metadata.stride)
         return regridded(density, (rows, columns))
+
+
+class _Regional(NamedTuple):
+    """What regions make of a frame's maps."""
+
+    maps: list[Density]
+    """Without the ignored areas."""
+    shapes: "Sequence[Region]"
+    counts: dict[str, dict[str, float]]
+    warnings: list[InputWarning]
+
+
+def _with_regions(
+    maps: list[Density], regions: "GivenRegions | None", size: Size, ground: "GroundMap | None"
+) -> _Regional:
+    """The first of the `maps` is the one that counts."""
+    if regions is None:
+        return _Regional(maps, (), {}, [])
+    # Here, so that a plain count does not wait for the geometry library to load.
+    from heatcount.inference.region_counts import count_regions, without_ignored
+    from heatcount.inference.regions import read_regions
+
+    drawn = read_regions(as_geojson(regions))
+    shapes = [region.in_frame(size) for region in drawn]
+    watched = [without_ignored(shapes, each, size) for each in maps]
+    return _Regional(watched, shapes, *count_regions(drawn, watched[0], size, ground))
