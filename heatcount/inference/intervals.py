@@ -37,7 +37,7 @@ class CountedImage(Protocol):
 class IntervalRule(BaseModel):
     """The interval of a count c with doubt d is c ± `factor` · (c + 1 + `doubt_weight` · d) ^ `exponent`.
 
-    It is cut off at zero.
+    It reaches at least `bias` · c to either side, and is cut off at zero.
     """
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
@@ -50,6 +50,8 @@ class IntervalRule(BaseModel):
     by_modality: dict[ModalityChoice, NonNegativeFloat] = Field(default={}, exclude_if=lambda factors: not factors)
     """Takes the place of `factor` when the model is given just these images."""
     doubt_weight: NonNegativeFloat = Field(default=0, exclude_if=lambda weight: not weight)
+    bias: NonNegativeFloat = Field(default=0, exclude_if=lambda share: not share)
+    """The share by which all of a new camera's counts may be off. A larger crowd does not average that away."""
 
     @classmethod
     def calibrated(cls, scores: Sequence[CountedImage]) -> Self | None:
@@ -69,7 +71,9 @@ class IntervalRule(BaseModel):
         weights = [1 / len(camera) for camera in cameras for _ in camera]
         rule = cls._unscaled(scores)
         errors = [rule._scaled_error(score) for score in scores]
-        return rule.with_factor(float(np.quantile(errors, rule.level, weights=weights, method="inverted_cdf")))
+        factor = np.quantile(errors, rule.level, weights=weights, method="inverted_cdf")
+        bias = np.quantile([_bias(camera) for camera in cameras], rule.level, method="inverted_cdf")
+        return rule.model_copy(update={"factor": float(factor), "bias": float(bias)})
 
     @classmethod
     def estimated(cls, scores: Sequence[CountedImage]) -> Self | None:
@@ -97,17 +101,21 @@ class IntervalRule(BaseModel):
         self, count: float, modality: ModalityChoice | None = None, doubt: float | None = None
     ) -> tuple[float, float]:
         """The interval's low and high ends, in people."""
-        reach = self._factor(modality) * self._scale(count, doubt)
+        reach = max(self._factor(modality) * self._scale(count, doubt), self.bias * count)
         return max(count - reach, 0.0), max(count + reach, 0.0)
 
     def coverage(self, scores: Sequence[CountedImage]) -> float:
         """The share of images whose true count lies in their interval."""
-        return fmean(self._scaled_error(score) <= self._factor(score.modality) for score in scores)
+        return fmean(map(self._holds, scores))
 
     def mean_width(self, scores: Sequence[CountedImage]) -> float:
         """In people."""
         intervals = [self.around(score.predicted, score.modality, score.doubt) for score in scores]
         return fmean(high - low for low, high in intervals)
+
+    def _holds(self, score: CountedImage) -> bool:
+        is_within_bias = abs(score.actual - score.predicted) <= self.bias * score.predicted
+        return is_within_bias or self._scaled_error(score) <= self._factor(score.modality)
 
     def _scaled_error(self, score: CountedImage) -> float:
         return abs(score.actual - score.predicted) / self._scale(score.predicted, score.doubt)
@@ -119,6 +127,13 @@ class IntervalRule(BaseModel):
         if modality:
             return self.by_modality.get(modality, self.factor)
         return self.factor
+
+
+def _bias(camera: Sequence[CountedImage]) -> float:
+    """By how much its total is off, as a share. It is at most 1, even for a camera that counts nobody."""
+    counted = sum(score.predicted for score in camera)
+    actual = sum(score.actual for score in camera)
+    return abs(counted - actual) / max(counted, actual, 1)
 
 
 def describe_interval(interval: tuple[float, float]) -> str:

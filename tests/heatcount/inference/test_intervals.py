@@ -1,5 +1,6 @@
 import csv
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -86,3 +87,15 @@ def test_too_few_validation_images_leave_no_interval_not_even_the_starting_model
     assert cli.json("count", "--rgb", pair_files[0], "--model", tmp_path)["interval"] is None
     report = cli.json("evaluate", synthetic, "--model", tmp_path)
     assert (report["interval_coverage"], report["interval_width"]) == (None, None)
+
+
+def test_a_large_crowd_gets_the_share_by_which_a_whole_camera_was_off():
+    def camera(counted, actual):
+        return [SimpleNamespace(predicted=counted, actual=actual, modality="rgb", doubt=None)] * 10
+
+    rule = IntervalRule.across_cameras([camera(7, 7), camera(7, 8.75)])
+    assert (rule.factor, rule.bias) == pytest.approx((1.75 / 4, 0.2))
+    assert rule.around(7) == pytest.approx((5.25, 8.75))
+    assert rule.around(999) == pytest.approx((799.2, 1198.8)), "and not 999 ± 43.75"
+    assert [rule.coverage(camera(999, actual)) for actual in (1190, 1210)] == [1, 0]
+    assert "bias" not in IntervalRule.calibrated(camera(7, 9)).model_dump(), "one camera's own errors hold its bias"
