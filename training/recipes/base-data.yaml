@@ -2,15 +2,15 @@
 # HEATCOUNT_DATA holds the model card's data sets, and HEATCOUNT_CORPUS is the folder that `heatcount corpus` wrote.
 data:
   # Crowds.
-  - {path: $HEATCOUNT_DATA/shanghaitech/part_B_final, holdout: 10, repeat: 26}
-  - {path: $HEATCOUNT_DATA/shanghai-a, repeat: 14}
+  - {path: $HEATCOUNT_DATA/shanghaitech/part_B_final, holdout: 10, repeat: 32}
+  - {path: $HEATCOUNT_DATA/shanghai-a, repeat: 7}
   # From above.
   - {path: $HEATCOUNT_CORPUS/aerial, repeat: 8}
   - {path: $HEATCOUNT_CORPUS/straight-down, point: 0.5, repeat: 12}
-  - {path: $HEATCOUNT_CORPUS/football, repeat: 7}
+  - {path: $HEATCOUNT_CORPUS/football, repeat: 4}
   # Close by.
   - {path: $HEATCOUNT_CORPUS/coco-people, repeat: 3}
-  - {path: $HEATCOUNT_CORPUS/voc-people, repeat: 3}
+  - {path: $HEATCOUNT_CORPUS/voc-people, repeat: 2}
   - {path: $HEATCOUNT_DATA/penn-fudan, repeat: 4}
   - {path: $HEATCOUNT_DATA/coco, repeat: 3}
   # Nobody.

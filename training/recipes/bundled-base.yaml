@@ -8,6 +8,8 @@ stages:
   trained:
     extends: base-finish
     init: "${begun}"
+    steps: 10500
+    learning_rate: 1.0e-3
   # Mining counts thousands of whole pictures, which INT8 does several times faster.
   miner: &int8
     kind: export
@@ -24,15 +26,23 @@ stages:
   mistakes:
     kind: mine
     model: "${miner}"
-    data:
-      - $HEATCOUNT_CORPUS/hit-uav
+    data: &nobody
       - $HEATCOUNT_CORPUS/houses
       - $HEATCOUNT_CORPUS/voc-nobody
       - $HEATCOUNT_CORPUS/caliterra
+  # Only the worst, a crowd in a plantation. Many of HIT-UAV's other "mistakes" are people who have no label.
+  thermal_mistake: {kind: mine, model: "${miner}", data: [$HEATCOUNT_CORPUS/hit-uav], most_squares: 1}
+  textures: {kind: textures, data: *nobody, most_squares: 200}
+  thermal_textures: {kind: textures, data: [$HEATCOUNT_CORPUS/hit-uav], most_squares: 40}
   finished:
     extends: base-finish
     init: "${trained}"
-    more_data: [{path: "${mistakes}", repeat: 8}]
+    more_data:
+      - {path: "${mistakes}", repeat: 6}
+      - {path: "${thermal_mistake}", repeat: 250}
+      - {path: "${textures}", repeat: 7}
+      - {path: "${thermal_textures}", repeat: 15}
+    steps: 12000
     seed: 2
   int8:
     <<: *int8

@@ -10,7 +10,15 @@ loss: poisson
 # A small network leaves a haze on all that it does not know, unless errors of the count weigh much.
 loss_options: {count_weight: 1.5, region_weight: 3, crowd: 5}
 # It counts a frame at the frame's own scale, so it must know people of every size.
-augment_options: {on_person: 0.3, person_size: [12, 130], wide_person_size: [8, 220]}
+augment_options:
+  on_person: 0.3
+  textures: 0.2
+  hard_light: 0
+  own_scale: 0
+  person_size: [12, 130]
+  wide_person_size: [8, 220]
+  wide_chance: 0.1
+  empty_scale: [0.45, 1.7]
 steps: 5500
 batch_size: 10
 crop: 224

@@ -142,6 +142,21 @@ def test_mined_squares_show_the_mistakes_and_join_the_next_stages_data(cli, synt
     assert [dataset["name"] for dataset in datasets] == [synthetic.name, "mistakes"]
 
 
+def test_the_textured_square_is_gravel_and_not_a_fence(cli, tmp_path):
+    picture = np.full((160, 640, 3), 128, np.uint8)
+    picture[:, :160] = 255 * (np.arange(160) // 4 % 2)[:, None]
+    gravel = np.random.default_rng(0).integers(64, 192, (40, 40, 1), np.uint8).repeat(4, 0).repeat(4, 1)
+    picture[:, 480:] = gravel
+    for name, image in (("yard", picture), ("plain", np.full_like(picture, 128))):
+        write_image(tmp_path / f"empty/{name}_T.png", image)
+        write(tmp_path / f"empty/{name}_GT.json", json.dumps({"points": []}))
+    stage = {"kind": "textures", "data": [str(tmp_path / "empty")], "side": 160}
+    cli.ok("train", "--config", recipe(tmp_path, busy=stage), "--out", tmp_path / "run")
+
+    (square,) = open_dataset(tmp_path / "run/busy/textures").split("all")
+    assert 25 < square.read().thermal.std() < 45 and not len(square.points())
+
+
 def detections(*scores):
     return Detections(np.full((len(scores), 4), 0.5), np.array(scores))
 
