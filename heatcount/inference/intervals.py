@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from fractions import Fraction
-from statistics import fmean
+from statistics import NormalDist, fmean
 from typing import Protocol, Self
 
 import numpy as np
@@ -72,8 +72,9 @@ class IntervalRule(BaseModel):
         rule = cls._unscaled(scores)
         errors = [rule._scaled_error(score) for score in scores]
         factor = np.quantile(errors, rule.level, weights=weights, method="inverted_cdf")
-        bias = np.quantile([_bias(camera) for camera in cameras], rule.level, method="inverted_cdf")
-        return rule.model_copy(update={"factor": float(factor), "bias": float(bias)})
+        # Of so few cameras, a quantile would be just the worst one's. So their biases are taken to be normal.
+        bias = NormalDist().inv_cdf(float(1 + _LEVEL) / 2) * math.sqrt(fmean(_bias(each) ** 2 for each in cameras))
+        return rule.model_copy(update={"factor": float(factor), "bias": bias})
 
     @classmethod
     def estimated(cls, scores: Sequence[CountedImage]) -> Self | None:

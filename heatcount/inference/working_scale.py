@@ -12,8 +12,10 @@ from heatcount.imaging.enlargement import times_enlarged
 from heatcount.imaging.pair import MOST_ENLARGEMENT, Pair
 from heatcount.inference.density import Density
 
-# Longer sides, in pixels. The first look at a frame is within these, for it should be cheap.
-_FIRST_LOOK = (320, 1280)
+# Longer sides, in pixels. A frame between these is first counted at its own size, for shrinking loses distant people.
+_ORDINARY = (320, 2048)
+# A larger one gets a cheap first look at this side. Only a frame past it is checked for having been enlarged.
+_GLANCE = 1280
 LONGEST_ENLARGED = 3072
 """No frame is enlarged past this side."""
 # Enlarging adds no detail, and makes clutter look like people.
@@ -62,7 +64,7 @@ def choose_scale(pair: Pair, known_sizes: tuple[float, float], look_at: Callable
     own_side = _own_side(pair)
     longest_side = max(own_side, min(MOST_ENLARGEMENT * own_side, LONGEST_ENLARGED))
 
-    side = min(own_side, _FIRST_LOOK[1])
+    side = own_side if own_side <= _ORDINARY[1] else _GLANCE
     # A large frame is resized anyway, so its people may as well get the very sizes that the model knows best.
     wanted_sizes = known_sizes if side == own_side else _middle_of(known_sizes)
     looks = {side: look_at(side / frame_side)}
@@ -91,10 +93,10 @@ def _own_side(pair: Pair) -> int:
     """The longer side that holds the pair's detail. A tiny frame gets more."""
     frame_side = max(pair.size)
     images = pair.images.values()
-    if frame_side > _FIRST_LOOK[1]:
+    if frame_side > _GLANCE:
         return min(frame_side, max(round(max(image.shape[:2]) / times_enlarged(image)) for image in images))
     detail_side = max(max(image.shape[:2]) for image in images)
-    return max(frame_side, min(detail_side, DETAILED_SIDE), min(MOST_ENLARGEMENT * frame_side, _FIRST_LOOK[0]))
+    return max(frame_side, min(detail_side, DETAILED_SIDE), min(MOST_ENLARGEMENT * frame_side, _ORDINARY[0]))
 
 
 def deciding_size(look: Look) -> float | None:

@@ -94,8 +94,9 @@ def test_a_large_crowd_gets_the_share_by_which_a_whole_camera_was_off():
         return [SimpleNamespace(predicted=counted, actual=actual, modality="rgb", doubt=None)] * 10
 
     rule = IntervalRule.across_cameras([camera(7, 7), camera(7, 8.75)])
-    assert (rule.factor, rule.bias) == pytest.approx((1.75 / 4, 0.2))
+    # The biases are 0 and 0.2, so their root mean square is 0.14142. Nine in ten lie within 1.64485 times that.
+    assert (rule.factor, rule.bias) == pytest.approx((1.75 / 4, 0.23262), abs=1e-5)
     assert rule.around(7) == pytest.approx((5.25, 8.75))
-    assert rule.around(999) == pytest.approx((799.2, 1198.8)), "and not 999 ± 43.75"
-    assert [rule.coverage(camera(999, actual)) for actual in (1190, 1210)] == [1, 0]
+    assert rule.around(999) == pytest.approx((766.6, 1231.4), abs=0.1), "and not 999 ± 43.75"
+    assert [rule.coverage(camera(999, actual)) for actual in (1230, 1233)] == [1, 0]
     assert "bias" not in IntervalRule.calibrated(camera(7, 9)).model_dump(), "one camera's own errors hold its bias"

@@ -42,8 +42,9 @@ def scales_tried(pair, person_size):
         ((5120, 3840), 320, [0.25, 0.125]),
         ((5120, 3840), 80, [0.25, 0.5]),
         ((5120, 3840), 44, [0.25, 1]),
-        ((1920, 1080), 45, [2 / 3, 1]),
-        ((1400, 1000), 44, [1280 / 1400]),
+        ((1920, 1080), 70, [1]),
+        ((1920, 1080), 150, [1, 0.5]),
+        ((2560, 1440), 40, [0.5, 1]),
         ((5120, 3840), 12, [0.25, 1]),
     ],
 )
@@ -61,7 +62,7 @@ def test_an_enlarged_frame_is_counted_as_at_the_size_of_its_detail():
     assert scales_tried(Pair(enlarged, None), person_size=75) == pytest.approx([1 / 3])
     assert scales_tried(Pair(enlarged, None), person_size=24) == pytest.approx([1 / 3, 2 / 3])
     assert scales_tried(Pair(enlarged, None), person_size=0) == pytest.approx([1 / 3, 1])
-    assert scales_tried(Pair(scenery(1920, 1440), enlarged), person_size=60) == pytest.approx([2 / 3])
+    assert scales_tried(Pair(scenery(1920, 1440), enlarged), person_size=60) == [1]
 
 
 @pytest.mark.parametrize(("size_close_up", "count", "scale"), [(80, 1, 176 / 640), (20, 0, 1)])

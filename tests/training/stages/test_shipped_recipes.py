@@ -27,8 +27,9 @@ def lay_out_miniatures(recipe, root, monkeypatch):
         write_synthetic(root / name, splits, (128, 96), max_people=5, seed=seed)
     # Labelled as nobody, and large, so that there is a mistake to mine.
     crowd = synthetic_scene(np.random.default_rng(0), 320, 320, people=20, night=True)
-    write_image(root / "HEATCOUNT_CORPUS/houses/train/crowd_T.png", crowd.thermal)
-    write(root / "HEATCOUNT_CORPUS/houses/train/crowd_GT.json", '{"points": []}')
+    for name in ("houses", "hit-uav"):
+        write_image(root / f"HEATCOUNT_CORPUS/{name}/train/crowd_T.png", crowd.thermal)
+        write(root / f"HEATCOUNT_CORPUS/{name}/train/crowd_GT.json", '{"points": []}')
 
 
 @pytest.mark.slow
