@@ -1,6 +1,6 @@
 """Whether a count follows the people and not the file's size, on validation frames of unseen cameras.
 
-    python benchmarks/working_scale.py [MODEL] [--frames 18]
+    python benchmarks/working_scale.py [MODEL] [--frames 90]
 
 It needs `$HEATCOUNT_DATA` and `$HEATCOUNT_CORPUS`. No unseen camera has validation pairs by day, so MSRS gives those.
 """
@@ -88,7 +88,7 @@ def print_small_sensor(counter: Counter, name: str, frames: list[Frame]) -> None
         print(f"{name} by {light}, {len(pairs)} pairs at 160×120: {pair_error:.2f}; {other} alone {lone_error:.2f}")
 
 
-def main(model: Annotated[str, typer.Argument()] = "bundled", frames: int = 18) -> None:
+def main(model: Annotated[str, typer.Argument()] = "bundled", frames: int = 90) -> None:
     counter = Counter(model, runtime="onnxruntime")
     for name, (source, split) in CAMERAS.items():
         print_sizes(counter, name, read_frames(source, split, frames))

@@ -8,7 +8,6 @@ stages:
   trained:
     extends: base-finish
     init: "${begun}"
-    steps: 10500
     learning_rate: 1.0e-3
   # Mining counts thousands of whole pictures, which INT8 does several times faster.
   miner: &int8
@@ -42,7 +41,6 @@ stages:
       - {path: "${thermal_mistake}", repeat: 250}
       - {path: "${textures}", repeat: 7}
       - {path: "${thermal_textures}", repeat: 15}
-    steps: 12000
     seed: 2
   int8:
     <<: *int8
