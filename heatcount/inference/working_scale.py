@@ -51,11 +51,10 @@ class Look:
         """Its `deciding_size`."""
         return deciding_size(self)
 
-    @property
-    def is_faint(self) -> bool:
-        """It found nobody, but responded a little. So it does to someone who is far too near."""
+    def hints_at_someone_over(self, size: float) -> bool:
+        """It found nobody, but responded a little to something that large. So it does to someone far too near."""
         response = self.density if self.raw_density is None else self.raw_density
-        return self.person_size is None and bool(response.sum() >= _FAINTEST_PERSON)
+        return self.person_size is None and bool(response[self.sizes > size].sum() >= _FAINTEST_PERSON)
 
 
 def choose_scale(pair: Pair, known_sizes: tuple[float, float], look_at: Callable[[float], Look]) -> tuple[float, Look]:
@@ -68,7 +67,7 @@ def choose_scale(pair: Pair, known_sizes: tuple[float, float], look_at: Callable
     # A large frame is resized anyway, so its people may as well get the very sizes that the model knows best.
     wanted_sizes = known_sizes if side == own_side else _middle_of(known_sizes)
     looks = {side: look_at(side / frame_side)}
-    if looks[side].is_faint and side > _CLOSE_UP_SIDE:
+    if looks[side].hints_at_someone_over(known_sizes[1]) and side > _CLOSE_UP_SIDE:
         close_up = look_at(_CLOSE_UP_SIDE / frame_side)
         # Anyone smaller would have shown in the first look, and so is clutter that shrinking has blurred.
         if (close_up.person_size or 0) * side / _CLOSE_UP_SIDE > _TOO_NEAR * known_sizes[1]:
