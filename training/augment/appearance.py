@@ -8,7 +8,7 @@ import numpy as np
 from heatcount.imaging.pixels import Image, is_grey
 from heatcount.training.augment.pixels import log_uniform, luma, three_channels
 
-_LEVELS = np.linspace(0, 1, 256)
+LEVELS = np.linspace(0, 1, 256)
 # Cold to hot, like the "iron" palette of most thermal cameras.
 _IRON = [(0, 0, 20), (40, 0, 140), (150, 0, 155), (215, 50, 80), (245, 125, 0), (255, 205, 10), (255, 255, 245)]
 _COLOUR_MAPS = (
@@ -25,7 +25,7 @@ _COLOUR_MAPS = (
 def false_colour_palettes() -> list[Image]:
     """`[256, 3]` tables in RGB order. Iron, the commonest, is there twice."""
     stops = np.linspace(0, 1, len(_IRON))
-    iron = np.stack([np.interp(_LEVELS, stops, channel) for channel in zip(*_IRON, strict=True)], 1).astype(np.uint8)
+    iron = np.stack([np.interp(LEVELS, stops, channel) for channel in zip(*_IRON, strict=True)], 1).astype(np.uint8)
     ramp = np.arange(256, dtype=np.uint8)[None]
     return [iron, iron, *(np.asarray(cv2.applyColorMap(ramp, name)[0, :, ::-1], np.uint8) for name in _COLOUR_MAPS)]
 
@@ -37,7 +37,7 @@ def vary_visible(image: Image, rng: np.random.Generator) -> Image:
     if rng.random() < 0.7:
         curve = _random_curve(rng, gammas=(0.7, 1.4), gains=(0.7, 1.2), offsets=(-0.05, 0.1))
         white_balance = rng.uniform(0.92, 1.08, 3)
-        image = _apply_curve(image, curve[:, None] * white_balance)
+        image = apply_curve(image, curve[:, None] * white_balance)
     return _degrade(image, rng)
 
 
@@ -50,9 +50,9 @@ def vary_thermal(image: Image, rng: np.random.Generator, black_hot: float, false
     if rng.random() < 0.3:
         # As a camera's automatic gain would.
         low, high = np.percentile(grey[::4, ::4], (0.5, 99.9)) / 255
-        grey = _apply_curve(grey, (_LEVELS - low) / max(high - low, 0.3))
+        grey = apply_curve(grey, (LEVELS - low) / max(high - low, 0.3))
     if rng.random() < 0.7:
-        grey = _apply_curve(grey, _random_curve(rng, gammas=(0.6, 1.5), gains=(0.6, 1.2), offsets=(-0.05, 0.2)))
+        grey = apply_curve(grey, _random_curve(rng, gammas=(0.6, 1.5), gains=(0.6, 1.2), offsets=(-0.05, 0.2)))
     grey = _degrade(grey, rng)
     if palette_draw < false_colour:
         palettes = false_colour_palettes()
@@ -69,7 +69,7 @@ def vary_thermal(image: Image, rng: np.random.Generator, black_hot: float, false
 def darken(image: Image, rng: np.random.Generator, gains: tuple[float, float]) -> Image:
     """Multiply by a gain drawn log-uniformly between the two `gains`, and add a dark sensor's noise."""
     gain = log_uniform(rng, *gains)
-    dark = _apply_curve(image, _LEVELS * gain)
+    dark = apply_curve(image, LEVELS * gain)
     return _add_noise(dark, rng.uniform(0, 5), rng)
 
 
@@ -104,10 +104,11 @@ def _random_curve(
     gamma = log_uniform(rng, *gammas)
     gain = rng.uniform(*gains)
     offset = rng.uniform(*offsets)
-    return _LEVELS**gamma * gain + offset
+    return LEVELS**gamma * gain + offset
 
 
-def _apply_curve(image: Image, curve: np.ndarray) -> Image:
+def apply_curve(image: Image, curve: np.ndarray) -> Image:
+    """`curve` gives the new value of each of the `LEVELS`, for all channels or for each."""
     table = np.rint(255 * curve.clip(0, 1)).astype(np.uint8)
     return np.asarray(cv2.LUT(image, table.reshape(1, 256, -1)), np.uint8)
 

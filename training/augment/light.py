@@ -4,9 +4,8 @@ import cv2
 import numpy as np
 
 from heatcount.imaging.pixels import Image
+from heatcount.training.augment.appearance import LEVELS, apply_curve
 from heatcount.training.augment.pixels import log_uniform
-
-_LEVELS = np.linspace(0, 1, 256)
 
 
 def in_hard_light(image: Image, rng: np.random.Generator) -> Image:
@@ -49,5 +48,5 @@ def _dappled_shadows(width: int, height: int, rng: np.random.Generator) -> np.nd
 def _wrongly_exposed(image: Image, rng: np.random.Generator) -> Image:
     """Its shadows sink into black, or its highlights burn out."""
     is_dark = rng.random() < 0.6
-    curve = _LEVELS ** rng.uniform(1.4, 2.4) if is_dark else _LEVELS ** rng.uniform(0.5, 1) * rng.uniform(1.1, 1.6)
-    return np.asarray(cv2.LUT(image, np.rint(255 * curve.clip(0, 1)).astype(np.uint8)), np.uint8)
+    curve = LEVELS ** rng.uniform(1.4, 2.4) if is_dark else LEVELS ** rng.uniform(0.5, 1) * rng.uniform(1.1, 1.6)
+    return apply_curve(image, curve)
