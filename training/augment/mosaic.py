@@ -4,11 +4,11 @@ A picture that is smaller than the crop leaves room for others beside it, so tha
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import cv2
 import numpy as np
-from pydantic import BaseModel, ConfigDict, PositiveFloat
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat
 
 from heatcount.imaging.pair import Pair
 from heatcount.imaging.pixels import Image, Size, is_grey, resize
@@ -57,6 +57,8 @@ class MosaicAugmentation(BaseModel):
     scale: Range = (0.65, 1.7)
     """Of a picture whose people have no boxes."""
     empty_scale: Range = (0.25, 2.0)
+    unlabeled_scale: Range | None = Field(None, exclude_if=lambda scale: scale is None)
+    """Of unlabelled pictures, if not `empty_scale`. Everyday photos show people far larger than a camera does."""
     own_scale: RareChance = 0
     """Leave a picture near its own scale, as most frames are counted. Else small people are mostly seen enlarged."""
     on_person: Chance = 0.6
@@ -100,6 +102,10 @@ class MosaicAugmentation(BaseModel):
         points = np.concatenate([pane.scene.points for pane in panes])
         sizes = np.concatenate([pane.scene.sizes for pane in panes])
         return Crop(rgb, thermal, points, np.ones(len(points)), side, panes[0].transform, sizes)
+
+    def for_unlabeled(self) -> Self:
+        """An unlabelled scene has no points, so the augmentation cannot tell it from an empty one."""
+        return self.model_copy(update={"empty_scale": self.unlabeled_scale or self.empty_scale})
 
     def _panes(self, scene: Scene, room: Box, rng: np.random.Generator, draw_other: Callable[[], Scene]) -> list[_Pane]:
         """`scene` takes the top left of `room`, and others the strips that it leaves to the right and below."""

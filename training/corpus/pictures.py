@@ -1,6 +1,6 @@
 """One picture of the corpus, and writing a set of them in COCO's layout."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -39,6 +39,8 @@ class Picture:
     """Boxes in which people have no labels. They are painted grey."""
     labeled_outline: np.ndarray | None = None
     """`[corners, 2]` in shares. All that lies outside is painted grey."""
+    labeled: bool = True
+    """If not, it is unknown who is in it, and only a teacher can say."""
 
 
 def write_set(
@@ -47,6 +49,7 @@ def write_set(
     """Returns how many pictures each split has. They are resized to `size`, or else down to `longest_side`."""
     images: dict[str, list[dict[str, Any]]] = defaultdict(list)
     annotations: dict[str, list[dict[str, Any]]] = defaultdict(list)
+    written: Counter[str] = Counter()
     for number, picture in enumerate(pictures):
         pixels = _pixels(picture, size, longest_side)
         height, width = pixels.shape[:2]
@@ -54,6 +57,9 @@ def write_set(
         file_name = f"{picture.name}_{_TAGS[modality]}.jpg"
         _, encoded = cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY])
         write_bytes(folder / picture.split / file_name, encoded.tobytes())
+        written[picture.split] += 1
+        if not picture.labeled:
+            continue
         images[picture.split].append({"id": number, "file_name": file_name, "width": width, "height": height})
         for left, top, right, bottom in picture.people * (width, height, width, height):
             box = np.round([left, top, right - left, bottom - top], 1).tolist()
@@ -62,7 +68,7 @@ def write_set(
     for split, listed in images.items():
         record = _HEADER | {"images": listed, "annotations": annotations[split]}
         write_json(folder / split / "annotations.json", record)
-    return {split: len(listed) for split, listed in images.items()}
+    return dict(written)
 
 
 def _pixels(picture: Picture, size: Size | None, longest_side: int | None) -> np.ndarray:

@@ -42,6 +42,24 @@ def coco_people(folder: Path) -> Iterator[Picture]:
             yield Picture(name, path, people=people)
 
 
+def open_images(folder: Path) -> Iterator[Picture]:
+    """Without their boxes, which take a whole group for one."""
+    for name, path in _roboflow_images(folder, r"[0-9a-f]{16}_jpg").items():
+        yield Picture(name, path, labeled=False)
+
+
+def crossings(folder: Path) -> Iterator[Picture]:
+    """Without their boxes, which miss people."""
+    for name, path in _roboflow_images(folder, r".*_all_data.*|crossing_people.*").items():
+        yield Picture(name, path, labeled=False)
+
+
+def street_from_above(folder: Path) -> Iterator[Picture]:
+    """Every fifth, for all show one street. Its few people have no labels."""
+    for number, path in enumerate(sorted(folder.glob("*.jpg"))[::5]):
+        yield Picture(f"street{number:03}", path, labeled=False)
+
+
 def voc_people(folder: Path) -> Iterator[Picture]:
     return (picture for picture in _voc(folder) if len(picture.people))
 

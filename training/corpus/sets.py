@@ -39,6 +39,7 @@ _HIT_UAV = "suojiashun/HIT-UAV-Infrared-Thermal-Dataset", "f8100db7ce3a"
 _ASL = "Frostofree/Flood-Survivor-Detection", "c824727d4812"
 _AVALANCHE = "Cipher-unhsiV/Avalanche-Victim-Detector", "cb1442e45d66"
 _CHEETAHS = "Abdulrehman786302/Cheetah-detection-from-thermal-images", "1c0be1a488c3"
+_CATS = "CATS-Lab/Field-data-Drone-View-Vehicle-Image-Set", "77ff67e0fc3d"
 _UNICAMP = "SimoesDP/Unicamp-UAV-Dataset", "9e065904c490"
 _VISDRONE = "GwangPyo/visdrone_dataset", "1cffce9eef45"
 _PETS = "vinicius-damin/trajectory-analysis-CV-IST", "8a975f8342b9"
@@ -57,6 +58,10 @@ SETS = {
     "asl-tid": PublicSet(*_ASL, "datasets/ASL-TID", readers.roboflow_people, "thermal", size=(416, 329)),
     "avalanche": PublicSet(*_AVALANCHE, "Dataset", readers.roboflow_people, "thermal", size=(416, 312)),
     "cheetahs": PublicSet(*_CHEETAHS, "data", readers.cheetahs, "thermal"),
+    # These have no labels.
+    "open-images": PublicSet(*_HUMANS, ".", readers.open_images, size=(480, 384)),
+    "crossings": PublicSet(*_HUMANS, ".", readers.crossings, size=(480, 384)),
+    "street-from-above": PublicSet(*_CATS, "images", readers.street_from_above),
     # These are for non-commercial use. They have no training split, and only measure.
     "unicamp": PublicSet(*_UNICAMP, ".", readers.unicamp),
     "visdrone-district": PublicSet(*_VISDRONE, "visdrone_sample", readers.visdrone_district),

@@ -199,7 +199,8 @@ class Steps(Dataset[Step | HeatcountError]):
         """From near `box`, if there is one."""
         scene = self.cache.load(self.streams[stream][index])
         if isinstance(self.augment, MosaicAugmentation):
-            return self.augment(scene, self.crop, rng, lambda: self._any_labeled(rng), lambda: self._any_empty(rng))
+            augment = self.augment.for_unlabeled() if stream == 1 else self.augment
+            return augment(scene, self.crop, rng, lambda: self._any_labeled(rng), lambda: self._any_empty(rng))
         pair, points, _ = scene
         if stream == 1 and self.teacher_maps:
             # Only to place the crop: in sparse scenes most would otherwise show nobody.

@@ -15,6 +15,7 @@ from heatcount.training.losses import Loss
 from heatcount.training.losses.grid import crop_sum
 from heatcount.training.losses.network_loss import NetworkLoss
 from heatcount.training.losses.poisson import PoissonLoss
+from heatcount.training.losses.sized import SizedLoss
 from heatcount.training.methods.method import Method, MethodOptions
 from heatcount.training.models.frozen import DINOV2_SMALL
 from heatcount.training.teachers.maps import ROUNDED_UP_FROM
@@ -99,6 +100,8 @@ class Distill(Method):
 
 def difference(loss: Loss | NetworkLoss, density: Tensor, wanted: Tensor, stride: int) -> Tensor:
     """From a teacher's map: by the run's own loss if that can compare maps, and else in absolute differences."""
+    if isinstance(loss, SizedLoss):
+        loss = loss.poisson
     if isinstance(loss, PoissonLoss):
         return loss.compare(density, wanted, stride)
     return crop_sum((density - wanted).abs())

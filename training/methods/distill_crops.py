@@ -18,9 +18,11 @@ from heatcount.training.data.feature_loading import FeatureSteps
 from heatcount.training.data.schedules import Schedule, UnevenStreams
 from heatcount.training.lineage import lessons_of, with_lessons
 from heatcount.training.losses.network_loss import NetworkLoss
+from heatcount.training.losses.sized import SizedLoss
 from heatcount.training.methods.distill import difference
 from heatcount.training.methods.method import Method, MethodOptions
-from heatcount.training.runtimes.pytorch import exact_counter, resolve_device
+from heatcount.training.models.base import BaseOutputs
+from heatcount.training.runtimes.pytorch import TorchRuntime, exact_counter, resolve_device
 
 if TYPE_CHECKING:
     from heatcount.training.engine.context import RunContext
@@ -65,19 +67,32 @@ class DistillCrops(Method):
     def forward(self, step: Step) -> dict[str, Tensor]:
         batches = [images for images in (step.labeled and step.labeled.images, step.unlabeled) if images]
         crops = Images(*(torch.cat(modality) for modality in zip(*batches, strict=True)))
-        density, losses = self.student.forward_with_losses(*crops)
-        if step.labeled is None or isinstance(self.loss, NetworkLoss):
-            losses = self.supervised_losses(step)
-        else:
-            targets = step.labeled.targets
-            losses["supervised"] = self.loss(density[: len(targets)], targets, self.student.stride)
+        density, losses = self._density_and_losses(step, crops)
         wanted = torch.stack([_maps(teacher, crops) for teacher in self._teachers]).mean(0).to(density.device)
         losses["distillation"] = self.options.weight * difference(self.loss, density, wanted, self.student.stride)
         return losses
 
+    def _density_and_losses(self, step: Step, crops: Images) -> tuple[Tensor, dict[str, Tensor]]:
+        """The labelled crops come first. One pass serves both them and the teacher's maps, where the loss allows."""
+        stride = self.student.stride
+        if step.labeled and isinstance(self.loss, SizedLoss):
+            targets = step.labeled.targets
+            outputs = self.student.outputs(*crops)
+            of_labeled = BaseOutputs(*(maps[: len(targets)] for maps in outputs))
+            return outputs.density, self.loss.of_outputs(of_labeled, targets, stride)
+        density, losses = self.student.forward_with_losses(*crops)
+        if step.labeled is None or isinstance(self.loss, NetworkLoss):
+            return density, self.supervised_losses(step)
+        targets = step.labeled.targets
+        return density, losses | {"supervised": self.loss(density[: len(targets)], targets, stride)}
 
+
+@torch.no_grad()
 def _maps(teacher: Runtime, crops: Images) -> Tensor:
-    """`[batch, 1, rows, columns]`. Each crop goes by itself, so that a lone image among pairs costs one pass."""
+    """`[batch, 1, rows, columns]`."""
+    if isinstance(teacher, TorchRuntime):
+        return teacher.model(*crops).clamp(min=0)
+    # Each crop goes through a graph by itself, so that a lone image among pairs costs one pass.
     rgb, thermal = (images.cpu().numpy() for images in crops)
     maps = [predict_cells(teacher, Pair(*both))[:1] for both in zip(rgb, thermal, strict=True)]
     return torch.from_numpy(np.stack(maps).clip(0))

@@ -6,35 +6,38 @@ from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
 import torch
-from pydantic import PositiveInt
+from pydantic import Field, PositiveInt
 from torch import Tensor, nn
 from torch.nn import functional
 
+from heatcount.errors import HeatcountError
 from heatcount.inference.metadata import Normalization
 from heatcount.training.data.feature_cache import FeatureCache
 from heatcount.training.models.backbones import BackboneWeights
 from heatcount.training.models.blocks import conv, conv_relu
-from heatcount.training.models.detr_trunk import CHANNELS, DETR, DEVIATION, MEAN, STRIDES, Trunk
+from heatcount.training.models.detr_trunk import DETR, DEVIATION, MEAN, STRIDES, Trunk
+from heatcount.training.models.frozen import is_freezable
 from heatcount.training.models.network import Network, NetworkOptions
 from heatcount.training.models.subnormals import softplus
+from heatcount.training.models.transformer_trunk import TransformerTrunk
 from heatcount.training.models.whole_people import rounded
 
 # About a dozen people in a 640×480 frame, so that the first steps are not spent on emptying the background.
 _INITIAL_LOGIT = -6.0
 # People of 32 pixels.
 _INITIAL_LOG_SIZE = 5.0
-# DETR's features have a root mean square of 0.1 to 0.25.
-_FEATURE_GAIN = 3.0
 
 
 class BaseOptions(NetworkOptions):
-    """Which DETR gives the backbone, and the size of the head."""
+    """Which DETR or vision transformer gives the backbone, and the size of the head."""
 
     backbone: str = DETR
     width: PositiveInt = 96
     """Channels of the head."""
     whole_people: bool = False
     """When counting, round a response of less than one person towards none or one."""
+    tunes_last_stage: bool = Field(False, exclude_if=lambda tunes: not tunes)
+    """Of DETR's ResNet. That stage holds most of what DETR knows of people, so only a long run should move it."""
 
 
 class BaseOutputs(NamedTuple):
@@ -60,15 +63,12 @@ class Base(Network):
 
     def __init__(self, options: BaseOptions, weights: BackboneWeights) -> None:
         super().__init__()
-        self.trunk = Trunk(options.backbone, weights)
-        # The first stages would cost a third of a step, and the last holds most of what DETR knows of people.
-        for stage in (self.trunk.conv1, self.trunk.layer1, self.trunk.layer4):
-            stage.requires_grad_(False)
+        self.trunk = _trunk(options, weights)
         self.rounds_people = options.whole_people
         width = options.width
-        self.from_8 = conv(CHANNELS[0], width, 1)
-        self.from_16 = conv(CHANNELS[1], width, 1)
-        self.from_32 = conv(CHANNELS[2], width, 1)
+        self.from_8 = conv(self.trunk.channels[0], width, 1)
+        self.from_16 = conv(self.trunk.channels[1], width, 1)
+        self.from_32 = conv(self.trunk.channels[2], width, 1)
         self.merge_32 = conv_relu(width, width, 3)
         self.merge_16 = conv_relu(width, width, 3)
         self.merge_8 = nn.Sequential(conv_relu(width, width, 3), conv_relu(width, width, 3))
@@ -80,18 +80,21 @@ class Base(Network):
         """The head has no norms, so its first weights must bring each layer's values to a size of about 1."""
         for name, weight in self.named_parameters():
             if name.startswith("from_") and weight.ndim > 1:
-                nn.init.kaiming_normal_(weight, nonlinearity="linear").mul_(_FEATURE_GAIN)
+                nn.init.kaiming_normal_(weight, nonlinearity="linear").mul_(self.trunk.feature_gain)
             elif name.startswith("merge_") and weight.ndim > 1:
                 nn.init.kaiming_normal_(weight, nonlinearity="relu")
         self.get_parameter("maps.bias").copy_(torch.tensor([_INITIAL_LOGIT, _INITIAL_LOG_SIZE]))
 
     def backbone_parameters(self) -> Iterator[nn.Parameter]:
-        return self.trunk.parameters()
+        return self.trunk.pretrained_parameters()
 
     def use_feature_cache(self, cache: FeatureCache) -> None:
-        self.trunk.use_cache(cache)
+        if isinstance(self.trunk, Trunk):
+            self.trunk.use_cache(cache)
 
     def store_features(self, rgb: Tensor, thermal: Tensor) -> tuple[Path | None, Path | None]:
+        if not isinstance(self.trunk, Trunk):
+            raise HeatcountError("The features of this backbone cannot be cached. Add --set views=0.")
         return self.trunk.store(rgb[0], thermal[0]), None
 
     def forward(self, rgb: Tensor, thermal: Tensor) -> Tensor:
@@ -111,6 +114,14 @@ class Base(Network):
         with torch.autocast("cuda" if merged.is_cuda else "cpu", enabled=False):
             maps = self.maps(merged.float())
             return BaseOutputs(softplus(maps[:, :1]), maps[:, 1:])
+
+
+def _trunk(options: BaseOptions, weights: BackboneWeights) -> Trunk | TransformerTrunk:
+    if is_freezable(options.backbone):
+        return TransformerTrunk(options.backbone, weights)
+    trunk = Trunk(options.backbone, weights)
+    trunk.layer4.requires_grad_(options.tunes_last_stage)
+    return trunk
 
 
 def _added(fine: Tensor, coarse: Tensor) -> Tensor:

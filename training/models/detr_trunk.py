@@ -1,5 +1,6 @@
 """The ResNet-50 inside DETR, which learnt from all of COCO's people, with its norms folded into the convolutions."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +17,6 @@ from heatcount.errors import HeatcountError
 from heatcount.training.data.feature_cache import FeatureCache
 from heatcount.training.models.backbones import BackboneWeights
 from heatcount.training.models.blocks import ceil_div
-from heatcount.training.models.frozen import runs_eagerly_on_cpu
 from heatcount.training.models.frozen_weights import weights_hash
 
 DETR = "facebook/detr-resnet-50"
@@ -44,6 +44,10 @@ class Trunk(ResNet):
     The same weights read either image. A pair's features are joined by their maximum at stride 8.
     """
 
+    channels = CHANNELS
+    # Its features have a root mean square of 0.1 to 0.25.
+    feature_gain = 3.0
+
     def __init__(self, name: str, weights: BackboneWeights) -> None:
         super().__init__(Bottleneck, [3, 4, 6, 3], norm_layer=nn.Identity)
         del self.fc
@@ -54,8 +58,14 @@ class Trunk(ResNet):
             _keep_random_sums_small(self)
         else:
             _load(self, name, weights if isinstance(weights, Path) else _downloaded(name))
+        # The first stages would cost a third of a step.
+        for stage in (self.conv1, self.layer1):
+            stage.requires_grad_(False)
         self._cache: FeatureCache | None = None
         self._weights_hash = ""
+
+    def pretrained_parameters(self) -> Iterator[nn.Parameter]:
+        return self.parameters()
 
     def forward(self, rgb: Tensor, thermal: Tensor) -> Levels:
         """`rgb` may also be features as `store` keeps them, `[batch, channels, rows, columns]`."""
@@ -86,24 +96,36 @@ class Trunk(ResNet):
         return self._cache.file_for(torch.cat([rgb, thermal]), compute, self._weights_hash)
 
     def _compute(self, rgb: Tensor, thermal: Tensor) -> Levels:
-        """A black image is an absent one, and its partner stands in for it.
-
-        `thermal` may also be a batch of no images. That is how an exported graph is spared the second pass.
-        """
         batch = rgb.shape[0]
-        images = torch.cat([rgb, thermal])
-        own = torch.arange(images.shape[0], device=images.device)
-        partner = torch.cat([own[-batch:], own[: thermal.shape[0]]])
-        is_present = images.amax((1, 2, 3)) > _NOT_BLACK
-        sources = torch.where(is_present, own, partner)
-        if runs_eagerly_on_cpu(images):
-            needed, sources = sources.unique(return_inverse=True)
-            images = images[needed].contiguous(memory_format=torch.channels_last)
+        images, sources = present_images(rgb, thermal)
         stem = self.maxpool(self.conv1(images).relu())
         each = self.layer2(self.layer1(stem))
         features_8 = torch.maximum(each[sources[:batch]], each[sources[-batch:]])
         features_16 = self.layer3(features_8)
         return [features_8, features_16, self.layer4(features_16)]
+
+
+def present_images(rgb: Tensor, thermal: Tensor) -> tuple[Tensor, Tensor]:
+    """The images that a trunk must read, and which of them stands for each of `rgb` and then of `thermal`.
+
+    A black image is an absent one, and its partner stands in for it. `thermal` may also be a batch of no images.
+    That is how an exported graph is spared the second pass.
+    """
+    images = torch.cat([rgb, thermal])
+    own = torch.arange(images.shape[0], device=images.device)
+    partner = torch.cat([own[-rgb.shape[0] :], own[: thermal.shape[0]]])
+    is_present = images.amax((1, 2, 3)) > _NOT_BLACK
+    sources = torch.where(is_present, own, partner)
+    if _is_being_recorded(images):
+        return images, sources
+    needed, sources = sources.unique(return_inverse=True)
+    return images[needed].contiguous(memory_format=torch.channels_last), sources
+
+
+def _is_being_recorded(tensor: Tensor) -> bool:
+    """In a trace or a CUDA graph, shapes cannot depend on values."""
+    is_captured = tensor.is_cuda and torch.cuda.is_current_stream_capturing()
+    return is_captured or torch.compiler.is_compiling() or torch.jit.is_tracing()
 
 
 def _packed(levels: Levels) -> Tensor:
@@ -126,7 +148,7 @@ def _unpacked(packed: Tensor) -> Levels:
 
 def _load(trunk: Trunk, name: str, file: Path) -> None:
     try:
-        stored = {key.removeprefix(_PREFIX): value for key, value in load_file(file).items()}
+        stored = {key.removeprefix(_PREFIX): value.float() for key, value in load_file(file).items()}
         for path, layer in trunk.named_modules():
             if isinstance(layer, nn.Conv2d):
                 layer.weight, layer.bias = _folded(stored, path)

@@ -9,7 +9,7 @@ from heatcount.training.losses.sized import SizedLoss
 
 def drawn(points, sizes, density):
     target = Target(torch.tensor(points), torch.ones(len(points)), 80, torch.tensor(sizes))
-    return SizedLoss(leeway=0.2).drawn_to(density, target, 8).points.tolist()
+    return SizedLoss(leeway=0.2).drawn_to(density[None], [target], 8)[0].points.tolist()
 
 
 def one_person_at(column, row):
