@@ -103,8 +103,23 @@ def test_the_gpu_is_the_default_and_counts_as_the_cpu_does(pair_files, model):
 
 
 @pytest.mark.cuda
+@pytest.mark.parametrize("kind", ["graph", "checkpoint"])
+def test_the_default_model_counts_pairs_and_lone_images_on_the_gpu_as_on_the_cpu(real_data, tmp_path, kind):
+    model = "bundled"
+    if kind == "checkpoint":
+        model = tmp_path / "model.safetensors"
+        save_checkpoint(load_checkpoint("bundled"), model)
+    on_gpu, on_cpu = Counter(model), Counter(model, device="cpu")
+    assert "cuda" in on_gpu.runtime.description
+    for rgb in sorted(real_data("mfnet").glob("train/*_RGB.jpg"))[:3]:
+        thermal = rgb.with_name(rgb.name.replace("_RGB", "_T"))
+        for images in ((rgb, thermal), (rgb, None), (None, thermal)):
+            assert on_gpu.count(*images).count == pytest.approx(on_cpu.count(*images).count, rel=0.05, abs=0.3)
+
+
+@pytest.mark.cuda
 def test_a_checkpoint_that_overflows_in_half_precision_moves_to_fp32(pair_files, tmp_path):
-    model = load_checkpoint()
+    model = load_checkpoint("lite")
     with torch.no_grad():
         model.network.merge[1].weight *= 2**20
         model.network.merge[1].bias *= 2**20

@@ -30,6 +30,15 @@ def test_it_resumes_exactly_and_never_reads_a_hidden_label(cli, synthetic, tmp_p
     assert len(whole["losses"][0]) > 2
 
 
+@pytest.mark.cuda
+@pytest.mark.parametrize("method", METHODS)
+def test_it_trains_on_a_gpu(cli, synthetic, tmp_path, method):
+    options = [*QUICK, *small_network_for(method), "--labeled", "25%", "--steps", "6", "--set", "workers=0"]
+    cli.ok("train", synthetic, *options, "--device", "cuda", "--out", tmp_path)
+    losses = json.loads((tmp_path / "metrics.json").read_text())["losses"][0]
+    assert method == "supervised" or method_class(method).unlabeled_loss in losses
+
+
 @pytest.mark.slow_except("supervised", "ranking")
 @pytest.mark.parametrize("method", [name for name in METHODS if name not in ("gp", "distill-crops")])
 def test_it_trains_on_cached_features(cli, synthetic, tmp_path, method):
