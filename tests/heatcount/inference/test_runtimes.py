@@ -91,22 +91,30 @@ def test_any_frame_is_fitted_into_a_models_sizes_in_proportion(width, height):
     assert thermal.shape == rgb.shape and not thermal.any()
 
 
+# A GPU runs an INT8 file in FP16, without the rounding of activations that a CPU's count has.
+LIKE_INT8 = {"rel": 0.1, "abs": 0.5}
+
+
 @pytest.mark.cuda
-@pytest.mark.parametrize("model", [LITE_ONNX, LITE_CHECKPOINT])
-def test_the_gpu_is_the_default_and_counts_as_the_cpu_does(pair_files, model):
+@pytest.mark.parametrize(
+    ("model", "tolerance"), [(LITE_ONNX, LIKE_INT8), (LITE_CHECKPOINT, {"rel": 0.03, "abs": 0.05})]
+)
+def test_the_gpu_is_the_default_and_counts_as_the_cpu_does(pair_files, model, tolerance):
     on_gpu, on_cpu = Counter(model), Counter(model, device="cpu")
     assert "cuda" in on_gpu.runtime.description
     assert gpu_name() == torch.cuda.get_device_name() and free_gpu_bytes() > 0
     # The second of one size is captured as a graph, and the later ones replay it with other images.
     for images in (pair_files, pair_files, pair_files[::-1], (noise(50, 70), None), pair_files):
-        assert on_gpu.count(*images).count == pytest.approx(on_cpu.count(*images).count, rel=0.03, abs=0.05)
+        assert on_gpu.count(*images).count == pytest.approx(on_cpu.count(*images).count, **tolerance)
 
 
 @pytest.mark.cuda
 @pytest.mark.parametrize("kind", ["graph", "checkpoint"])
 def test_the_default_model_counts_pairs_and_lone_images_on_the_gpu_as_on_the_cpu(real_data, tmp_path, kind):
     model = "bundled"
+    tolerance = LIKE_INT8
     if kind == "checkpoint":
+        tolerance = {"rel": 0.05, "abs": 0.3}
         model = tmp_path / "model.safetensors"
         save_checkpoint(load_checkpoint("bundled"), model)
     on_gpu, on_cpu = Counter(model), Counter(model, device="cpu")
@@ -114,7 +122,7 @@ def test_the_default_model_counts_pairs_and_lone_images_on_the_gpu_as_on_the_cpu
     for rgb in sorted(real_data("mfnet").glob("train/*_RGB.jpg"))[:3]:
         thermal = rgb.with_name(rgb.name.replace("_RGB", "_T"))
         for images in ((rgb, thermal), (rgb, None), (None, thermal)):
-            assert on_gpu.count(*images).count == pytest.approx(on_cpu.count(*images).count, rel=0.05, abs=0.3)
+            assert on_gpu.count(*images).count == pytest.approx(on_cpu.count(*images).count, **tolerance)
 
 
 @pytest.mark.cuda
