@@ -15,7 +15,6 @@ from heatcount.training.models.detr_trunk import STRIDES, Levels, present_images
 _WINDOW = 288
 # Along a window. A token then covers 10 pixels, which tells the heads in a crowd apart.
 _TOKENS = 29
-_NATIVE_PATCH = 14
 _DEPTH_SHARES = (1 / 3, 2 / 3, 1)
 _CHANNELS = 256
 
@@ -28,7 +27,9 @@ class TransformerTrunk(nn.Module):
 
     def __init__(self, name: str, weights: BackboneWeights) -> None:
         super().__init__()
-        self.transformer: Any = create_backbone(name, weights, img_size=_TOKENS * _NATIVE_PATCH)
+        self.transformer: Any = create_backbone(name, weights)
+        self.input_side: int = _TOKENS * self.transformer.patch_embed.patch_size[0]
+        self.transformer.set_input_size(img_size=(self.input_side, self.input_side))
         self.taken_blocks = [round(share * len(self.transformer.blocks)) - 1 for share in _DEPTH_SHARES]
         self.narrow = conv(len(self.taken_blocks) * self.transformer.embed_dim, _CHANNELS, 1)
 
@@ -49,7 +50,7 @@ class TransformerTrunk(nn.Module):
         across = ceil_div(width, _WINDOW)
         padded = functional.pad(images, (0, across * _WINDOW - width, 0, down * _WINDOW - height))
         windows = padded.reshape(batch, 3, down, _WINDOW, across, _WINDOW).permute(0, 2, 4, 1, 3, 5).flatten(0, 2)
-        enlarged = functional.interpolate(windows, _TOKENS * _NATIVE_PATCH, mode="bilinear")
+        enlarged = functional.interpolate(windows, self.input_side, mode="bilinear")
         levels = self.transformer.forward_intermediates(enlarged, self.taken_blocks, norm=True, intermediates_only=True)
 
         cells = _WINDOW // STRIDES[0]

@@ -35,6 +35,13 @@ def test_a_stretched_export_gets_its_shape_back_and_one_copy_of_each_image(cli, 
     assert len(empty.points()) == 0
 
 
+def test_pictures_whose_boxes_miss_people_have_no_label_and_are_not_taken_for_empty(cli, monkeypatch, tmp_path):
+    roboflow_copy(tmp_path / "clones/human-dataset", "train", "0123456789abcdef_jpg.rf.a", "0 0.5 0.5 0.9 0.9")
+    assert lay_out(cli, monkeypatch, tmp_path, "open-images") == {"open-images": {"train": 1}}
+    (sample,) = open_dataset(tmp_path / "corpus/open-images").training()
+    assert not sample.labeled
+
+
 def test_spectators_are_painted_out(cli, monkeypatch, tmp_path):
     players = "2 0.3 0.5 0.02 0.1\n2 0.7 0.5 0.02 0.1\n3 0.5 0.8 0.02 0.1\n0 0.5 0.6 0.01 0.01"
     roboflow_copy(tmp_path / "clones/football_ML" / SETS["football"].folder, "train", "match.rf.a", players)

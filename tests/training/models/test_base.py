@@ -9,21 +9,25 @@ import torch
 from heatcount.training.data.batches import Target
 from heatcount.training.data.feature_cache import FeatureCache
 from heatcount.training.losses.sized import size_error
+from heatcount.training.models.detr_trunk import DETR
 from heatcount.training.models.model import build_model
 from heatcount.training.models.whole_people import rounded
-from tests.support import noise
+from tests.support import TINY_TRANSFORMER, noise
+
+on_either_trunk = pytest.mark.parametrize("model", [DETR, TINY_TRANSFORMER], indirect=True)
 
 
 @pytest.fixture
-def model():
+def model(request):
     torch.manual_seed(0)
-    return build_model("base").eval().requires_grad_(False)
+    return build_model("base", {"backbone": getattr(request, "param", DETR)}).eval().requires_grad_(False)
 
 
 def image(seed):
     return torch.from_numpy(noise(70, 45, seed=seed)[None])
 
 
+@on_either_trunk
 def test_a_picture_counts_alike_in_either_slot_in_both_and_beside_an_empty_batch(model):
     picture = image(0)
     black = torch.zeros_like(picture)
@@ -39,6 +43,22 @@ def test_only_the_images_that_are_present_pass_the_first_stages(model):
     black = torch.zeros_like(image(0))
     model(torch.cat([image(0), black, image(1)]), torch.cat([black, image(2), image(3)]))
     assert passed == [4]
+
+
+@pytest.mark.parametrize("model", [TINY_TRANSFORMER], indirect=True)
+def test_a_transformer_reads_each_window_of_a_frame_as_it_would_that_crop(model):
+    frame = torch.randn(1, 3, 2 * 288, 3 * 288 - 20)
+    crop = frame[..., 288:, 288:576]
+    whole, alone = (model.network.trunk(images, images[:0])[0] for images in (frame, crop))
+    assert whole.shape[2:] == (72, 106)
+    assert torch.allclose(whole[..., 36:, 36:72], alone, atol=1e-4)
+
+
+@pytest.mark.parametrize(("options", "learning"), [({}, "23"), ({"tunes_last_stage": True}, "234")])
+def test_the_last_stage_learns_only_on_request(options, learning):
+    trunk = build_model("base", options).network.trunk
+    found = {name.partition(".")[0] for name, weight in trunk.named_parameters() if weight.requires_grad}
+    assert found == {f"layer{number}" for number in learning}
 
 
 def test_cached_features_give_the_same_map(model, tmp_path):

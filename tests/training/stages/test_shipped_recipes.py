@@ -11,7 +11,7 @@ from heatcount.export.parity import TOLERANCES
 from heatcount.training.checkpoint import read_metadata
 from heatcount.training.config.settings import read_recipe
 from heatcount.training.stages.runner import read_stages
-from tests.support import write, write_image
+from tests.support import QUICK, TINY_TRANSFORMER, write, write_image
 
 
 def lay_out_miniatures(recipe, root, monkeypatch):
@@ -52,3 +52,17 @@ def test_one_command_makes_the_default_model_and_distils_that_one_into_lite(cli,
     (teacher,) = read_recipe(tmp_path / "run/student/settings.yaml")["teacher"]
     assert Path(teacher) == tmp_path / "run/base/model.onnx"
     assert read_metadata(tmp_path / "run/student").training["init"] is None
+
+
+@pytest.mark.slow
+def test_one_command_trains_a_transformer_and_then_base_on_its_maps(cli, tmp_path, monkeypatch):
+    lay_out_miniatures("taught-base", tmp_path, monkeypatch)
+    stages = read_stages("taught-base")
+    stages["teacher"]["arch_options"]["backbone"] = TINY_TRANSFORMER
+    recipe = write(tmp_path / "recipe.yaml", json.dumps({"stages": stages}))
+    cli.ok("train", "--config", recipe, *QUICK, "--steps", "3", "--set", "precision=32", "--out", tmp_path / "run")
+
+    (teacher,) = read_recipe(tmp_path / "run/base/settings.yaml")["teacher"]
+    assert Path(teacher) == tmp_path / "run/teacher/model.safetensors"
+    (losses,) = json.loads((tmp_path / "run/base/metrics.json").read_text())["losses"]
+    assert losses["supervised"] > 0 and losses["distillation"] > 0 and "size" in losses
