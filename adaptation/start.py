@@ -7,10 +7,12 @@ from heatcount.adaptation.frames import CameraFrames
 from heatcount.bundled import BUNDLED_NAME, LITE_NAME, shipped_name
 from heatcount.console import notify
 from heatcount.data import Sample
+from heatcount.errors import HeatcountError
 from heatcount.inference.metadata import ModelMetadata
 from heatcount.inference.runtimes import ModelSource, find_model
 from heatcount.training.checkpoint import find_checkpoint, read_metadata
 from heatcount.training.lineage import lessons_of, with_known_labels
+from heatcount.training.models.frozen import is_freezable
 
 _SHIPPED_BY_ARCHITECTURE = {"base": BUNDLED_NAME, "lite": LITE_NAME}
 
@@ -32,6 +34,11 @@ class StartingModel:
         served = find_model(model)
         checkpoint = find_checkpoint(model).resolve()
         metadata = read_metadata(checkpoint)
+        if metadata.architecture == "base" and is_freezable(metadata.options["backbone"]):
+            raise HeatcountError(
+                f"{served} has a transformer as its backbone, which is too slow to adapt. "
+                "Leave out --model, or train it on with `heatcount train --init`."
+            )
         seen = with_known_labels(lessons_of(metadata), frames.name, frames.labeled)
         return cls(name or shipped_name(served) or served.name, served, checkpoint, metadata, seen)
 

@@ -22,7 +22,9 @@ def times_enlarged(image: Image) -> int:
 
 def _reach_of_edges(image: Image) -> float:
     """The frequency below which most of the power of the rows' edges lies, as a share of the highest one."""
-    rows = image[:: max(1, len(image) // _LINES)].mean(axis=2, dtype=np.float32)
+    colours = image[:: max(1, len(image) // _LINES)].astype(np.float32)
+    # NumPy's `mean` over so short an axis would take longer than all the rest.
+    rows = (colours[..., 0] + colours[..., 1] + colours[..., 2]) / 3
     edges = np.diff(rows, axis=1, prepend=rows[:, :1])
     power = (np.abs(np.fft.rfft(edges, axis=1, norm="ortho")) ** 2).mean(axis=0)
     frequencies = np.linspace(0, 1, len(power) + 1)[1:]

@@ -20,7 +20,7 @@ from heatcount.training.checkpoint import load_checkpoint, save_checkpoint
 from heatcount.training.config.settings import merge, read_recipe
 from heatcount.training.models.model import build_model
 from heatcount.training.teachers import ensemble
-from tests.support import record, write, write_image
+from tests.support import TINY_TRANSFORMER, record, write, write_image
 
 SHORT = {
     "adapt-teacher": {"steps": 20, "crop": 96, "views": 1},
@@ -205,6 +205,13 @@ def test_labels_that_cannot_teach_get_one_message_and_nothing_is_written(cli, tm
     error = cli.error("adapt", site, "--model", "lite", "--out", tmp_path / "out")
     assert message in error and error.count("\n") == 1
     assert not (tmp_path / "out").exists()
+
+
+def test_base_on_a_transformer_is_refused_with_the_way_to_train_it_on(cli, tmp_path):
+    model = tmp_path / "model.safetensors"
+    save_checkpoint(build_model("base", {"backbone": TINY_TRANSFORMER}), model)
+    site = camera(tmp_path / "site", labeled=6)
+    assert "heatcount train --init" in cli.error("adapt", site, "--model", model, "--out", tmp_path / "out")
 
 
 @pytest.mark.slow

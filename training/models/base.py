@@ -94,7 +94,7 @@ class Base(Network):
 
     def store_features(self, rgb: Tensor, thermal: Tensor) -> tuple[Path | None, Path | None]:
         if not isinstance(self.trunk, Trunk):
-            raise HeatcountError("A transformer under base has no cached features. Train it with --set views=0.")
+            raise HeatcountError("A transformer under base has no cached features. Add --set views=0.")
         return self.trunk.store(rgb[0], thermal[0]), None
 
     def forward(self, rgb: Tensor, thermal: Tensor) -> Tensor:

@@ -27,11 +27,12 @@ class TransformerTrunk(nn.Module):
 
     def __init__(self, name: str, weights: BackboneWeights) -> None:
         super().__init__()
-        self.transformer: Any = create_backbone(name, weights)
-        self.input_side: int = _TOKENS * self.transformer.patch_embed.patch_size[0]
-        self.transformer.set_input_size(img_size=(self.input_side, self.input_side))
-        self.taken_blocks = [round(share * len(self.transformer.blocks)) - 1 for share in _DEPTH_SHARES]
-        self.narrow = conv(len(self.taken_blocks) * self.transformer.embed_dim, _CHANNELS, 1)
+        transformer: Any = create_backbone(name, weights)
+        self.input_side: int = _TOKENS * transformer.patch_embed.patch_size[0]
+        transformer.set_input_size(img_size=(self.input_side, self.input_side))
+        self.transformer = transformer
+        self.taken_blocks = [round(share * len(transformer.blocks)) - 1 for share in _DEPTH_SHARES]
+        self.narrow = conv(len(self.taken_blocks) * transformer.embed_dim, _CHANNELS, 1)
 
     def pretrained_parameters(self) -> Iterator[nn.Parameter]:
         return self.transformer.parameters()
