@@ -1,6 +1,6 @@
 """The ResNet-50 inside DETR, which learnt from all of COCO's people, with its norms folded into the convolutions."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +17,7 @@ from heatcount.errors import HeatcountError
 from heatcount.training.data.feature_cache import FeatureCache
 from heatcount.training.models.backbones import BackboneWeights
 from heatcount.training.models.blocks import ceil_div
+from heatcount.training.models.frozen import is_being_recorded
 from heatcount.training.models.frozen_weights import weights_hash
 
 DETR = "facebook/detr-resnet-50"
@@ -96,36 +97,32 @@ class Trunk(ResNet):
         return self._cache.file_for(torch.cat([rgb, thermal]), compute, self._weights_hash)
 
     def _compute(self, rgb: Tensor, thermal: Tensor) -> Levels:
-        batch = rgb.shape[0]
-        images, sources = present_images(rgb, thermal)
-        stem = self.maxpool(self.conv1(images).relu())
-        each = self.layer2(self.layer1(stem))
-        features_8 = torch.maximum(each[sources[:batch]], each[sources[-batch:]])
+        features_8 = joined_features(rgb, thermal, self._up_to_stride_8)
         features_16 = self.layer3(features_8)
         return [features_8, features_16, self.layer4(features_16)]
 
+    def _up_to_stride_8(self, images: Tensor) -> Tensor:
+        stem = self.maxpool(self.conv1(images).relu())
+        return self.layer2(self.layer1(stem))
 
-def present_images(rgb: Tensor, thermal: Tensor) -> tuple[Tensor, Tensor]:
-    """The images that a trunk must read, and which of them stands for each of `rgb` and then of `thermal`.
+
+def joined_features(rgb: Tensor, thermal: Tensor, features_of: Callable[[Tensor], Tensor]) -> Tensor:
+    """The maximum of each pair's two images' features.
 
     A black image is an absent one, and its partner stands in for it. `thermal` may also be a batch of no images.
     That is how an exported graph is spared the second pass.
     """
+    batch = rgb.shape[0]
     images = torch.cat([rgb, thermal])
     own = torch.arange(images.shape[0], device=images.device)
-    partner = torch.cat([own[-rgb.shape[0] :], own[: thermal.shape[0]]])
+    partner = torch.cat([own[-batch:], own[: thermal.shape[0]]])
     is_present = images.amax((1, 2, 3)) > _NOT_BLACK
     sources = torch.where(is_present, own, partner)
-    if _is_being_recorded(images):
-        return images, sources
-    needed, sources = sources.unique(return_inverse=True)
-    return images[needed].contiguous(memory_format=torch.channels_last), sources
-
-
-def _is_being_recorded(tensor: Tensor) -> bool:
-    """In a trace or a CUDA graph, shapes cannot depend on values."""
-    is_captured = tensor.is_cuda and torch.cuda.is_current_stream_capturing()
-    return is_captured or torch.compiler.is_compiling() or torch.jit.is_tracing()
+    if not is_being_recorded(images):
+        needed, sources = sources.unique(return_inverse=True)
+        images = images[needed].contiguous(memory_format=torch.channels_last)
+    each = features_of(images)
+    return torch.maximum(each[sources[:batch]], each[sources[-batch:]])
 
 
 def _packed(levels: Levels) -> Tensor:

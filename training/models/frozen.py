@@ -42,7 +42,13 @@ def is_features(batch: Tensor) -> bool:
 
 def runs_eagerly_on_cpu(tensor: Tensor) -> bool:
     """Only then may values choose the code path: a trace would record one path, and a GPU would have to wait."""
-    return tensor.is_cpu and not torch.compiler.is_compiling() and not torch.jit.is_tracing()
+    return tensor.is_cpu and not is_being_recorded(tensor)
+
+
+def is_being_recorded(tensor: Tensor) -> bool:
+    """In a trace or a CUDA graph, shapes cannot depend on values."""
+    is_captured = tensor.is_cuda and torch.cuda.is_current_stream_capturing()
+    return is_captured or torch.compiler.is_compiling() or torch.jit.is_tracing()
 
 
 class FrozenBackbone(nn.Module):

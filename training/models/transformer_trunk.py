@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from heatcount.training.models.backbones import BackboneWeights, create_backbone
 from heatcount.training.models.blocks import ceil_div, conv
-from heatcount.training.models.detr_trunk import STRIDES, Levels, present_images
+from heatcount.training.models.detr_trunk import STRIDES, Levels, joined_features
 
 # In the frame's pixels. Attention stays within a window, so that a frame is read as a training crop was.
 _WINDOW = 288
@@ -38,10 +38,7 @@ class TransformerTrunk(nn.Module):
         return self.transformer.parameters()
 
     def forward(self, rgb: Tensor, thermal: Tensor) -> Levels:
-        batch = rgb.shape[0]
-        images, sources = present_images(rgb, thermal)
-        each = self._features(images)
-        finest = torch.maximum(each[sources[:batch]], each[sources[-batch:]])
+        finest = joined_features(rgb, thermal, self._features)
         return [functional.avg_pool2d(finest, stride // STRIDES[0], ceil_mode=True) for stride in STRIDES]
 
     def _features(self, images: Tensor) -> Tensor:
