@@ -1,5 +1,6 @@
 """Turning the adapted student into the files that the user keeps."""
 
+import math
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,8 @@ from heatcount.export.onnx_export import Export, ExportOptions, ParityError
 from heatcount.files import atomic_path
 from heatcount.inference.intervals import IntervalRule
 from heatcount.training.checkpoint import load_checkpoint, save_checkpoint
+from heatcount.training.models.model import CountingModel
+from heatcount.training.quantized_checkpoint import graph_weights
 
 _CALIBRATION_FRAMES = 8
 _CHECKED_FRAMES = 6
@@ -31,6 +34,20 @@ def export_adapted(
         notify("Warning: in INT8 this model counts differently, so it is exported in FP32, which is slower.")
         precision = _export(journal, "fp32", images)
     return {"precision": precision, "interval": interval and interval.model_dump()}
+
+
+def as_in_int8(checkpoint: Path, frames: list[Sample], graph: Path) -> CountingModel:
+    """A `base` with the weights of its INT8 `graph`, which this writes.
+
+    A short run moves the backbone's weights by less than INT8's steps, so rounding them changes the counts. Whatever
+    is fitted to the rounded weights stays right in the file that is handed over.
+    """
+    images = ExportImages(spread(frames, _CALIBRATION_FRAMES), spread(frames, 1), scoring=[])
+    export = Export(checkpoint, ExportOptions("int8", tolerance=math.inf), images)
+    export.write_onnx(graph, graph)
+    model = load_checkpoint(checkpoint)
+    model.network.load_state_dict(graph_weights(graph))
+    return model
 
 
 def _export(journal: Journal, precision: str, images: ExportImages) -> str:

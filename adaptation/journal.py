@@ -23,6 +23,8 @@ class Journal:
         self.model = folder / "model.onnx"
         self.checkpoint = folder / "model.safetensors"
         self.work = folder / "adaptation-work"
+        self.model_labels = self.work / "model-labelled"
+        self.rounded_graph = self.work / "rounded.onnx"
         self._started = started
         self._record: dict[str, Any] = {}
 

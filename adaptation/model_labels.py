@@ -7,10 +7,13 @@ before and after say whether it lasted.
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import cv2
 import numpy as np
 
+from heatcount.console import tracked
+from heatcount.data import Sample
 from heatcount.imaging.near_duplicates import changed_pixels, changed_share, thumbnail
 from heatcount.imaging.pair import Pair
 from heatcount.imaging.pixels import Size, size_of
@@ -19,6 +22,7 @@ from heatcount.inference.density import Density, regridded
 from heatcount.inference.points import find_positions
 from heatcount.inference.working_scale import LONGEST_ENLARGED
 from heatcount.training.augment.pixels import mirror
+from heatcount.training.stages.derived_data import write_sample
 
 # Enlarged, a frame shows people who were too small or too close together, but also more clutter.
 _CLOSER = math.sqrt(2)
@@ -51,6 +55,14 @@ class Sighting:
         second = counter.count_pair(pair.in_detail().mapped(mirror), scale=scale)
         plain = first.peoples_map
         return cls(pair.size, thumbnail(pair), plain, regridded(second.peoples_map[:, ::-1], plain.shape))
+
+
+def write_model_labels(counter: Counter, samples: Sequence[Sample], folder: Path) -> int:
+    """Write the frames with their labels as a data set, and return how many people those mark."""
+    labels = model_labels([Sighting.of(counter, sample.read()) for sample in tracked(samples, "Labelling")])
+    for number, (sample, points) in enumerate(zip(samples, labels, strict=True)):
+        write_sample(folder, f"{number:04}", sample.read().in_detail(), points, origin="model-labelled")
+    return sum(len(points) for points in labels)
 
 
 def model_labels(sightings: Sequence[Sighting]) -> list[np.ndarray]:

@@ -1,4 +1,7 @@
-"""Adapting: train a trial on each fold, judge, and only then train on every label, export and check the file."""
+"""Adapting: learn from a model's labels, then train a trial on each fold of the user's, and judge.
+
+Only if the trials improved does it train on every label, export, and check the file.
+"""
 
 import hashlib
 import shutil
@@ -13,13 +16,14 @@ import numpy as np
 from heatcount.adaptation.budget import AdaptationProgress, Budget
 from heatcount.adaptation.folds import CrossValidation, Fold, LabeledFrame
 from heatcount.adaptation.frames import DEFAULT_MINUTES, CameraFrames
-from heatcount.adaptation.handover import export_adapted
+from heatcount.adaptation.handover import as_in_int8, export_adapted
 from heatcount.adaptation.journal import Journal
-from heatcount.adaptation.model_labels import Sighting, model_labels
+from heatcount.adaptation.level import leveled
+from heatcount.adaptation.model_labels import write_model_labels
 from heatcount.adaptation.start import StartingModel
 from heatcount.adaptation.trainer import CameraTrainer
 from heatcount.adaptation.verdict import JudgedFrame, Judgement
-from heatcount.console import notify, tracked
+from heatcount.console import notify
 from heatcount.data import Sample, open_dataset
 from heatcount.data.sample import readable_pairs
 from heatcount.errors import HeatcountError
@@ -35,8 +39,8 @@ from heatcount.training.averaging import averaged
 from heatcount.training.checkpoint import save_checkpoint
 from heatcount.training.data.selection import Selection
 from heatcount.training.engine.results import TrainingProgress, Watcher
+from heatcount.training.models.model import CountingModel
 from heatcount.training.runtimes.pytorch import exact_counter, resolve_device
-from heatcount.training.stages.derived_data import write_sample
 from heatcount.work import Work
 
 # The same for both models, so that their pictures can be compared.
@@ -44,6 +48,8 @@ _OVERLAY_PEAK = 0.3
 _PICTURE_SIDE = 960
 # Of the recipe's steps. The last run starts from the trials' mean, and takes them all.
 _TRIAL_SHARE = 0.5
+# How long the run on a model's labels takes, over the last run on the user's.
+_MODEL_LABELS_LENGTH = 2.5
 # A run with less than this share of its steps was short of time.
 _ENOUGH_STEPS = 0.2
 _UNVERIFIED = (
@@ -102,8 +108,13 @@ class Adaptation:
         self.labeled = [_labeled_frame(sample) for sample in self.frames.labeled]
         self.is_fair = len(self.start.seen) < len(self.labeled)
         self.validation = CrossValidation.of(self.labeled, never_judged=self.start.seen if self.is_fair else ())
-        self.last_stage = len(self.validation.folds)
-        self.budget = Budget(seconds, [_TRIAL_SHARE] * self.last_stage + [1], lambda: journal.seconds)
+        # The stages that train count from 0: any run on a model's labels, each trial, then the last run.
+        lengths = [_MODEL_LABELS_LENGTH] if trainer.uses_model_labels else []
+        self.trial_stages = range(len(lengths), len(lengths) + len(self.validation.folds))
+        if self.labeled:
+            lengths += [_TRIAL_SHARE] * len(self.trial_stages) + [1]
+        self.last_stage = len(lengths) - 1
+        self.budget = Budget(seconds, lengths, lambda: journal.seconds)
         self._check_possible()
 
     def _check_possible(self) -> None:
@@ -152,42 +163,58 @@ class Adaptation:
         }
 
     def _without_labels(self) -> dict[str, Any]:
-        folder = self.journal.work / "model-labelled"
-        people = self.journal.once("people marked", lambda: self._label_by_model(folder))
-        final = self._train_last(self.start.checkpoint, open_dataset(folder).training())
+        people = self._label_by_model()
+        if not people:
+            raise HeatcountError(
+                f"The model finds nobody in the frames of {self.frames.source.path}, so they could only teach it to "
+                "count nobody. Add frames with people. If there are some, label ten frames."
+            )
+        trained = self._learn_model_labels()
         if self.trainer.tunes_head:
-            # A model that teaches itself also learns its own mistakes, so it moves only a third of the way.
-            final = self._mean_of([final, self.start.checkpoint, self.start.checkpoint])
-        exported = self._export(final, self.start.metadata.interval)
+            in_int8 = exact_counter(self.journal.rounded_graph, self.trainer.device)
+            trained = self._saved("leveled", leveled(trained, in_int8, self._model_labelled()))
+        exported = self._export(trained, self.start.metadata.interval)
         labeller = "the starting model" if self.trainer.tunes_head else "the default model"
         message = _UNVERIFIED.format(frames=len(self.thumbnails), labeller=labeller, people=people)
         unjudged: dict[str, Any] = {"before": None, "after": None, "game": None, "judged": 0, "frames": []}
         return unjudged | exported | {"verdict": "unclear", "adapted": True, "message": message}
 
-    def _label_by_model(self, folder: Path) -> int:
-        """Write the frames with their labels, and return how many people those mark."""
-        self._announce("Labelling the frames by a model", 0)
-        samples = list(self.thumbnails)
-        sightings = [Sighting.of(self.trainer.labeller, sample.read()) for sample in tracked(samples, "Labelling")]
-        labels = model_labels(sightings)
-        if not any(len(points) for points in labels):
-            raise HeatcountError(
-                f"The model finds nobody in the frames of {self.frames.source.path}, so they could only teach it to "
-                "count nobody. Add frames with people. If there are some, label ten frames."
-            )
-        for number, (sample, points) in enumerate(zip(samples, labels, strict=True)):
-            write_sample(folder, f"{number:04}", sample.read().in_detail(), points, origin="model-labelled")
-        return sum(len(points) for points in labels)
+    def _label_by_model(self) -> int:
+        """How many people the model marks in the unlabelled frames."""
+
+        def label() -> int:
+            self._announce("Labelling the frames by a model", 0)
+            return write_model_labels(self.trainer.labeller, list(self.thumbnails), self.journal.model_labels)
+
+        return int(self.journal.once("people marked", label)) if self.thumbnails else 0
+
+    def _model_labelled(self) -> list[Sample]:
+        return open_dataset(self.journal.model_labels).training()
+
+    def _learn_model_labels(self) -> Path:
+        # The plan's views are of cached features, and this run learns from pixels.
+        plan = {name: value for name, value in self.plan.items() if name != "views"}
+        recipe = self.trainer.model_labels_recipe | plan
+        activity = "Training on the model's labels"
+        trained = self._train(0, activity, recipe, self._model_labelled(), [], self.start.checkpoint)
+        if not self.trainer.tunes_head:
+            return trained
+        return self._saved("rounded", as_in_int8(trained, list(self.thumbnails), self.journal.rounded_graph))
 
     def _with_labels(self) -> dict[str, Any]:
-        judged = [frame for stage, fold in enumerate(self.validation.folds) for frame in self._judge(stage, fold)]
+        init = self.start.checkpoint
+        # The trials can share this run, for it sees no labelled frame.
+        if self.trainer.uses_model_labels and self._label_by_model():
+            init = self._learn_model_labels()
+        trials = zip(self.trial_stages, self.validation.folds, strict=True)
+        judged = [frame for stage, fold in trials for frame in self._judge(stage, fold, init)]
         judgement = Judgement(judged, self.is_fair)
         exported: dict[str, Any] = {}
         if judgement.improved:
             # The trials began as one model, so their mean is a good one, and their training is not wasted.
-            mean = self._mean_of([self._folder(stage) for stage in range(self.last_stage)])
+            mean = self._saved("mean", averaged([self._folder(stage) for stage in self.trial_stages]))
             interval = IntervalRule.estimated([frame.after for frame in judged])
-            exported = self._export(self._train_last(mean, self.frames.labeled), interval)
+            exported = self._export(self._train_last(mean), interval)
             counter = exact_counter(self.journal.model, self.trainer.device)
             judgement = replace(judgement, delivered=evaluate(counter, [frame.sample for frame in judged]).game[0])
         if judgement.export_failed:
@@ -205,16 +232,18 @@ class Adaptation:
             "frames": [_describe_frame(frame, self.frames.labeled.index(frame.sample)) for frame in judged],
         }
 
-    def _judge(self, stage: int, fold: Fold) -> list[JudgedFrame]:
+    def _judge(self, stage: int, fold: Fold, init: Path) -> list[JudgedFrame]:
         held_out = [frame.sample for frame in fold.held_out]
-        activity = f"Trial {stage + 1} of {self.last_stage}, without {len(held_out)} of the labelled frames"
+        number = self.trial_stages.index(stage) + 1
+        activity = f"Trial {number} of {len(self.trial_stages)}, without {len(held_out)} of the labelled frames"
+        recipe = self.trainer.recipe | self.plan | {"steps": round(_TRIAL_SHARE * self.trainer.recipe["steps"])}
         labeled = [frame.sample for frame in fold.training]
-        trial = self._train(stage, activity, labeled, fold.unlabeled(self.thumbnails), self.start.checkpoint)
+        trial = self._train(stage, activity, recipe, labeled, fold.unlabeled(self.thumbnails), init)
 
         def score_both() -> list[list[dict[str, Any]]]:
             return [self._score(self.start.served, held_out, "before"), self._score(trial, held_out, "after")]
 
-        before, after = self.journal.once(f"scores of trial {stage + 1}", score_both)
+        before, after = self.journal.once(f"scores of trial {number}", score_both)
         return [
             JudgedFrame(sample, self.validation.scenes[sample], ImageScore(**old), ImageScore(**new))
             for sample, old, new in zip(held_out, before, after, strict=True)
@@ -232,22 +261,29 @@ class Adaptation:
             scores.append(asdict(score))
         return scores
 
-    def _mean_of(self, checkpoints: list[Path]) -> Path:
-        mean = self.journal.work / "mean.safetensors"
-        save_checkpoint(averaged(checkpoints), mean)
-        return mean
+    def _saved(self, name: str, model: CountingModel) -> Path:
+        path = self.journal.work / f"{name}.safetensors"
+        save_checkpoint(model, path)
+        return path
 
-    def _train_last(self, init: Path, labeled: list[Sample]) -> Path:
-        return self._train(self.last_stage, "Training on every frame", labeled, list(self.thumbnails), init)
+    def _train_last(self, init: Path) -> Path:
+        recipe = self.trainer.recipe | self.plan
+        unlabeled = list(self.thumbnails)
+        return self._train(self.last_stage, "Training on every frame", recipe, self.frames.labeled, unlabeled, init)
 
     def _export(self, checkpoint: Path, interval: IntervalRule | None) -> dict[str, Any]:
         self._announce("Exporting", self.last_stage + 1)
         return export_adapted(checkpoint, interval, self.frames.labeled, list(self.thumbnails), self.journal)
 
-    def _train(self, stage: int, activity: str, labeled: list[Sample], unlabeled: list[Sample], init: Path) -> Path:
-        """Stages count from 0: each trial, then the last run."""
-        steps = round(self.trainer.recipe["steps"] * (_TRIAL_SHARE if stage < self.last_stage else 1))
-
+    def _train(
+        self,
+        stage: int,
+        activity: str,
+        recipe: dict[str, Any],
+        labeled: list[Sample],
+        unlabeled: list[Sample],
+        init: Path,
+    ) -> Path:
         def report(progress: TrainingProgress) -> None:
             if self.journal.seconds >= self._reported + 1:
                 self._report(activity, self.budget.seconds_left(stage, progress.step / progress.total))
@@ -255,11 +291,10 @@ class Adaptation:
         def train() -> int:
             self._announce(activity, stage)
             selection = Selection.of(self.frames.name, labeled, unlabeled if self.trainer.distills else [])
-            own = self.plan | {"steps": steps}
             minutes = self.budget.minutes_for(stage)
-            return self.trainer.train(selection, init, self._folder(stage), own, minutes, Watcher(report))["steps"]
+            return self.trainer.train(selection, init, self._folder(stage), recipe, minutes, Watcher(report))["steps"]
 
-        self.shares_of_steps.append(self.journal.once(f"steps of stage {stage + 1}", train) / steps)
+        self.shares_of_steps.append(self.journal.once(f"steps of stage {stage + 1}", train) / recipe["steps"])
         return self._folder(stage)
 
     def _folder(self, stage: int) -> Path:

@@ -1,4 +1,4 @@
-"""Training one model on a camera's frames: `base` tunes its own head, and any other network learns from a teacher."""
+"""Training one model on a camera's frames: `base` learns by itself, and any other network from a teacher."""
 
 import time
 from dataclasses import dataclass
@@ -26,8 +26,10 @@ from heatcount.training.teachers.ensemble import TEACHERS_SHARE
 # Of decoded images and features in memory, for each training run. It keeps the whole adaptation under 4 GB.
 _CACHE_MB = 700
 _FRAMES_FOR_SCALE = 5
-# What a frame without a label costs, in counts: its two looks, and then its features.
-_PASSES_TO_LABEL = 8
+# What labelling a frame costs, in counts: its second look has twice the pixels.
+_PASSES_TO_LABEL = 4
+# Fewer have no useful median frame.
+_FEWEST_TO_TEACH_ITSELF = 5
 
 
 @dataclass(frozen=True)
@@ -49,14 +51,27 @@ class CameraTrainer:
         """Whether a teacher is tuned on the labels, to teach the other frames."""
         return bool(self.frames.labeled) and not self.tunes_head
 
+    @property
+    def uses_model_labels(self) -> bool:
+        """Whether the first run learns from frames that a model has labelled. With labels, only `base` does."""
+        if not self.frames.labeled:
+            return True
+        has_frames = bool(self.frames.videos) or len(self.frames.unlabeled) >= _FEWEST_TO_TEACH_ITSELF
+        # A model that has learnt from this camera's labels already knows more than it could tell itself.
+        return self.tunes_head and has_frames and not self.start.seen
+
     @cached_property
     def recipe(self) -> dict[str, Any]:
-        name = "adapt-head" if self.tunes_head else "adapt-student"
-        return read_recipe(name if self.frames.labeled else f"{name}-unlabeled")
+        """For the user's labels."""
+        return read_recipe("adapt-head" if self.tunes_head else "adapt-student")
+
+    @cached_property
+    def model_labels_recipe(self) -> dict[str, Any]:
+        return read_recipe("adapt-base-unlabeled" if self.tunes_head else "adapt-student-unlabeled")
 
     @cached_property
     def labeller(self) -> Counter:
-        """The model that labels the frames if nobody else has."""
+        """The model that labels the frames that nobody else has."""
         return exact_counter(self.start.served if self.tunes_head else BUNDLED_NAME, self.device)
 
     def plan(self, budget: Budget) -> dict[str, Any]:
@@ -67,20 +82,21 @@ class CameraTrainer:
             raise HeatcountError(f"No frame in {self.frames.source.path} can be read. Test frames are never used.")
         shared = self._scale(pairs) | {"precision": fastest_precision(self.device)}
         if not self.frames.labeled:
-            frames = budget.frames_for(_PASSES_TO_LABEL * _seconds_of(self.labeller, pairs[0]))
-            return shared | {"unlabeled": min(max(frames, 1), MOST_UNLABELED)}
+            return shared | {"unlabeled": self._frames_to_label(budget, pairs[0])}
         head_recipe = self.recipe if self.tunes_head else read_recipe(self.recipe["method_options"]["teacher_recipe"])
         backbone = exact_counter(self.start.checkpoint if self.tunes_head else head_recipe["init"], self.device)
         frames = budget.frames_for(_seconds_of(backbone, pairs[0]))
         labeled = len(self.frames.labeled)
         frames_for_views = frames if self.tunes_head else frames // 2
         views = min(max(frames_for_views // labeled, 1), head_recipe["views"])
+        if self.uses_model_labels:
+            return shared | {"views": views, "unlabeled": self._frames_to_label(budget, pairs[0])}
         return shared | {"views": views, "unlabeled": min(max(frames - views * labeled, 0), MOST_UNLABELED)}
 
     def train(
         self, selection: Selection, init: Path, out: Path, own: dict[str, Any], minutes: float, watcher: Watcher
     ) -> TrainingResult:
-        """`own` has the run's settings beyond the recipe's. `minutes` are for its steps, and any teacher's."""
+        """`own` has the run's recipe and plan. `minutes` are for its steps, and any teacher's."""
         shared = {
             "data": self.frames.source.model_dump(),
             "init": str(init),
@@ -90,8 +106,12 @@ class CameraTrainer:
             "cache_mb": _CACHE_MB,
             "cache_dir": self.work / "features",
         }
-        settings = validate_settings(merge(self.recipe, shared | own))
+        settings = validate_settings(merge(own, shared))
         return train_on(selection, settings, out, resume=True, reviewed=False, watcher=watcher)
+
+    def _frames_to_label(self, budget: Budget, pair: Pair) -> int:
+        frames = budget.frames_for(_PASSES_TO_LABEL * _seconds_of(self.labeller, pair))
+        return min(max(frames, 1), MOST_UNLABELED)
 
     def _scale(self, pairs: list[Pair]) -> dict[str, int]:
         """A tuned model keeps one scale: that at which the starting model counts most of this camera's frames."""

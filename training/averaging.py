@@ -22,7 +22,8 @@ def averaged(checkpoints: Sequence[str | Path]) -> CountingModel:
     states = [model.state_dict() for model in models]
     for name, tensor in states[0].items():
         if tensor.is_floating_point():
-            tensor.copy_(torch.stack([state[name] for state in states]).mean(0))
+            # By differences, so that a part that none of them trained stays as it is, and its cached features too.
+            tensor.add_(torch.stack([state[name] - tensor for state in states]).mean(0))
     lessons = [lesson for model in models for lesson in lessons_of(model.metadata)]
     first.metadata = with_lessons(first.metadata, lessons).model_copy(update={"interval": None})
     return first

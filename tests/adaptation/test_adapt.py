@@ -3,6 +3,7 @@
 import json
 import shutil
 from dataclasses import replace
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -10,7 +11,7 @@ import pytest
 import torch
 
 from heatcount import Counter
-from heatcount.adaptation import pipeline, trainer
+from heatcount.adaptation import trainer
 from heatcount.adaptation.frames import CameraFrames
 from heatcount.bundled import LITE_ONNX
 from heatcount.data import open_dataset
@@ -26,7 +27,7 @@ SHORT = {
     "adapt-teacher": {"steps": 20, "crop": 96, "views": 1},
     "adapt-student": {"steps": 40, "crop": 96},
     "adapt-student-unlabeled": {"steps": 40, "crop": 96},
-    "adapt-head-unlabeled": {"steps": 40, "crop": 96},
+    "adapt-base-unlabeled": {"steps": 40, "crop": 96},
     "adapt-head": {"steps": 80, "crop": 96, "views": 2, "learning_rate": 1e-3},
 }
 
@@ -137,16 +138,41 @@ def test_it_adapts_to_a_video_without_labels_and_keeps_those_who_stand_still(cli
     assert on_the_right == pytest.approx(2, abs=0.7)
 
 
+@pytest.fixture
+def runs(monkeypatch):
+    """What each training run was given, in order."""
+    given, train_on = [], trainer.train_on
+
+    def recording(selection, settings, folder, **options):
+        given.append(SimpleNamespace(labeled=[each.frame_path for each in selection.labeled], init=settings.init))
+        return train_on(selection, settings, folder, **options)
+
+    monkeypatch.setattr(trainer, "train_on", recording)
+    return given
+
+
 @pytest.mark.slow
-def test_a_model_that_teaches_itself_moves_a_third_of_the_way(cli, tmp_path, monkeypatch):
+def test_the_default_first_teaches_itself_on_the_frames_that_will_not_judge_it(cli, tmp_path, monkeypatch, runs):
     shorten(monkeypatch)
-    # The tuned model is among the working files.
-    monkeypatch.setattr(pipeline, "shutil", SimpleNamespace(rmtree=lambda *_, **__: None))
-    cli.ok("adapt", record(tmp_path / "gate_T.avi", fixed_camera(4), 5), "--out", tmp_path / "out")
-    checkpoints = ("bundled", tmp_path / "out/adaptation-work/run-1", tmp_path / "out/model.safetensors")
-    start, tuned, adapted = (load_checkpoint(each).network.state_dict()["maps.weight"] for each in checkpoints)
-    assert (tuned - start).abs().max() > 1e-4
-    torch.testing.assert_close(adapted, start + (tuned - start) / 3, rtol=0, atol=1e-6)
+    site = camera(tmp_path / "site", labeled=6)
+    video = record(tmp_path / "gate_T.avi", fixed_camera(5), 5)
+    result = cli.json("adapt", site, "--unlabeled", f"{video}::lone=thermal", "--out", tmp_path / "out")
+    first, *trials, last = runs
+    assert [path.parent.name for path in first.labeled] == ["model-labelled"] * 5
+    assert [Path(trial.init).name for trial in trials] == ["rounded.safetensors"] * 3
+    assert len(last.labeled) == result["judged"] == 6
+    assert result["before"] == pytest.approx(evaluate(Counter(), open_dataset(site).training()).game[0])
+    assert result["delivered"] < result["before"]
+
+
+@pytest.mark.slow
+def test_labels_still_teach_where_the_model_finds_nobody_in_the_other_frames(cli, tmp_path, monkeypatch, runs):
+    shorten(monkeypatch)
+    site = camera(tmp_path / "site", labeled=6)
+    for number in range(5):
+        write_image(site / f"blank-{number}.png", np.full((96, 128, 3), (60, 90 + number, 140), np.uint8))
+    assert cli.json("adapt", site, "--out", tmp_path / "out")["adapted"]
+    assert {path.parent for run in runs for path in run.labeled} == {site}
 
 
 def test_frames_with_nobody_and_no_label_are_refused(cli, tmp_path):

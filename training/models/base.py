@@ -102,8 +102,17 @@ class Base(Network):
 
     def named_maps(self, rgb: Tensor, thermal: Tensor) -> dict[str, Tensor]:
         raw, log_size = self.outputs(rgb, thermal)
-        density = rounded(raw) if self.rounds_people and not self.training else raw
+        density = raw if self.training else self.counted(raw)
         return {"density": density, "person_size": (log_size * math.log(2)).exp(), "raw_density": raw}
+
+    def counted(self, raw_density: Tensor) -> Tensor:
+        """The map whose sum is the count."""
+        return rounded(raw_density) if self.rounds_people else raw_density
+
+    @torch.no_grad()
+    def scale_density(self, gain: float) -> None:
+        """Multiply the raw density. It is nearly exact, for softplus is an exponential where a cell holds little."""
+        self.get_parameter("maps.bias")[0] += math.log(gain)
 
     def outputs(self, rgb: Tensor, thermal: Tensor) -> BaseOutputs:
         features_8, features_16, features_32 = self.trunk(rgb, thermal)
