@@ -1,4 +1,4 @@
-"""Muon (Jordan et al., 2024). PyTorch's and timm's compute in bfloat16, which most CPUs only emulate."""
+"""Muon (Jordan et al., 2024). PyTorch's and timm's always compute in bfloat16, which most CPUs only emulate."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -18,8 +18,9 @@ _NARROWEST = 4
 class Muon(optim.AdamW):
     """A weight matrix moves equally far in every direction of its momentum. The other parameters follow AdamW."""
 
-    def __init__(self, groups: Iterable[Any], lr: float, weight_decay: float) -> None:
+    def __init__(self, groups: Iterable[Any], lr: float, weight_decay: float, in_bfloat16: bool = False) -> None:
         super().__init__(groups, lr=lr, weight_decay=weight_decay, foreach=True)
+        self._dtype = torch.bfloat16 if in_bfloat16 else torch.float32
 
     @torch.no_grad()
     def step(self, closure: None = None) -> None:  # type: ignore[override]
@@ -41,7 +42,7 @@ class Muon(optim.AdamW):
             state.update(step=torch.tensor(0.0), momentum=torch.zeros_like(weight))
         state["momentum"].lerp_(gradient, 1 - _MOMENTUM)
         ahead = gradient.lerp(state["momentum"], _MOMENTUM)
-        direction = orthogonalized(ahead.flatten(1))
+        direction = orthogonalized(ahead.flatten(1).to(self._dtype)).float()
         size = _UPDATE_SIZE * max(direction.shape) ** 0.5
         weight.mul_(1 - group["lr"] * group["weight_decay"])
         weight.sub_(direction.reshape(weight.shape), alpha=group["lr"] * size)

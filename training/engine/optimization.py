@@ -19,7 +19,7 @@ def build_optimizer(method: Method, settings: Settings) -> optim.Optimizer:
     if in_backbone := [parameter for parameter in trained if parameter in backbone]:
         groups.append({"params": in_backbone, "backbone_rate": settings.backbone_rate})
     if settings.optimizer == "muon":
-        return Muon(groups, settings.learning_rate, settings.weight_decay)
+        return Muon(groups, settings.learning_rate, settings.weight_decay, settings.precision == "bf16-mixed")
     kind = optim.AdamW if settings.optimizer == "adamw" else optim.Adam
     return kind(groups, lr=settings.learning_rate, weight_decay=settings.weight_decay, foreach=True)
 

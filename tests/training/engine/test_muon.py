@@ -18,13 +18,14 @@ def test_a_matrix_keeps_its_singular_vectors_and_loses_its_singular_values(shape
     assert middle.diagonal() == pytest.approx(1, abs=0.33)
 
 
-def test_matrices_move_by_a_fifth_of_the_rate_and_biases_by_the_rate():
+@pytest.mark.parametrize("in_bfloat16", [False, True])
+def test_matrices_move_by_a_fifth_of_the_rate_and_biases_by_the_rate(in_bfloat16):
     torch.manual_seed(0)
     layer = nn.Conv2d(8, 16, 3)
     weight, bias = layer.weight.clone(), layer.bias.clone()
     layer.weight.grad = 1000 * torch.randn_like(weight)
     layer.bias.grad = torch.full_like(bias, 1000)
-    Muon(list(layer.parameters()), lr=0.01, weight_decay=0).step()
+    Muon(list(layer.parameters()), lr=0.01, weight_decay=0, in_bfloat16=in_bfloat16).step()
     assert (layer.weight - weight).square().mean().sqrt().item() == pytest.approx(0.002, rel=0.25)
     assert torch.allclose(layer.bias, bias - 0.01)
 
