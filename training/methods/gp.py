@@ -1,10 +1,12 @@
 """Pseudo ground truth from a Gaussian process (Sindagi et al., ECCV 2020). A reconstruction: no code is published."""
 
+import math
 from typing import NamedTuple
 
 import torch
 from pydantic import Field, NonNegativeFloat, PositiveInt
 from torch import Tensor
+from torch.nn.functional import avg_pool2d
 
 from heatcount.training.data.batches import Images, Step
 from heatcount.training.engine import replicas
@@ -13,12 +15,29 @@ from heatcount.training.losses.l2 import L2Loss
 from heatcount.training.methods.gp_cells import cell_posterior, choose_cells
 from heatcount.training.methods.masked_teacher import without_haze
 from heatcount.training.methods.method import FormOptions, Method
-from heatcount.training.methods.views import varied_density
+from heatcount.training.methods.views import (
+    View,
+    blanked,
+    hidden_blocks,
+    random_view,
+    resampled,
+    shrunk,
+    shrunk_density,
+    statistics_kept,
+)
+from heatcount.training.models.frozen import is_features
 from heatcount.training.models.model import CountingModel
+from heatcount.training.models.whole_people import rounded
 
 _NOISE = 1.0
-_NEW_CELLS = 16
+# The rest are of the adapted form. It stores this many new cells, once in this many steps.
+_NEW_CELLS = 64
+_STEPS_BETWEEN_CELLS = 4
 _HAZE = 0.3
+# The student's view: its least side as a share of the crop's, and how much of it is blanked, in squares of what side.
+_SMALLEST_VIEW = 0.54
+_HIDDEN_SHARE = 0.25
+_HIDDEN_BLOCK = 16
 
 
 class GpOptions(FormOptions):
@@ -28,7 +47,7 @@ class GpOptions(FormOptions):
     neighbours: PositiveInt = 16
     memory: PositiveInt = 128
     """How many of the latest labelled crops the published form stores."""
-    cells: PositiveInt = 128
+    cells: PositiveInt = 256
     """How many labelled cells the adapted form stores."""
     warmup: float = Field(0.2, ge=0, le=1)
     """The share of the run that uses labels alone."""
@@ -73,7 +92,8 @@ class GpMethod(Method):
         if published:
             unlabeled = self._crop_loss(step.unlabeled)
         else:
-            self._remember_cells(step.labeled.images, maps)
+            if step.number % _STEPS_BETWEEN_CELLS == 0 or not len(self.latents):
+                self._remember_cells(step.labeled.images, maps)
             unlabeled = self._cell_loss(step.unlabeled)
         return losses | {"gaussian_process": self.options.weight * unlabeled}
 
@@ -84,22 +104,46 @@ class GpMethod(Method):
         return pseudo_label_loss(density.flatten(1), guess)
 
     def _remember_cells(self, images: Images, maps: Tensor) -> None:
-        """The averaged model's latents, which change slowly enough to be compared across steps, and its errors."""
-        predicted, latent = self.teacher.outputs(*images)
-        latents, errors = choose_cells(latent, predicted, maps - predicted, _NEW_CELLS)
+        """The averaged model's latents, which change slowly enough to be compared across steps, and its errors.
+
+        It knows the labelled crops by heart, so only another view of them shows how it errs on new images.
+        """
+        view, cells = self._distant_view(images, maps.shape[2])
+        predicted, latent = self.teacher.outputs(*view.images)
+        missed = shrunk_density(view.unflip(maps), cells) - predicted
+        # Someone who is found one cell aside is not missed.
+        missed_nearby = avg_pool2d(missed, 3, stride=1, padding=1)
+        latents, errors = choose_cells(latent, predicted, missed_nearby, _NEW_CELLS)
         self.latents = self._remember(self.latents, latents, self.options.cells)
         self.maps = self._remember(self.maps, errors[:, None], self.options.cells)
 
     def _cell_loss(self, images: Images) -> Tensor:
+        wanted, variance = self._corrected_maps(images)
+        view, cells = self._distant_view(images, wanted.shape[2])
+        hidden = hidden_blocks(view.images.rgb, _HIDDEN_SHARE, _HIDDEN_BLOCK)
+        with statistics_kept(self.student):
+            density = view.unflip(self.student(*blanked(view.images, hidden, self.student)))
+        # As in the paper, the variance includes the noise. Without that, only the background would carry any weight.
+        trust = resampled(1 / (variance + _NOISE), cells)
+        error = density - shrunk_density(wanted, cells)
+        return (trust * error).flatten(1).norm(dim=1).mean()
+
+    def _corrected_maps(self, images: Images) -> tuple[Tensor, Tensor]:
+        """The averaged model's maps as the process corrects them, in whole people, and the process's variance."""
         predicted, latent = self.teacher.outputs(*images)
         guess = cell_posterior(latent.permute(0, 2, 3, 1).flatten(0, 2), self.latents, self.maps[:, 0])
-        # Negative cells stay, for cutting off the correction's noise on one side would add people.
         near_people = without_haze(predicted, _HAZE) > 0
-        wanted = (predicted + guess.mean.view_as(predicted)) * near_people
-        trust = (1 - guess.variance).view_as(predicted)
+        wanted = rounded(((predicted + guess.mean.view_as(predicted)) * near_people).clamp(min=0))
         self.observations = {"gp_people": crop_sum(wanted).item(), "gp_variance": guess.variance.mean().item()}
-        error = varied_density(self.student, images) - wanted
-        return (trust * error).flatten(1).norm(dim=1).mean()
+        return wanted, guess.variance.view_as(predicted)
+
+    def _distant_view(self, images: Images, own_cells: int) -> tuple[View, int]:
+        """A varied view at a random smaller size, and the cells along its side. Few labelled images show a throng."""
+        view = random_view(images)
+        if is_features(images.rgb):
+            return view, own_cells
+        cells = int(torch.randint(math.ceil(_SMALLEST_VIEW * own_cells), own_cells + 1, ()))
+        return View(shrunk(view.images, cells * self.student.stride), view.flipped), cells
 
     def _remember(self, stored: Tensor, batch: Tensor, most: int) -> Tensor:
         latest = replicas.gather_rows(batch.detach().flatten(1))

@@ -11,8 +11,7 @@ from heatcount.training.data.batches import Images, Step
 from heatcount.training.losses.grid import crop_sum
 from heatcount.training.losses.poisson import PoissonLoss
 from heatcount.training.methods.method import Method, MethodOptions
-from heatcount.training.methods.views import random_view, statistics_kept
-from heatcount.training.models.frozen import PATCH, is_features
+from heatcount.training.methods.views import blanked, hidden_blocks, random_view, statistics_kept
 
 Share = Annotated[float, Field(ge=0, le=1)]
 
@@ -62,7 +61,7 @@ class MaskedTeacher(Method):
     def _consistency(self, images: Images) -> Tensor:
         view = random_view(images)
         stride = self.student.stride
-        hidden = self._hidden_pixels(images.rgb)
+        hidden = hidden_blocks(images.rgb, self.options.hidden, self.options.block)
         with statistics_kept(self.student):
             density = view.unflip(self.student(*self.obscure(view.images, hidden)))
         wanted = self.teacher(*images)
@@ -77,28 +76,12 @@ class MaskedTeacher(Method):
             return self.loss.compare(density, wanted, stride)
         return crop_sum((density - wanted).abs())
 
-    def _hidden_pixels(self, like: Tensor) -> Tensor:
-        batch, side = like.shape[:2]
-        block = self.options.block
-        if is_features(like):
-            block = max(1, round(block / PATCH))
-        blocks = torch.rand(batch, side // block + 1, side // block + 1) < self.options.hidden
-        index = torch.arange(side) // block
-        return blocks[:, index][:, :, index].to(like.device)
-
     def obscure(self, images: Images, hidden: Tensor) -> Images:
-        """Blocks take the colour that normalises to zero. An absent image stays black, and a lone one stays."""
+        """Blank the `hidden` pixels, and sometimes one whole image of a pair."""
         present = torch.stack([batch.flatten(1).any(1) for batch in images])
-        # `present`, `chosen` and `shown` are `[modality, batch]`.
+        # `present`, `chosen` and `dropped` are `[modality, batch]`.
         loses_one = torch.rand(len(hidden)) < self.options.drop_modality
         chosen = torch.randint(2, (len(hidden),)) == torch.arange(2)[:, None]
         dropped = (loses_one & chosen).to(hidden.device) & present.all(0)
-        shown = present & ~dropped
-        greys = (self.student.normalize_rgb.mean.flatten(), self.student.normalize_thermal.mean.flatten())
-        if is_features(images.rgb):
-            greys = (images.rgb.new_zeros(()), images.thermal.new_zeros(()))
-        obscured = []
-        for batch, grey, kept in zip(images, greys, shown, strict=True):
-            masked = torch.where(hidden[..., None], grey, batch)
-            obscured.append(masked * kept[:, None, None, None])
-        return Images(*obscured)
+        views = zip(blanked(images, hidden, self.student), dropped, strict=True)
+        return Images(*(batch * ~lost[:, None, None, None] for batch, lost in views))

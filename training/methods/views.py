@@ -1,4 +1,7 @@
-"""Random views of a batch for consistency training: colour jitter, flip and blur, or for features lost channels."""
+"""Random views of a batch for consistency training: colour jitter, flip, blur, blanked squares and a smaller size.
+
+Cached features lose channels instead.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,7 +12,8 @@ from torch import Tensor, nn
 from torchvision.transforms.v2 import ColorJitter, GaussianBlur
 
 from heatcount.training.data.batches import Images
-from heatcount.training.models.frozen import channel_factors, is_features, is_present
+from heatcount.training.models.frozen import PATCH, channel_factors, is_features, is_present
+from heatcount.training.models.model import CountingModel
 
 # Hue and saturation carry the temperature in a false-colour image, so thermal keeps them.
 _JITTERS = (ColorJitter(0.4, 0.4, 0.4, 0.1), ColorJitter(0.2, 0.2))
@@ -72,8 +76,39 @@ def statistics_kept(model: nn.Module) -> Iterator[None]:
             norm.track_running_stats = True
 
 
-def varied_density(model: nn.Module, images: Images) -> Tensor:
-    """The model's map of a random view, lined up with the original crops."""
-    view = random_view(images)
-    with statistics_kept(model):
-        return view.unflip(model(*view.images))
+def hidden_blocks(like: Tensor, share: float, block: int) -> Tensor:
+    """`[batch, side, side]` flags that cover about that share of the squares of `block` pixels."""
+    batch, side = like.shape[:2]
+    if is_features(like):
+        block = max(1, round(block / PATCH))
+    blocks = torch.rand(batch, side // block + 1, side // block + 1) < share
+    index = torch.arange(side) // block
+    return blocks[:, index][:, :, index].to(like.device)
+
+
+def blanked(images: Images, hidden: Tensor, model: CountingModel) -> Images:
+    """The `hidden` pixels take the colour that the model normalises to zero. An absent image stays black."""
+    greys = (model.normalize_rgb.mean.flatten(), model.normalize_thermal.mean.flatten())
+    if is_features(images.rgb):
+        greys = (images.rgb.new_zeros(()), images.thermal.new_zeros(()))
+    views = []
+    for batch, grey in zip(images, greys, strict=True):
+        present = batch.flatten(1).any(1)
+        views.append(torch.where(hidden[..., None], grey, batch) * present[:, None, None, None])
+    return Images(*views)
+
+
+def shrunk(images: Images, side: int) -> Images:
+    """The same square crops, as from further away."""
+    smaller = (resampled(batch.permute(0, 3, 1, 2), side).permute(0, 2, 3, 1).contiguous() for batch in images)
+    return Images(*smaller)
+
+
+def shrunk_density(density: Tensor, cells: int) -> Tensor:
+    """A square map with fewer cells, and as many people."""
+    return resampled(density, cells) * (density.shape[2] / cells) ** 2
+
+
+def resampled(maps: Tensor, side: int) -> Tensor:
+    """`[batch, channels, side, side]` local means."""
+    return nn.functional.interpolate(maps.float(), side, mode="bilinear", antialias=True)

@@ -6,7 +6,10 @@ from heatcount.training.losses import build_loss
 from heatcount.training.methods.gp import GpMethod, GpOptions, posterior, pseudo_label_loss
 from heatcount.training.methods.gp_cells import cell_posterior, choose_cells
 from heatcount.training.methods.ranking import excess_over_enclosing, nested_sides, nested_squares, square_counts
-from heatcount.training.models.model import build_model
+from heatcount.training.methods.views import shrunk, shrunk_density
+from heatcount.training.models.gpnet import GpnetOutputs
+from heatcount.training.models.model import CountingModel, build_model
+from heatcount.training.models.network import Network
 from heatcount.training.models.reviving import RevivingReLU
 
 
@@ -42,6 +45,48 @@ def test_gp_remembers_the_latest_labelled_crops_and_waits_for_its_warmup():
     density, latent = method.student.outputs(*images)
     unweighted = pseudo_label_loss(density.flatten(1), posterior(latent.flatten(1), method.latents, method.maps, 16))
     assert losses["gaussian_process"].item() == pytest.approx(0.6 * unweighted.item())
+
+
+class Even(Network):
+    """The same people and the same latent vector in a crop's one cell."""
+
+    def __init__(self, people):
+        super().__init__()
+        self.people = people
+
+    def forward(self, rgb, thermal):
+        return self.outputs(rgb, thermal).density
+
+    def outputs(self, rgb, thermal):
+        cells = torch.ones_like(rgb[:, :1, :1, :1])
+        return GpnetOutputs(self.people * cells, cells)
+
+
+@pytest.mark.parametrize(("labeled_people", "target"), [(1, 1), (2, 1.0773)])
+def test_the_adapted_form_teaches_the_corrected_map_as_worked_by_hand(labeled_people, target):
+    model = CountingModel(Even(people=1), build_model("lite").metadata)
+    method = GpMethod(model, build_loss("l2", {}), GpOptions()).train()
+    method.student.network.people = 0
+    one_cell = Images(*torch.full((2, 1, 8, 8, 3), 99))
+    labels = [Target(torch.full((labeled_people, 2), 4.0), torch.ones(labeled_people), 8)]
+    losses = method(Step(0, 0, LabeledBatch(one_cell, labels), one_cell))
+    # The 64 stored latents are alike, so each kernel value is k = e^(−1/0.3). A missed person is a ninth of one in each
+    # cell nearby, of which the process adds 64k/(64k + 1), or 0.0773. Its variance is 1 − 64k²/(64k + 1) = 0.9752.
+    assert method.observations["gp_people"] == pytest.approx(target, abs=1e-3)
+    assert losses["gaussian_process"].item() == pytest.approx(0.6 * target / (1 + 0.9752), abs=2e-3)
+
+
+def test_a_shrunk_view_and_its_map_keep_everyone_in_place():
+    crops = torch.zeros(1, 64, 64, 3)
+    crops[:, :, :16] = 200
+    density = torch.zeros(1, 1, 8, 8)
+    density[..., 2:6, 2:4] = 0.5
+    rgb, thermal = shrunk(Images(crops, torch.zeros_like(crops)), 32)
+    assert rgb[0, 0, [0, 6, 9, 31], 0].tolist() == pytest.approx([200, 200, 0, 0])
+    assert not thermal.any()
+    smaller = shrunk_density(density, 4)[0, 0]
+    assert smaller.sum().item() == pytest.approx(4, rel=0.04)
+    assert smaller.sum(0).argmax() == 1
 
 
 def test_ranking_penalises_only_pairs_out_of_order():

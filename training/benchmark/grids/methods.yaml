@@ -13,7 +13,6 @@ rows:
     arch_options: &resnet {backbone: resnet18, visible_only: true}
     learning_rate: 2.0e-4
     method: supervised
-  gp: {<<: *gpnet, method: gp, baseline: gpnet network}
   ranking: {<<: *gpnet, method: ranking, baseline: gpnet network}
   irast network: &irast {<<: *gpnet, arch: irast, arch_options: {<<: *resnet, width: 128, batch_norm: true}}
   irast: {<<: *irast, method: irast, baseline: irast network}

@@ -1,5 +1,5 @@
 # The RGB-T benchmark's protocol on real pairs that a CPU can manage: MSRS at 5, 10 and 40%, on frozen DINOv2.
-# Every row has the same labelled crops and steps. `gp` needs its own network, which so has its own baseline.
+# Every row has the same labelled crops and steps.
 datasets:
   MSRS: $HEATCOUNT_DATA/msrs
 labeled: [5%, 10%, 40%]
@@ -21,8 +21,3 @@ rows:
   mean-teacher: {method: mean-teacher, method_options: {consistency_weight: 2000}, baseline: labels alone}
   masked-teacher: {method: masked-teacher, baseline: labels alone}
   distill: {method: distill, baseline: labels alone}
-  gpnet labels alone: &gpnet
-    arch: gpnet
-    arch_options: {backbone: vit_small_patch14_dinov2.lvd142m}
-    method: supervised
-  gp: {<<: *gpnet, method: gp, baseline: gpnet labels alone}
