@@ -59,6 +59,9 @@ def calibration_batches(pairs: Iterable[Pair], metadata: ModelMetadata) -> Itera
         variants = [resized]
         if resized.rgb is not None and resized.thermal is not None:
             variants += [Pair(resized.rgb, None), Pair(None, resized.thermal)]
+        elif metadata.takes_lone_images:
+            # Such a graph gets any lone image as `rgb`. An input that calibration saw only as black would stay black.
+            variants.append(Pair(resized.thermal, resized.rgb))
         for variant in variants:
             rgb, thermal = padded(variant, metadata)
             yield rgb[None], thermal[None]

@@ -8,12 +8,22 @@ import torch
 
 from heatcount import Counter
 from heatcount.bundled import LITE_CHECKPOINT, LITE_ONNX
+from heatcount.export.images import calibration_batches
 from heatcount.export.parity import TOLERANCES, compare, parity_batches, synthetic_pairs
 from heatcount.export.tracing import TRACED_SHAPE
+from heatcount.imaging.pair import Pair
 from heatcount.inference.input_size import padded
 from heatcount.training.checkpoint import save_checkpoint
 from heatcount.training.models.model import build_model
 from tests.support import ROOT, noise, write
+
+
+@pytest.mark.parametrize("kind", ["rgb", "thermal"])
+def test_a_graph_that_takes_lone_images_is_calibrated_on_them_in_both_inputs(kind):
+    image = noise(32, 48)
+    lone = Pair(image, None) if kind == "rgb" else Pair(None, image)
+    batches = list(calibration_batches([lone], Counter(runtime="onnxruntime").metadata))
+    assert sorted((bool(rgb.any()), bool(thermal.any())) for rgb, thermal in batches) == [(False, True), (True, False)]
 
 
 def test_the_file_is_plain_onnx_with_uint8_inputs_of_any_batch_and_size():
