@@ -171,13 +171,20 @@ class Adaptation:
             )
         trained = self._learn_model_labels()
         if self.trainer.tunes_head:
-            in_int8 = exact_counter(self.journal.rounded_graph, self.trainer.device)
-            trained = self._saved("leveled", leveled(trained, in_int8, self._model_labelled()))
-        exported = self._export(trained, self.start.metadata.interval)
+            exported = self._export_leveled(trained, counted_as=self.journal.rounded_graph)
+            if exported["precision"] != "int8":
+                # INT8 counts this camera wrongly, so the level that it gave is wrong too.
+                exported = self._export_leveled(trained, counted_as=trained)
+        else:
+            exported = self._export(trained, self.start.metadata.interval)
         labeller = "the starting model" if self.trainer.tunes_head else "the default model"
         message = _UNVERIFIED.format(frames=len(self.thumbnails), labeller=labeller, people=people)
         unjudged: dict[str, Any] = {"before": None, "after": None, "game": None, "judged": 0, "frames": []}
         return unjudged | exported | {"verdict": "unclear", "adapted": True, "message": message}
+
+    def _export_leveled(self, trained: Path, counted_as: Path) -> dict[str, Any]:
+        model = leveled(trained, exact_counter(counted_as, self.trainer.device), self._model_labelled())
+        return self._export(self._saved("leveled", model), self.start.metadata.interval)
 
     def _label_by_model(self) -> int:
         """How many people the model marks in the unlabelled frames."""

@@ -133,6 +133,7 @@ def test_it_adapts_to_a_video_without_labels_and_keeps_those_who_stand_still(cli
     *frames, later = fixed_camera(7)
     result = cli.json("adapt", record(tmp_path / "gate_T.avi", frames, 5), "--model", model, "--out", tmp_path / "out")
     assert (result["verdict"], result["adapted"], result["judged"], result["unlabeled"]) == ("unclear", True, 0, 6)
+    assert result["precision"] == "int8"
     assert "Not verified" in result["message"] and "label ten other frames" in result["message"]
     on_the_right = Counter(result["model"]).count(thermal=later).density[:, 16:].sum()
     assert on_the_right == pytest.approx(2, abs=0.7)

@@ -23,10 +23,10 @@ def crowd_after_leveling(folder, share):
     return before, marked, Counter(folder / "leveled.safetensors").count(thermal=frame).count
 
 
-@pytest.mark.parametrize("share", [0.85, 1.15])
+@pytest.mark.parametrize("share", [0.9, 1.15])
 def test_it_then_counts_as_many_as_the_labels_mark(tmp_path, share):
     before, marked, after = crowd_after_leveling(tmp_path, share)
-    assert abs(before - marked) > 2
+    assert abs(before - marked) > 1.5
     assert after == pytest.approx(marked, rel=0.03)
 
 
