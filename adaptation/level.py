@@ -25,7 +25,7 @@ _GAIN_TOLERANCE = 0.002
 
 
 def leveled(checkpoint: Path, exported: Counter, labeled: list[Sample]) -> CountingModel:
-    """With its density scaled so that, `exported` again, it finds as many people in these frames as are marked."""
+    """With its density scaled so that, `exported` again, it finds about as many people as the frames mark."""
     model = load_checkpoint(checkpoint)
     network = model.network
     assert isinstance(network, Base)

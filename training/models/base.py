@@ -111,7 +111,7 @@ class Base(Network):
 
     @torch.no_grad()
     def scale_density(self, gain: float) -> None:
-        """Multiply the raw density. It is nearly exact, for softplus is an exponential where a cell holds little."""
+        """Multiply the raw density. Full cells change by less, for softplus is an exponential only near zero."""
         self.get_parameter("maps.bias")[0] += math.log(gain)
 
     def outputs(self, rgb: Tensor, thermal: Tensor) -> BaseOutputs:
