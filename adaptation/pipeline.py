@@ -1,7 +1,4 @@
-"""Adapting: learn from a model's labels, then train a trial on each fold of the user's, and judge.
-
-Only if the trials improved does it train on every label, export, and check the file.
-"""
+"""Adapting: train a trial on each fold, judge, and only then train on every label, export and check the file."""
 
 import hashlib
 import shutil
@@ -48,8 +45,6 @@ _OVERLAY_PEAK = 0.3
 _PICTURE_SIDE = 960
 # Of the recipe's steps. The last run starts from the trials' mean, and takes them all.
 _TRIAL_SHARE = 0.5
-# How long the run on a model's labels takes, over the last run on the user's.
-_MODEL_LABELS_LENGTH = 2.5
 # A run with less than this share of its steps was short of time.
 _ENOUGH_STEPS = 0.2
 _UNVERIFIED = (
@@ -108,13 +103,9 @@ class Adaptation:
         self.labeled = [_labeled_frame(sample) for sample in self.frames.labeled]
         self.is_fair = len(self.start.seen) < len(self.labeled)
         self.validation = CrossValidation.of(self.labeled, never_judged=self.start.seen if self.is_fair else ())
-        # The stages that train count from 0: any run on a model's labels, each trial, then the last run.
-        lengths = [_MODEL_LABELS_LENGTH] if trainer.uses_model_labels else []
-        self.trial_stages = range(len(lengths), len(lengths) + len(self.validation.folds))
-        if self.labeled:
-            lengths += [_TRIAL_SHARE] * len(self.trial_stages) + [1]
-        self.last_stage = len(lengths) - 1
-        self.budget = Budget(seconds, lengths, lambda: journal.seconds)
+        # The stages that train count from 0: each trial, then the last run.
+        self.last_stage = len(self.validation.folds)
+        self.budget = Budget(seconds, [_TRIAL_SHARE] * self.last_stage + [1], lambda: journal.seconds)
         self._check_possible()
 
     def _check_possible(self) -> None:
@@ -199,9 +190,7 @@ class Adaptation:
         return open_dataset(self.journal.model_labels).training()
 
     def _learn_model_labels(self) -> Path:
-        # The plan's views are of cached features, and this run learns from pixels.
-        plan = {name: value for name, value in self.plan.items() if name != "views"}
-        recipe = self.trainer.model_labels_recipe | plan
+        recipe = self.trainer.recipe | self.plan
         activity = "Training on the model's labels"
         trained = self._train(0, activity, recipe, self._model_labelled(), [], self.start.checkpoint)
         if not self.trainer.tunes_head:
@@ -209,17 +198,12 @@ class Adaptation:
         return self._saved("rounded", as_in_int8(trained, list(self.thumbnails), self.journal.rounded_graph))
 
     def _with_labels(self) -> dict[str, Any]:
-        init = self.start.checkpoint
-        # The trials can share this run, for it sees no labelled frame.
-        if self.trainer.uses_model_labels and self._label_by_model():
-            init = self._learn_model_labels()
-        trials = zip(self.trial_stages, self.validation.folds, strict=True)
-        judged = [frame for stage, fold in trials for frame in self._judge(stage, fold, init)]
+        judged = [frame for stage, fold in enumerate(self.validation.folds) for frame in self._judge(stage, fold)]
         judgement = Judgement(judged, self.is_fair)
         exported: dict[str, Any] = {}
         if judgement.improved:
             # The trials began as one model, so their mean is a good one, and their training is not wasted.
-            mean = self._saved("mean", averaged([self._folder(stage) for stage in self.trial_stages]))
+            mean = self._saved("mean", averaged([self._folder(stage) for stage in range(self.last_stage)]))
             interval = IntervalRule.estimated([frame.after for frame in judged])
             exported = self._export(self._train_last(mean), interval)
             counter = exact_counter(self.journal.model, self.trainer.device)
@@ -239,13 +223,13 @@ class Adaptation:
             "frames": [_describe_frame(frame, self.frames.labeled.index(frame.sample)) for frame in judged],
         }
 
-    def _judge(self, stage: int, fold: Fold, init: Path) -> list[JudgedFrame]:
+    def _judge(self, stage: int, fold: Fold) -> list[JudgedFrame]:
         held_out = [frame.sample for frame in fold.held_out]
-        number = self.trial_stages.index(stage) + 1
-        activity = f"Trial {number} of {len(self.trial_stages)}, without {len(held_out)} of the labelled frames"
+        number = stage + 1
+        activity = f"Trial {number} of {self.last_stage}, without {len(held_out)} of the labelled frames"
         recipe = self.trainer.recipe | self.plan | {"steps": round(_TRIAL_SHARE * self.trainer.recipe["steps"])}
         labeled = [frame.sample for frame in fold.training]
-        trial = self._train(stage, activity, recipe, labeled, fold.unlabeled(self.thumbnails), init)
+        trial = self._train(stage, activity, recipe, labeled, fold.unlabeled(self.thumbnails), self.start.checkpoint)
 
         def score_both() -> list[list[dict[str, Any]]]:
             return [self._score(self.start.served, held_out, "before"), self._score(trial, held_out, "after")]

@@ -28,8 +28,6 @@ _CACHE_MB = 700
 _FRAMES_FOR_SCALE = 5
 # What labelling a frame costs, in counts: its second look has twice the pixels.
 _PASSES_TO_LABEL = 4
-# Fewer have no useful median frame.
-_FEWEST_TO_TEACH_ITSELF = 5
 
 
 @dataclass(frozen=True)
@@ -51,27 +49,15 @@ class CameraTrainer:
         """Whether a teacher is tuned on the labels, to teach the other frames."""
         return bool(self.frames.labeled) and not self.tunes_head
 
-    @property
-    def uses_model_labels(self) -> bool:
-        """Whether the first run learns from frames that a model has labelled. With labels, only `base` does."""
-        if not self.frames.labeled:
-            return True
-        has_frames = bool(self.frames.videos) or len(self.frames.unlabeled) >= _FEWEST_TO_TEACH_ITSELF
-        # A model that has learnt from this camera's labels already knows more than it could tell itself.
-        return self.tunes_head and has_frames and not self.start.seen
-
     @cached_property
     def recipe(self) -> dict[str, Any]:
-        """For the user's labels."""
-        return read_recipe("adapt-head" if self.tunes_head else "adapt-student")
-
-    @cached_property
-    def model_labels_recipe(self) -> dict[str, Any]:
+        if self.frames.labeled:
+            return read_recipe("adapt-head" if self.tunes_head else "adapt-student")
         return read_recipe("adapt-base-unlabeled" if self.tunes_head else "adapt-student-unlabeled")
 
     @cached_property
     def labeller(self) -> Counter:
-        """The model that labels the frames that nobody else has."""
+        """The model that labels the frames if nobody else has."""
         return exact_counter(self.start.served if self.tunes_head else BUNDLED_NAME, self.device)
 
     def plan(self, budget: Budget) -> dict[str, Any]:
@@ -89,8 +75,6 @@ class CameraTrainer:
         labeled = len(self.frames.labeled)
         frames_for_views = frames if self.tunes_head else frames // 2
         views = min(max(frames_for_views // labeled, 1), head_recipe["views"])
-        if self.uses_model_labels:
-            return shared | {"views": views, "unlabeled": self._frames_to_label(budget, pairs[0])}
         return shared | {"views": views, "unlabeled": min(max(frames - views * labeled, 0), MOST_UNLABELED)}
 
     def train(

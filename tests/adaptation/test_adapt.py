@@ -3,8 +3,6 @@
 import json
 import shutil
 from dataclasses import replace
-from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -137,43 +135,6 @@ def test_it_adapts_to_a_video_without_labels_and_keeps_those_who_stand_still(cli
     assert "Not verified" in result["message"] and "label ten other frames" in result["message"]
     on_the_right = Counter(result["model"]).count(thermal=later).density[:, 16:].sum()
     assert on_the_right == pytest.approx(2, abs=0.7)
-
-
-@pytest.fixture
-def runs(monkeypatch):
-    """What each training run was given, in order."""
-    given, train_on = [], trainer.train_on
-
-    def recording(selection, settings, folder, **options):
-        given.append(SimpleNamespace(labeled=[each.frame_path for each in selection.labeled], init=settings.init))
-        return train_on(selection, settings, folder, **options)
-
-    monkeypatch.setattr(trainer, "train_on", recording)
-    return given
-
-
-@pytest.mark.slow
-def test_the_default_first_teaches_itself_on_the_frames_that_will_not_judge_it(cli, tmp_path, monkeypatch, runs):
-    shorten(monkeypatch)
-    site = camera(tmp_path / "site", labeled=6)
-    video = record(tmp_path / "gate_T.avi", fixed_camera(5), 5)
-    result = cli.json("adapt", site, "--unlabeled", f"{video}::lone=thermal", "--out", tmp_path / "out")
-    first, *trials, last = runs
-    assert [path.parent.name for path in first.labeled] == ["model-labelled"] * 5
-    assert [Path(trial.init).name for trial in trials] == ["rounded.safetensors"] * 3
-    assert len(last.labeled) == result["judged"] == 6
-    assert result["before"] == pytest.approx(evaluate(Counter(), open_dataset(site).training()).game[0])
-    assert result["delivered"] < result["before"]
-
-
-@pytest.mark.slow
-def test_labels_still_teach_where_the_model_finds_nobody_in_the_other_frames(cli, tmp_path, monkeypatch, runs):
-    shorten(monkeypatch)
-    site = camera(tmp_path / "site", labeled=6)
-    for number in range(5):
-        write_image(site / f"blank-{number}.png", np.full((96, 128, 3), (60, 90 + number, 140), np.uint8))
-    assert cli.json("adapt", site, "--out", tmp_path / "out")["adapted"]
-    assert {path.parent for run in runs for path in run.labeled} == {site}
 
 
 def test_frames_with_nobody_and_no_label_are_refused(cli, tmp_path):
