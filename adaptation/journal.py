@@ -24,7 +24,6 @@ class Journal:
         self.checkpoint = folder / "model.safetensors"
         self.work = folder / "adaptation-work"
         self.model_labels = self.work / "model-labelled"
-        self.rounded_graph = self.work / "rounded.onnx"
         self._started = started
         self._record: dict[str, Any] = {}
 

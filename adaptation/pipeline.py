@@ -103,7 +103,6 @@ class Adaptation:
         self.labeled = [_labeled_frame(sample) for sample in self.frames.labeled]
         self.is_fair = len(self.start.seen) < len(self.labeled)
         self.validation = CrossValidation.of(self.labeled, never_judged=self.start.seen if self.is_fair else ())
-        # The stages that train count from 0: each trial, then the last run.
         self.last_stage = len(self.validation.folds)
         self.budget = Budget(seconds, [_TRIAL_SHARE] * self.last_stage + [1], lambda: journal.seconds)
         self._check_possible()
@@ -154,18 +153,11 @@ class Adaptation:
         }
 
     def _without_labels(self) -> dict[str, Any]:
-        people = self._label_by_model()
-        if not people:
-            raise HeatcountError(
-                f"The model finds nobody in the frames of {self.frames.source.path}, so they could only teach it to "
-                "count nobody. Add frames with people. If there are some, label ten frames."
-            )
-        trained = self._learn_model_labels()
+        people = self.journal.once("people marked", self._label_by_model)
+        samples = open_dataset(self.journal.model_labels).training()
+        trained = self._train_last(self.start.checkpoint, samples)
         if self.trainer.tunes_head:
-            exported = self._export_leveled(trained, counted_as=self.journal.rounded_graph)
-            if exported["precision"] != "int8":
-                # INT8 counts this camera wrongly, so the level that it gave is wrong too.
-                exported = self._export_leveled(trained, counted_as=trained)
+            exported = self._export_leveled(trained, samples)
         else:
             exported = self._export(trained, self.start.metadata.interval)
         labeller = "the starting model" if self.trainer.tunes_head else "the default model"
@@ -173,29 +165,30 @@ class Adaptation:
         unjudged: dict[str, Any] = {"before": None, "after": None, "game": None, "judged": 0, "frames": []}
         return unjudged | exported | {"verdict": "unclear", "adapted": True, "message": message}
 
-    def _export_leveled(self, trained: Path, counted_as: Path) -> dict[str, Any]:
-        model = leveled(trained, exact_counter(counted_as, self.trainer.device), self._model_labelled())
-        return self._export(self._saved("leveled", model), self.start.metadata.interval)
-
     def _label_by_model(self) -> int:
-        """How many people the model marks in the unlabelled frames."""
+        """Write the frames with their labels, and return how many people those mark."""
+        self._announce("Labelling the frames by a model", 0)
+        people = write_model_labels(self.trainer.labeller, list(self.thumbnails), self.journal.model_labels)
+        if not people:
+            raise HeatcountError(
+                f"The model finds nobody in the frames of {self.frames.source.path}, so they could only teach it to "
+                "count nobody. Add frames with people. If there are some, label ten frames."
+            )
+        return people
 
-        def label() -> int:
-            self._announce("Labelling the frames by a model", 0)
-            return write_model_labels(self.trainer.labeller, list(self.thumbnails), self.journal.model_labels)
+    def _export_leveled(self, trained: Path, samples: list[Sample]) -> dict[str, Any]:
+        graph = self.journal.work / "rounded.onnx"
+        rounded = self._saved("rounded", as_in_int8(trained, list(self.thumbnails), graph))
 
-        return int(self.journal.once("people marked", label)) if self.thumbnails else 0
+        def export(counted_as: Path) -> dict[str, Any]:
+            model = leveled(rounded, exact_counter(counted_as, self.trainer.device), samples)
+            return self._export(self._saved("leveled", model), self.start.metadata.interval)
 
-    def _model_labelled(self) -> list[Sample]:
-        return open_dataset(self.journal.model_labels).training()
-
-    def _learn_model_labels(self) -> Path:
-        recipe = self.trainer.recipe | self.plan
-        activity = "Training on the model's labels"
-        trained = self._train(0, activity, recipe, self._model_labelled(), [], self.start.checkpoint)
-        if not self.trainer.tunes_head:
-            return trained
-        return self._saved("rounded", as_in_int8(trained, list(self.thumbnails), self.journal.rounded_graph))
+        exported = export(graph)
+        if exported["precision"] == "int8":
+            return exported
+        # INT8 counts this camera wrongly, so the level that it gave is wrong too.
+        return export(rounded)
 
     def _with_labels(self) -> dict[str, Any]:
         judged = [frame for stage, fold in enumerate(self.validation.folds) for frame in self._judge(stage, fold)]
@@ -205,7 +198,7 @@ class Adaptation:
             # The trials began as one model, so their mean is a good one, and their training is not wasted.
             mean = self._saved("mean", averaged([self._folder(stage) for stage in range(self.last_stage)]))
             interval = IntervalRule.estimated([frame.after for frame in judged])
-            exported = self._export(self._train_last(mean), interval)
+            exported = self._export(self._train_last(mean, self.frames.labeled), interval)
             counter = exact_counter(self.journal.model, self.trainer.device)
             judgement = replace(judgement, delivered=evaluate(counter, [frame.sample for frame in judged]).game[0])
         if judgement.export_failed:
@@ -225,16 +218,14 @@ class Adaptation:
 
     def _judge(self, stage: int, fold: Fold) -> list[JudgedFrame]:
         held_out = [frame.sample for frame in fold.held_out]
-        number = stage + 1
-        activity = f"Trial {number} of {self.last_stage}, without {len(held_out)} of the labelled frames"
-        recipe = self.trainer.recipe | self.plan | {"steps": round(_TRIAL_SHARE * self.trainer.recipe["steps"])}
+        activity = f"Trial {stage + 1} of {self.last_stage}, without {len(held_out)} of the labelled frames"
         labeled = [frame.sample for frame in fold.training]
-        trial = self._train(stage, activity, recipe, labeled, fold.unlabeled(self.thumbnails), self.start.checkpoint)
+        trial = self._train(stage, activity, labeled, fold.unlabeled(self.thumbnails), self.start.checkpoint)
 
         def score_both() -> list[list[dict[str, Any]]]:
             return [self._score(self.start.served, held_out, "before"), self._score(trial, held_out, "after")]
 
-        before, after = self.journal.once(f"scores of trial {number}", score_both)
+        before, after = self.journal.once(f"scores of trial {stage + 1}", score_both)
         return [
             JudgedFrame(sample, self.validation.scenes[sample], ImageScore(**old), ImageScore(**new))
             for sample, old, new in zip(held_out, before, after, strict=True)
@@ -257,24 +248,17 @@ class Adaptation:
         save_checkpoint(model, path)
         return path
 
-    def _train_last(self, init: Path) -> Path:
-        recipe = self.trainer.recipe | self.plan
-        unlabeled = list(self.thumbnails)
-        return self._train(self.last_stage, "Training on every frame", recipe, self.frames.labeled, unlabeled, init)
+    def _train_last(self, init: Path, labeled: list[Sample]) -> Path:
+        return self._train(self.last_stage, "Training on every frame", labeled, list(self.thumbnails), init)
 
     def _export(self, checkpoint: Path, interval: IntervalRule | None) -> dict[str, Any]:
         self._announce("Exporting", self.last_stage + 1)
         return export_adapted(checkpoint, interval, self.frames.labeled, list(self.thumbnails), self.journal)
 
-    def _train(
-        self,
-        stage: int,
-        activity: str,
-        recipe: dict[str, Any],
-        labeled: list[Sample],
-        unlabeled: list[Sample],
-        init: Path,
-    ) -> Path:
+    def _train(self, stage: int, activity: str, labeled: list[Sample], unlabeled: list[Sample], init: Path) -> Path:
+        """Stages count from 0: each trial, then the last run."""
+        steps = round(self.trainer.recipe["steps"] * (_TRIAL_SHARE if stage < self.last_stage else 1))
+
         def report(progress: TrainingProgress) -> None:
             if self.journal.seconds >= self._reported + 1:
                 self._report(activity, self.budget.seconds_left(stage, progress.step / progress.total))
@@ -282,10 +266,11 @@ class Adaptation:
         def train() -> int:
             self._announce(activity, stage)
             selection = Selection.of(self.frames.name, labeled, unlabeled if self.trainer.distills else [])
+            own = self.plan | {"steps": steps}
             minutes = self.budget.minutes_for(stage)
-            return self.trainer.train(selection, init, self._folder(stage), recipe, minutes, Watcher(report))["steps"]
+            return self.trainer.train(selection, init, self._folder(stage), own, minutes, Watcher(report))["steps"]
 
-        self.shares_of_steps.append(self.journal.once(f"steps of stage {stage + 1}", train) / recipe["steps"])
+        self.shares_of_steps.append(self.journal.once(f"steps of stage {stage + 1}", train) / steps)
         return self._folder(stage)
 
     def _folder(self, stage: int) -> Path:

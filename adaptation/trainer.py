@@ -68,7 +68,8 @@ class CameraTrainer:
             raise HeatcountError(f"No frame in {self.frames.source.path} can be read. Test frames are never used.")
         shared = self._scale(pairs) | {"precision": fastest_precision(self.device)}
         if not self.frames.labeled:
-            return shared | {"unlabeled": self._frames_to_label(budget, pairs[0])}
+            frames = budget.frames_for(_PASSES_TO_LABEL * _seconds_of(self.labeller, pairs[0]))
+            return shared | {"unlabeled": min(max(frames, 1), MOST_UNLABELED)}
         head_recipe = self.recipe if self.tunes_head else read_recipe(self.recipe["method_options"]["teacher_recipe"])
         backbone = exact_counter(self.start.checkpoint if self.tunes_head else head_recipe["init"], self.device)
         frames = budget.frames_for(_seconds_of(backbone, pairs[0]))
@@ -80,7 +81,7 @@ class CameraTrainer:
     def train(
         self, selection: Selection, init: Path, out: Path, own: dict[str, Any], minutes: float, watcher: Watcher
     ) -> TrainingResult:
-        """`own` has the run's recipe and plan. `minutes` are for its steps, and any teacher's."""
+        """`own` has the run's settings beyond the recipe's. `minutes` are for its steps, and any teacher's."""
         shared = {
             "data": self.frames.source.model_dump(),
             "init": str(init),
@@ -90,12 +91,8 @@ class CameraTrainer:
             "cache_mb": _CACHE_MB,
             "cache_dir": self.work / "features",
         }
-        settings = validate_settings(merge(own, shared))
+        settings = validate_settings(merge(self.recipe, shared | own))
         return train_on(selection, settings, out, resume=True, reviewed=False, watcher=watcher)
-
-    def _frames_to_label(self, budget: Budget, pair: Pair) -> int:
-        frames = budget.frames_for(_PASSES_TO_LABEL * _seconds_of(self.labeller, pair))
-        return min(max(frames, 1), MOST_UNLABELED)
 
     def _scale(self, pairs: list[Pair]) -> dict[str, int]:
         """A tuned model keeps one scale: that at which the starting model counts most of this camera's frames."""
