@@ -14,6 +14,7 @@ from heatcount.data import Sample
 from heatcount.data.sample import spread
 from heatcount.inference.counter import Counter
 from heatcount.inference.result import CountResult
+from heatcount.inference.whole_people import rounded_to_people
 from heatcount.training.checkpoint import load_checkpoint
 from heatcount.training.models.base import Base
 from heatcount.training.models.model import CountingModel
@@ -34,7 +35,7 @@ def leveled(checkpoint: Path, exported: Counter, labeled: list[Sample]) -> Count
     marked = sum(len(sample.points()) for sample in samples)
 
     def surplus(gain: float) -> float:
-        return sum(float(network.counted(gain * each).sum()) for each in maps) - marked
+        return sum(_count(network, gain * each) for each in maps) - marked
 
     lowest, highest = 1 / _LARGEST_GAIN, _LARGEST_GAIN
     if surplus(lowest) >= 0:
@@ -45,6 +46,12 @@ def leveled(checkpoint: Path, exported: Counter, labeled: list[Sample]) -> Count
         gain = brentq(surplus, lowest, highest, xtol=_GAIN_TOLERANCE)
     network.scale_density(gain)
     return model
+
+
+def _count(network: Base, unrounded: torch.Tensor) -> float:
+    """As a `Counter` would give it."""
+    density = network.counted(unrounded)[0, 0].numpy()
+    return float((rounded_to_people(density) if network.rounds_people else density).sum())
 
 
 def _unrounded_map(result: CountResult) -> torch.Tensor:

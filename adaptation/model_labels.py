@@ -11,6 +11,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+import torch
 
 from heatcount.console import tracked
 from heatcount.data import Sample
@@ -20,8 +21,11 @@ from heatcount.imaging.pixels import Size, size_of
 from heatcount.inference.counter import Counter
 from heatcount.inference.density import Density, regridded
 from heatcount.inference.points import find_positions
+from heatcount.inference.result import CountResult
+from heatcount.inference.whole_people import rounded_to_people
 from heatcount.inference.working_scale import LONGEST_ENLARGED
 from heatcount.training.augment.pixels import mirror
+from heatcount.training.models.whole_people import rounded
 from heatcount.training.stages.derived_data import write_sample
 
 # Enlarged, a frame shows people who were too small or too close together, but also more clutter.
@@ -53,8 +57,15 @@ class Sighting:
         first = counter.count_pair(pair)
         scale = max(first.scale, min(_CLOSER * first.scale, LONGEST_ENLARGED / max(pair.size)))
         second = counter.count_pair(pair.in_detail().mapped(mirror), scale=scale)
-        plain = first.peoples_map
-        return cls(pair.size, thumbnail(pair), plain, regridded(second.peoples_map[:, ::-1], plain.shape))
+        plain = _in_fractions(first)
+        return cls(pair.size, thumbnail(pair), plain, regridded(_in_fractions(second)[:, ::-1], plain.shape))
+
+
+def _in_fractions(result: CountResult) -> Density:
+    """The network's own map. A fraction tells how sure it is, so blobs are rounded only after both looks."""
+    if result.raw_density is None:
+        return result.peoples_map
+    return rounded(torch.tensor(result.raw_density)[None, None])[0, 0].numpy()
 
 
 def write_model_labels(counter: Counter, samples: Sequence[Sample], folder: Path) -> int:
@@ -74,7 +85,7 @@ def model_labels(sightings: Sequence[Sighting]) -> list[np.ndarray]:
         others = combined[max(index - 1, 0) : index] + combined[index + 1 : index + 2]
         neighbours = [other for other in others if _is_neighbour(other, sighting, background)]
         density = _without_flickers(sighting.plain, [each.plain for each in neighbours])
-        labels.append(find_positions(density, sighting.size))
+        labels.append(find_positions(rounded_to_people(density), sighting.size))
     return labels
 
 

@@ -12,6 +12,7 @@ import tempfile
 from pathlib import Path
 
 from heatcount import Counter, evaluate, open_dataset
+from heatcount.adaptation.budget import MOST_UNLABELED
 from heatcount.adaptation.frames import CameraFrames
 from heatcount.adaptation.pipeline import adapt
 from heatcount.data import Sample
@@ -55,7 +56,7 @@ def main() -> None:
     parser.add_argument("--model", default="bundled")
     parser.add_argument("--labels", type=int, default=10)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0])
-    parser.add_argument("--most-frames", type=int, default=60, help="unlabelled, of each camera")
+    parser.add_argument("--most-frames", type=int, default=MOST_UNLABELED, help="unlabelled, of each camera")
     parser.add_argument("--most-scored", type=int, default=120)
     parser.add_argument("--test", action="store_true")
     options = parser.parse_args()

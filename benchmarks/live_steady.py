@@ -65,7 +65,7 @@ def raises_alert(values: np.ndarray, limit: float) -> bool:
     return any(alerts.update(second, each, layout) for second, each in enumerate(statuses))
 
 
-def still_scene(shares: np.ndarray, people: float) -> dict[str, float]:
+def still_scene(shares: np.ndarray, people: float) -> dict[str, float | None]:
     """At one count a second. Each count is `people` times one of the `shares`, drawn at random."""
     rng = np.random.default_rng(0)
     trials = people * rng.choice(shares, (TRIALS, 600))
@@ -79,7 +79,7 @@ def still_scene(shares: np.ndarray, people: float) -> dict[str, float]:
             delays.append(int(np.argmax((after / people - 1) / change >= 0.8)) + 1)
     return {
         "noise": float(shares.std()),
-        "steady's deviation over count's": float(steady.std() / trials.std()),
+        "steady's deviation over count's": float(steady.std() / trials.std()) if trials.std() else None,
         "longest seconds to show a step": max(delays),
         "trials": TRIALS,
         "with an alert by count": sum(raises_alert(counts, limit) for counts in trials),

@@ -28,12 +28,16 @@ from heatcount.inference.prediction import Passes, Prediction
 from heatcount.inference.result import CountResult
 from heatcount.inference.runtimes.interface import ModelSource, Runtime, find_model
 from heatcount.inference.runtimes.selection import open_runtime
+from heatcount.inference.whole_people import rounded_to_people
 
 if TYPE_CHECKING:
     from heatcount.geometry.ground_map import GroundMap
     from heatcount.inference.arguments import GivenRegions
     from heatcount.inference.regions import Region
     from heatcount.sources.series import Series
+
+# A sum of float32 cells that hold six people is 5.9999998.
+_EXACT_DECIMALS = 3
 
 
 class Counter:
@@ -238,14 +242,18 @@ class Counter:
             message = "The frame was scaled from {}×{} to {}×{}, the working size; very small people may be missed."
             warnings.append(InputWarning("downscaled", message.format(*pair.size, *working_size)))
         maps = [cover_frame(cells, self.metadata.stride, *working_size) for cells in prediction.densities]
+        if self.metadata.rounds_people:
+            # The graph only rounds each cell towards whole people, for it has no operator that finds blobs.
+            maps.insert(0, rounded_to_people(maps[0]))
         maps, shapes, in_regions, misplaced = _with_regions(maps, regions, pair.size, ground)
         warnings += misplaced
         density = maps[0]
         count = float(density.sum(dtype=np.float64))
         raw_density = doubt = None
         if self.metadata.rounds_people:
-            raw_density = maps[1]
-            doubt = float(doubts(density, raw_density).sum())
+            count = round(count, _EXACT_DECIMALS)
+            graphs_density, raw_density = maps[1:]
+            doubt = float(doubts(graphs_density, raw_density).sum())
             warnings += unsure(count, doubt)
         rule = self.metadata.interval
         interval = rule.around(count, counted.modality, doubt) if rule else None

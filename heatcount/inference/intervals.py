@@ -16,6 +16,10 @@ _LEVEL = Fraction(9, 10)
 _EXPONENT = 2 / 3
 # One person's worth of doubt widens an interval as much as this many more people would.
 _DOUBT_WEIGHT = 5
+# In people. A few counts in whole people can all be exact by luck, and the interval would then have no width.
+_LEAST_ROUNDED_ERROR = 0.5
+# The image that set the factor lies on the very end of its interval.
+_FLOAT_SLACK = 1e-9
 
 
 class CountedImage(Protocol):
@@ -60,7 +64,7 @@ class IntervalRule(BaseModel):
         if rank > len(scores):
             return None
         rule = cls._unscaled(scores)
-        return rule.with_factor(sorted(map(rule._scaled_error, scores))[rank - 1])
+        return rule.with_factor(sorted(map(rule._needed_factor, scores))[rank - 1])
 
     @classmethod
     def across_cameras(cls, cameras: Sequence[Sequence[CountedImage]]) -> Self | None:
@@ -70,7 +74,7 @@ class IntervalRule(BaseModel):
         scores = [score for camera in cameras for score in camera]
         weights = [1 / len(camera) for camera in cameras for _ in camera]
         rule = cls._unscaled(scores)
-        errors = [rule._scaled_error(score) for score in scores]
+        errors = [rule._needed_factor(score) for score in scores]
         factor = np.quantile(errors, rule.level, weights=weights, method="inverted_cdf")
         # Of so few cameras, a quantile would be just the worst one's. So their biases are taken to be normal.
         bias = NormalDist().inv_cdf(float(1 + _LEVEL) / 2) * math.sqrt(fmean(_bias(each) ** 2 for each in cameras))
@@ -86,7 +90,7 @@ class IntervalRule(BaseModel):
         from scipy.stats import t
 
         rule = cls._unscaled(scores)
-        mean_square = fmean(rule._scaled_error(score) ** 2 for score in scores)
+        mean_square = fmean(rule._needed_factor(score) ** 2 for score in scores)
         return rule.with_factor(float(t.ppf(float(1 + _LEVEL) / 2, len(scores))) * math.sqrt(mean_square))
 
     @classmethod
@@ -115,11 +119,15 @@ class IntervalRule(BaseModel):
         return fmean(high - low for low, high in intervals)
 
     def _holds(self, score: CountedImage) -> bool:
-        is_within_bias = abs(score.actual - score.predicted) <= self.bias * score.predicted
-        return is_within_bias or self._scaled_error(score) <= self._factor(score.modality)
+        low, high = self.around(score.predicted, score.modality, score.doubt)
+        return low - _FLOAT_SLACK <= score.actual <= high + _FLOAT_SLACK
 
-    def _scaled_error(self, score: CountedImage) -> float:
-        return abs(score.actual - score.predicted) / self._scale(score.predicted, score.doubt)
+    def _needed_factor(self, score: CountedImage) -> float:
+        """The least with which this image's interval would hold."""
+        error = abs(score.actual - score.predicted)
+        if score.doubt is not None:
+            error = max(error, _LEAST_ROUNDED_ERROR)
+        return error / self._scale(score.predicted, score.doubt)
 
     def _scale(self, count: float, doubt: float | None) -> float:
         return math.pow(max(count, 0) + 1 + self.doubt_weight * (doubt or 0), self.exponent)

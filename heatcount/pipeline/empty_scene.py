@@ -9,6 +9,7 @@ import numpy as np
 
 from heatcount.imaging.pixels import Image, Modality, resize, to_grey
 from heatcount.inference.density import Density, even_edges, sum_cells
+from heatcount.inference.result import CountResult
 from heatcount.pipeline.moment import Moment
 from heatcount.pipeline.stored_arrays import array_from_text, array_text
 
@@ -76,7 +77,7 @@ class EmptyScene:
         result = moment.result
         if self._is_learning:
             self._is_learning = False
-            look = _Look(_greys(moment, result.density.shape), result.density.clip(0))
+            look = _Look(_greys(moment, result.density.shape), _false_counts(result))
             self._looks = [*self._looks, look][-MOST_LOOKS:]
         if not self._looks:
             return moment
@@ -99,6 +100,13 @@ class EmptyScene:
         for record in records:
             greys = {modality: array_from_text(text) for modality, text in record["greys"].items()}
             self._looks.append(_Look(greys, array_from_text(record["density"])))
+
+
+def _false_counts(result: CountResult) -> Density:
+    """Also those that were rounded away, for a third of a person now may be rounded up to one a moment later."""
+    if result.raw_density is None:
+        return result.density.clip(0)
+    return np.maximum(result.density, _on_grid(result.raw_density, result.density.shape))
 
 
 def _greys(moment: Moment, grid: tuple[int, ...]) -> dict[Modality, Image]:

@@ -28,7 +28,7 @@ def test_it_then_counts_nearly_as_many_as_the_labels_mark(tmp_path, share):
     before, marked, after = crowd_after_leveling(tmp_path, share)
     assert abs(before - marked) > 2
     # Not all the way, for softplus is an exponential only where a cell holds little.
-    assert abs(after - marked) < abs(before - marked) / 3
+    assert abs(after - marked) <= 1
 
 
 @pytest.mark.slow

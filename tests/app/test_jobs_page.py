@@ -36,7 +36,7 @@ def many_pairs(pair_files, folder, copies, labeled=True):
 
 def test_two_models_on_one_upload_stand_side_by_side_and_come_back(demo, server, cli, synthetic, tmp_path):
     alignment = tmp_path / "a.json"
-    Alignment(rgb_size=(128, 96), thermal_size=(128, 96), thermal_to_rgb=[[0.5, 0, 9], [0, 0.5, 9]]).save(alignment)
+    Alignment(rgb_size=(128, 96), thermal_size=(128, 96), thermal_to_rgb=[[0.3, 0, 9], [0, 0.3, 9]]).save(alignment)
     wanted = [
         f"{cli.json('evaluate', synthetic, '--alignment', alignment, '--model', model)['game'][0]:.2f}"
         for model in ("bundled", TINY_MODEL)

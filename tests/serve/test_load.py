@@ -101,7 +101,7 @@ def test_work_for_a_client_that_has_gone_is_dropped(files):
 
 def test_waiting_requests_of_one_shape_share_a_run_and_keep_their_own_counts(tmp_path):
     sizes = [(160, 120), (160, 120), (120, 160), (160, 120), (160, 120)]
-    scenes = [synthetic_scene(np.random.default_rng(n), *size, n + 2, night=True) for n, size in enumerate(sizes)]
+    scenes = [synthetic_scene(np.random.default_rng(n), *size, 4 * n + 2, night=True) for n, size in enumerate(sizes)]
     images = [write_image(tmp_path / "a.png", scene.thermal).read_bytes() for scene in scenes]
     with gated_server(max_batch=4) as (client, gate, pool, _):
         shared = gate.service.counters["default"].runtime

@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.nn.functional import avg_pool2d
 
 from heatcount.data import Sample
+from heatcount.inference.whole_people import ROUNDED_UP_FROM
 from heatcount.training.data.batches import Step
 from heatcount.training.data.schedules import Schedule, UnevenStreams
 from heatcount.training.lineage import with_lessons
@@ -18,7 +19,6 @@ from heatcount.training.losses.poisson import PoissonLoss
 from heatcount.training.losses.sized import SizedLoss
 from heatcount.training.methods.method import Method, MethodOptions
 from heatcount.training.models.frozen import DINOV2_SMALL
-from heatcount.training.teachers.maps import ROUNDED_UP_FROM
 
 if TYPE_CHECKING:
     from heatcount.training.engine.context import RunContext

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from heatcount.training.teachers.maps import rounded_to_people
+from heatcount.inference.whole_people import rounded_to_people
 
 
 def whole_people(density: Tensor) -> Tensor:

@@ -13,6 +13,7 @@ import numpy as np
 from heatcount.errors import HeatcountError
 from heatcount.files import write_bytes
 from heatcount.inference.density import Density
+from heatcount.inference.whole_people import ROUNDED_UP_FROM, rounded_to_people
 from heatcount.training.augment.geometry import scaled_from, warp
 
 # In cells. A person's density lies within this square.
@@ -20,11 +21,6 @@ _PERSON = (5, 5)
 # In people. Opinions that differ by less agree, however little they count.
 _NEGLIGIBLE = 0.25
 _LIKELY = 0.3
-# In cells, and in people to a cell.
-_BLOB_BLUR = 0.7
-_BLOB_EDGE = 0.003
-# Below a half, for a teacher that learnt from few labels is shy of people unlike them.
-ROUNDED_UP_FROM = 0.35
 
 
 @dataclass(frozen=True)
@@ -71,21 +67,6 @@ def combine(
     if whole_people:
         density = rounded_to_people(density, rounded_up_from)
     return TeacherMap(np.stack([density, confidence], axis=2).astype(np.float32), size)
-
-
-def rounded_to_people(density: Density, up_from: float = ROUNDED_UP_FROM) -> Density:
-    """Each blob holds a whole number of people, and nothing lies between blobs.
-
-    A teacher gives 0.7 to a person whom it half knows, and 0.1 to a lamp. A student should inherit neither.
-    """
-    in_blob = cv2.GaussianBlur(density, (0, 0), _BLOB_BLUR) > _BLOB_EDGE
-    blobs = cv2.connectedComponents(in_blob.astype(np.uint8))[1]
-    people = np.bincount(blobs.ravel(), density.ravel())
-    whole = np.floor(people + 1 - up_from)
-    # Blob 0 is the background.
-    whole[0] = 0
-    factors = np.divide(whole, people, out=np.zeros_like(whole), where=whole > 0)
-    return (density * factors[blobs]).astype(np.float32)
 
 
 def _people_nearby(density: Density) -> np.ndarray:

@@ -37,9 +37,9 @@ def test_every_cell_comes_from_its_own_place_once(size, largest, fixed):
 def test_people_on_the_seams_count_once():
     scene, whole, tiled = synthetic_scene(np.random.default_rng(0), 1100, 300, 60, night=False), Counter(), Counter()
     tiled.runtime.metadata = METADATA.model_copy(update={"sizes": Sizes(smallest=(1, 1), largest=(512, 512))})
-    assert tiled.count(scene.rgb, scene.thermal).count == pytest.approx(
-        whole.count(scene.rgb, scene.thermal).count, rel=0.01
-    )
+    # Before rounding, which can turn the least difference into a whole person.
+    in_tiles, at_once = (counter.count(scene.rgb, scene.thermal).raw_density.sum() for counter in (tiled, whole))
+    assert in_tiles == pytest.approx(at_once, rel=0.01)
 
 
 def test_the_working_size_can_be_overridden():
