@@ -25,7 +25,7 @@ _LEAST_CHANGE = 3.5
 _LEAST_FURTHER_CHANGE = 2.0
 # The median distance between two draws of normal noise, in standard deviations.
 _MEDIAN_DISTANCE = 0.954
-# In people. A model that rounds to whole people is mostly still, and now and then wavers over a part of one.
+# In people. A count that has stood quite still may yet waver.
 _LEAST_NOISE = 0.15
 # As in a table, so that a run that goes on from its rows gives what an unbroken one does.
 _DECIMALS = 3
@@ -56,12 +56,21 @@ class SteadyMean:
         fewest = int(np.count_nonzero(seconds - times < _SHORTEST_MEAN))
         if len(counts) < _FEWEST_COUNTS:
             return float(counts[:fewest].mean())
-        noise = max(float(np.median(np.abs(np.diff(counts)))) / _MEDIAN_DISTANCE, _LEAST_NOISE)
+        noise = _noise_of(counts)
         least_change = _LEAST_CHANGE
         while since_change := _counts_since_change(counts, least_change * noise, fewest):
             counts = counts[:since_change]
             least_change = _LEAST_FURTHER_CHANGE
         return float(counts.mean())
+
+
+def _noise_of(counts: np.ndarray) -> float:
+    """Their standard deviation, without the crowd's own changes."""
+    steps = np.abs(np.diff(counts))
+    usual = float(np.median(steps)) / _MEDIAN_DISTANCE
+    # A count in whole people is mostly still, so the median misses that one person is found and lost again and again.
+    flicker = float(np.sqrt(np.mean(steps.clip(max=1) ** 2) / 2))
+    return max(usual, flicker, _LEAST_NOISE)
 
 
 def _counts_since_change(counts: np.ndarray, least_strength: float, fewest: int) -> int | None:

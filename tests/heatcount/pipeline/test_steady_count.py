@@ -25,6 +25,11 @@ def test_a_still_scene_varies_a_quarter_as_much_and_raises_no_alert_from_15_perc
     assert not raises_alert(steady, limit=25 / 0.85)
 
 
+def test_someone_who_is_found_in_one_frame_of_five_does_not_shake_it():
+    flickering = 6.0 + (np.random.default_rng(0).random(600) < 0.2)
+    assert steadied(flickering)[60:].std() < flickering.std() / 4
+
+
 @pytest.mark.parametrize("every", [0.2, 1, 5, 10])
 @pytest.mark.parametrize("factor", [0.7, 1.3])
 def test_a_step_of_30_percent_shows_within_10_seconds(factor, every):
