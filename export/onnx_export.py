@@ -95,10 +95,22 @@ class Export:
         notify(f"Tracing {self.metadata.architecture}…")
         fixed_size = self.options.size if self.metadata.sizes else None
         graph = trace(self.model, fixed_size)
+        try:
+            return self._write(graph, path, destination)
+        except ParityError:
+            if (self.options.precision, self.options.int8_form) != ("int8", "cpu"):
+                raise
+        # Not from the start, for it can make a graph worse whose rounding errors happen to cancel.
+        notify("In INT8 it counts differently. Correcting its biases…")
+        return self._write(graph, path, destination, corrects_biases=True)
+
+    def _write(
+        self, graph: onnx.ModelProto, path: Path, destination: Path, corrects_biases: bool = False
+    ) -> dict[str, Any]:
         precision = self.options.precision
         report: dict[str, Any] = {"precision": precision, "fixed_size": self.metadata.sizes and list(self.options.size)}
         if precision == "int8":
-            graph = quantize(graph, self._calibration_batches(), self.options.int8_form)
+            graph = quantize(graph, self._calibration_batches(), self.options.int8_form, corrects_biases)
             report["int8_form"] = self.options.int8_form
         elif precision == "fp16":
             graph, report["kept_from_overflow"] = to_half(graph, self._calibration_batches())

@@ -7,6 +7,7 @@ from typing import Any, Literal
 import onnx
 from onnxruntime.quantization import QuantFormat, QuantType, quantize_static
 
+from heatcount.export.bias_correction import correct_biases
 from heatcount.export.equalization import equalize
 from heatcount.export.graphs import Batch, Feed, saved_temporarily
 from heatcount.export.pixel_inputs import shorten_inputs
@@ -36,7 +37,10 @@ _BETWEEN_CONVOLUTIONS = ["Relu", "MaxPool", "Add", "Mul", "Sigmoid", "Resize", "
 _ATTENTION = {"Softmax", "LayerNormalization", "MatMul"}
 
 
-def quantize(graph: onnx.ModelProto, batches: Iterable[Batch], form: Int8Form = "cpu") -> onnx.ModelProto:
+def quantize(
+    graph: onnx.ModelProto, batches: Iterable[Batch], form: Int8Form = "cpu", corrects_biases: bool = False
+) -> onnx.ModelProto:
+    """A copy of `graph`. Only the form `cpu` can have its biases corrected."""
     throughout = form == "cpu" and not any(node.op_type in _ATTENTION for node in graph.graph.node)
     batches = list(batches)
     graph = copy.deepcopy(graph)
@@ -56,5 +60,7 @@ def quantize(graph: onnx.ModelProto, batches: Iterable[Batch], form: Int8Form = 
         )
         quantized = onnx.load(target)
     if form == "cpu":
+        if corrects_biases:
+            correct_biases(graph, quantized, batches)
         shorten_inputs(quantized)
     return quantized
