@@ -8,6 +8,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TypedDict
 
 import cv2
 import numpy as np
@@ -68,12 +69,23 @@ def _in_fractions(result: CountResult) -> Density:
     return rounded(torch.tensor(result.raw_density)[None, None])[0, 0].numpy()
 
 
-def write_model_labels(counter: Counter, samples: Sequence[Sample], folder: Path) -> int:
-    """Write the frames with their labels as a data set, and return how many people those mark."""
-    labels = model_labels([Sighting.of(counter, sample.read()) for sample in tracked(samples, "Labelling")])
+class LabelSummary(TypedDict):
+    """Of a camera's model labels."""
+
+    people: int
+    corrected_frames: int
+    """In how many the labels mark another number of people than the model counts by itself."""
+
+
+def write_model_labels(counter: Counter, samples: Sequence[Sample], folder: Path) -> LabelSummary:
+    """Write the frames with their labels as a data set."""
+    sightings = [Sighting.of(counter, sample.read()) for sample in tracked(samples, "Labelling")]
+    labels = model_labels(sightings)
     for number, (sample, points) in enumerate(zip(samples, labels, strict=True)):
         write_sample(folder, f"{number:04}", sample.read().in_detail(), points, origin="model-labelled")
-    return sum(len(points) for points in labels)
+    marked = np.array([len(points) for points in labels])
+    counted = np.rint([rounded_to_people(sighting.plain).sum() for sighting in sightings])
+    return {"people": int(marked.sum()), "corrected_frames": int((marked != counted).sum())}
 
 
 def model_labels(sightings: Sequence[Sighting]) -> list[np.ndarray]:

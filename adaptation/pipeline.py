@@ -16,7 +16,7 @@ from heatcount.adaptation.frames import DEFAULT_MINUTES, CameraFrames
 from heatcount.adaptation.handover import as_in_int8, export_adapted
 from heatcount.adaptation.journal import Journal
 from heatcount.adaptation.level import leveled
-from heatcount.adaptation.model_labels import write_model_labels
+from heatcount.adaptation.model_labels import LabelSummary, write_model_labels
 from heatcount.adaptation.start import StartingModel
 from heatcount.adaptation.trainer import CameraTrainer
 from heatcount.adaptation.verdict import JudgedFrame, Judgement
@@ -47,6 +47,13 @@ _PICTURE_SIDE = 960
 _TRIAL_SHARE = 0.5
 # A run with less than this share of its steps was short of time.
 _ENOUGH_STEPS = 0.2
+# Of the frames. With fewer corrections, a model that teaches itself only trades its mistakes for others.
+_ENOUGH_CORRECTED = 1 / 3
+_NOTHING_TO_LEARN = (
+    "Keep the starting model: it has little to teach itself here. Looking at two scales and at what changes between "
+    "frames altered its count in only {corrected} of {frames} frames. That does not show that its counts are right. "
+    "To check them, and to adapt it from labels, label ten frames."
+)
 _UNVERIFIED = (
     "Not verified: no frame has a label. The model learnt from {frames} frames, in which {labeller} marked {people} "
     "people by looking at two scales and at what changes between frames. To check it, label ten other frames and "
@@ -139,7 +146,7 @@ class Adaptation:
         self.shares_of_steps: list[float] = []
         notify(f"Adapting {self.start.name} on {len(self.labeled)} labelled and {len(self.thumbnails)} other frames.")
         result = self._with_labels() if self.labeled else self._without_labels()
-        short_of_time = min(self.shares_of_steps) < _ENOUGH_STEPS
+        short_of_time = min(self.shares_of_steps, default=1) < _ENOUGH_STEPS
         if short_of_time:
             result["message"] += " The time was too short for most of the training, so allow more minutes."
         result["message"] += f" The starting model was {self.start.name}."
@@ -153,7 +160,12 @@ class Adaptation:
         }
 
     def _without_labels(self) -> dict[str, Any]:
-        people = self.journal.once("people marked", self._label_by_model)
+        labels = self.journal.once("model labels", self._label_by_model)
+        frames = len(self.thumbnails)
+        unjudged = dict.fromkeys(("before", "after", "game")) | {"verdict": "unclear", "judged": 0, "frames": []}
+        if self.trainer.tunes_head and labels["corrected_frames"] < _ENOUGH_CORRECTED * frames:
+            message = _NOTHING_TO_LEARN.format(corrected=labels["corrected_frames"], frames=frames)
+            return unjudged | {"adapted": False, "message": message}
         samples = open_dataset(self.journal.model_labels).training()
         trained = self._train_last(self.start.checkpoint, samples)
         if self.trainer.tunes_head:
@@ -161,20 +173,18 @@ class Adaptation:
         else:
             exported = self._export(trained, self.start.metadata.interval)
         labeller = "the starting model" if self.trainer.tunes_head else "the default model"
-        message = _UNVERIFIED.format(frames=len(self.thumbnails), labeller=labeller, people=people)
-        unjudged: dict[str, Any] = {"before": None, "after": None, "game": None, "judged": 0, "frames": []}
-        return unjudged | exported | {"verdict": "unclear", "adapted": True, "message": message}
+        message = _UNVERIFIED.format(frames=frames, labeller=labeller, people=labels["people"])
+        return unjudged | exported | {"adapted": True, "message": message}
 
-    def _label_by_model(self) -> int:
-        """Write the frames with their labels, and return how many people those mark."""
+    def _label_by_model(self) -> LabelSummary:
         self._announce("Labelling the frames by a model", 0)
-        people = write_model_labels(self.trainer.labeller, list(self.thumbnails), self.journal.model_labels)
-        if not people:
+        labels = write_model_labels(self.trainer.labeller, list(self.thumbnails), self.journal.model_labels)
+        if not labels["people"]:
             raise HeatcountError(
                 f"The model finds nobody in the frames of {self.frames.source.path}, so they could only teach it to "
                 "count nobody. Add frames with people. If there are some, label ten frames."
             )
-        return people
+        return labels
 
     def _export_leveled(self, trained: Path, samples: list[Sample]) -> dict[str, Any]:
         graph = self.journal.work / "rounded.onnx"

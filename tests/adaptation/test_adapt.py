@@ -30,6 +30,11 @@ SHORT = {
 }
 
 
+def learn_from_few_corrections(monkeypatch):
+    """Drawn figures are so easy that a closer look seldom changes their count."""
+    monkeypatch.setattr("heatcount.adaptation.pipeline._ENOUGH_CORRECTED", 0)
+
+
 def shorten(monkeypatch, **student):
     changes = SHORT | {"adapt-student": SHORT["adapt-student"] | student}
     for module in (trainer, ensemble):
@@ -128,6 +133,7 @@ def fixed_camera(frames):
 @pytest.mark.parametrize("model", ["lite", "bundled"])
 def test_it_adapts_to_a_video_without_labels_and_keeps_those_who_stand_still(cli, tmp_path, monkeypatch, model):
     shorten(monkeypatch)
+    learn_from_few_corrections(monkeypatch)
     *frames, later = fixed_camera(7)
     result = cli.json("adapt", record(tmp_path / "gate_T.avi", frames, 5), "--model", model, "--out", tmp_path / "out")
     assert (result["verdict"], result["adapted"], result["judged"], result["unlabeled"]) == ("unclear", True, 0, 6)
@@ -135,6 +141,18 @@ def test_it_adapts_to_a_video_without_labels_and_keeps_those_who_stand_still(cli
     assert "Not verified" in result["message"] and "label ten other frames" in result["message"]
     on_the_right = Counter(result["model"]).count(thermal=later).density[:, 16:].sum()
     assert on_the_right == pytest.approx(2, abs=0.7)
+
+
+def test_a_model_whose_closer_look_changes_no_count_is_kept(cli, tmp_path):
+    # Where nothing moves, the labels are the model's own sure responses.
+    frame = fixed_camera(1)[0]
+    for number in range(3):
+        write_image(tmp_path / f"site/{number}_T.png", frame)
+    result = cli.json("adapt", tmp_path / "site", "--out", tmp_path / "out")
+    assert (result["verdict"], result["adapted"]) == ("unclear", False)
+    assert result["model"].endswith("base-int8.onnx")
+    assert "in only 0 of 3 frames" in result["message"]
+    assert not (tmp_path / "out/model.onnx").exists()
 
 
 def test_frames_with_nobody_and_no_label_are_refused(cli, tmp_path):
@@ -147,6 +165,7 @@ def test_frames_with_nobody_and_no_label_are_refused(cli, tmp_path):
 @pytest.mark.slow
 def test_an_adapted_model_keeps_the_scale_at_which_the_default_counts_the_camera(cli, tmp_path, monkeypatch):
     shorten(monkeypatch)
+    learn_from_few_corrections(monkeypatch)
     frames = fixed_camera(4)
     for number, frame in enumerate(frames):
         write_image(tmp_path / f"site/{number}_T.png", frame)
