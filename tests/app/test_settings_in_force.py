@@ -3,13 +3,13 @@
 import json
 import os
 import re
-import shutil
 
 import cv2
 import numpy as np
 import pytest
 from playwright.sync_api import expect
 
+from heatcount.data.synthetic import synthetic_scene
 from heatcount.imaging.alignment import Alignment
 from tests.app.browsing import asked, click_on_canvas, download, download_file, holding, open_settings, press, upload
 from tests.live_support import until
@@ -46,7 +46,8 @@ def test_an_ignored_area_is_shown_and_reaches_other_files_only_when_asked(demo, 
     expect(demo.locator("#count-settings")).to_contain_text("regions.geojson is not used")
 
     demo.get_by_role("tab", name="Batch").click()
-    other = shutil.copy(pair_files[1], tmp_path / "other-camera_T.jpg")
+    crowd = synthetic_scene(np.random.default_rng(0), 128, 96, people=20, night=True)
+    other = write_image(tmp_path / "other-camera_T.jpg", crowd.thermal)
     upload(demo, "batch-files", other)
     press(demo, "Count all")
     report = demo.locator("#batch-report")

@@ -280,11 +280,17 @@ def test_a_cancelled_adaptation_leaves_the_comparison_and_a_model_downloads(empt
 def test_from_an_empty_server_to_a_promoted_model_and_back(page, synthetic, pair_files, tmp_path):
     truth = {sample.id: sample.points() for sample in open_dataset(synthetic).splits["train"]}
     files = {"rgb": pair_files[0].read_bytes(), "thermal": pair_files[1].read_bytes()}
+
+    def answer_of(server):
+        """Two models may well count the same number, but hardly with the same interval."""
+        answer = server.post("/v1/count", files=files).json()
+        return answer["count"], answer["interval"]
+
     # The default model counts these frames too well to gain from ten labels.
     command = [*COMMAND, "serve", "--demo", "--model", "default=lite"]
     with serving(command, tmp_path / "log") as server:
         collect(page, server, sorted((synthetic / "train").glob("*.jpg")))
-        before = server.post("/v1/count", files=files).json()["count"]
+        before = answer_of(server)
         for number in range(1, 11):
             expect(page.locator("#frame-status")).to_contain_text("not confirmed")
             frame = server.get(frame_address(page)).json()
@@ -300,15 +306,15 @@ def test_from_an_empty_server_to_a_promoted_model_and_back(page, synthetic, pair
         expect_loaded(page.locator("#comparison img"))
         page.get_by_role("button", name="Make it the default").click()
         expect(page.locator("#in-service")).to_contain_text("The model in service is “my camera-1”.")
-        promoted = server.post("/v1/count", files=files).json()["count"]
-        assert promoted != pytest.approx(before, abs=0.01)
+        promoted = answer_of(server)
+        assert promoted != before
     with serving(command, tmp_path / "log", {"HEATCOUNT_PORT": str(server.base_url.port)}) as server:
         page.reload()
         expect(page.locator("#verdict")).to_be_visible()
-        assert server.post("/v1/count", files=files).json()["count"] == promoted
+        assert answer_of(server) == promoted
         page.get_by_role("button", name="Roll back to default").click()
         expect(page.locator("#in-service")).to_contain_text("The model in service is “default”.")
-        assert server.post("/v1/count", files=files).json()["count"] == before
+        assert answer_of(server) == before
 
 
 @pytest.mark.slow

@@ -94,7 +94,7 @@ def test_a_fixed_size_pads_small_frames_and_tiles_large_ones(cli, pair_files, tm
     small = fixed.count(*pair_files)
     assert (small.density.shape, small.warnings) == (wanted.density.shape, [])
     on_canvas = Counter(LITE_CHECKPOINT).count(*padded(small.pair, fixed.metadata))
-    assert small.count == pytest.approx(on_canvas.density[:12, :16].sum(), rel=1e-3)
+    assert small.raw_density.sum() == pytest.approx(on_canvas.raw_density[:12, :16].sum(), rel=1e-3)
     assert fixed.count(noise(200, 400)).density.shape == (50, 25)
 
 

@@ -12,6 +12,7 @@ from heatcount.export.raw_scaling import RawScaling
 from heatcount.imaging.thermal_scaling import ValueRange, scene_range, to_eight_bits
 from heatcount.training.checkpoint import save_checkpoint
 from heatcount.training.models.model import build_model
+from heatcount.training.models.whole_people import rounded
 from tests.support import ROOT, write_image
 
 CLIENT = ROOT / "examples/raw_thermal_client.py"
@@ -25,6 +26,13 @@ def scene(width=160, height=120):
     pictures = synthetic_scene(rng, width, height, people=6, night=False)
     counts = 7000 + 4.0 * pictures.thermal[..., 0] + rng.normal(0, 3, (height, width))
     return pictures.rgb, counts.round().astype(np.uint16)
+
+
+def graphs_count(result):
+    """From before heatcount rounded each blob, which a graph does not do."""
+    if result.raw_density is None:
+        return result.count
+    return float(rounded(torch.tensor(result.raw_density)[None, None]).sum())
 
 
 def with_fire(frame):
@@ -85,10 +93,10 @@ def test_the_client_counts_a_raw_frame_as_heatcount_does(cli, synthetic, tmp_pat
     for given in ({"thermal": files["thermal"]}, files):
         found = client(exported, *given.values())
         wanted = Counter(model, runtime="onnxruntime" if model == "lite" else "auto", **settings).count(**given)
-        assert found == pytest.approx(wanted.count, rel=0.1 if model == "lite" else 0.002, abs=0.002)
+        assert found == pytest.approx(graphs_count(wanted), rel=0.1 if model == "lite" else 0.002, abs=0.002)
         for runtime, share in (("onnxruntime", 0.002), ("openvino", 0.1)):
             in_heatcount = Counter(exported, runtime=runtime, max_side=160).count(**given)
-            assert found == pytest.approx(in_heatcount.count, rel=share, abs=0.002)
+            assert found == pytest.approx(graphs_count(in_heatcount), rel=share, abs=0.002)
 
 
 @pytest.mark.slow
