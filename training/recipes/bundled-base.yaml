@@ -5,10 +5,17 @@ stages:
     steps: 2500
     learning_rate: 1.5e-3
     backbone_rate: 0.03
+    # The other sets' large pictures take minutes to count, so only the last stage is scored on them.
+    val: &small_pictures
+      - $HEATCOUNT_DATA/msrs
+      - $HEATCOUNT_DATA/hit-uav
+      - {path: $HEATCOUNT_DATA/shanghaitech/part_B_final, holdout: 10}
   trained:
     extends: base-finish
     init: "${begun}"
+    steps: 2500
     learning_rate: 1.0e-3
+    val: *small_pictures
   # Mining counts thousands of whole pictures, which INT8 does several times faster.
   miner: &int8
     kind: export
@@ -41,6 +48,7 @@ stages:
       - {path: "${thermal_mistake}", repeat: 250}
       - {path: "${textures}", repeat: 7}
       - {path: "${thermal_textures}", repeat: 15}
+    steps: 4000
     seed: 2
   int8:
     <<: *int8
