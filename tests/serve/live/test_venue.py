@@ -4,6 +4,7 @@ import base64
 import json
 import re
 from contextlib import ExitStack, contextmanager
+from datetime import datetime, timedelta
 from http.server import BaseHTTPRequestHandler
 from types import SimpleNamespace
 from xml.etree import ElementTree
@@ -164,12 +165,17 @@ def test_a_ground_gives_areas_a_limit_on_the_densest_place_and_a_view_from_above
 def test_a_knock_an_empty_hall_the_ground_and_the_crossings_outlive_a_restart(venue):
     server = venue.server
     venue.hall.people = [LAMP]
+    # These spots stay where they are in a knock, so more of them would pass for the old view.
+    venue.yard.people = GROUP
     server.camera(HALL, lambda status: about(1)(status) and status["alerts"])
     assert server.post(f"/v1/cameras/{HALL}/empty").json()["count"] == 0
     server.camera(HALL, alerts=[])
-    limits = {"alerts": [{"above": 1, "clear_for": 0}]}
-    ground = server.put("/v1/cameras/yard/layout", json=limits).json()["ground"]
+    layout = {"alerts": [{"above": 1, "clear_for": 0}], "ground": LENS.angles}
+    ground = server.put("/v1/cameras/yard/layout", json=layout).json()["ground"]
     (alert,) = server.camera("yard", lambda status: [each["above"] for each in status["alerts"]] == [1])["alerts"]
+    # A camera has no view to lose until that has stood still for 2 s.
+    learnt = datetime.fromisoformat(server.camera("yard", state="live")["time"]) + timedelta(seconds=4)
+    server.camera("yard", lambda status: datetime.fromisoformat(status["time"]) > learnt)
     venue.yard.seed = 1
     server.camera("yard", moved=True)
     venue.yard.people = []
