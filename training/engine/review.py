@@ -51,8 +51,7 @@ def no_improvement(start: Mapping[str, Any], end: Mapping[str, Any], selection: 
             outcome = "The saved model is the starting one."
         message = f"The run ended no better than the model it started from, whose GAME(0) is {errors}. {outcome}"
         warnings.append(InputWarning("no_better_than_start", message))
-    for name, samples in scored_sets(selection).items():
-        counts = np.array([len(sample.points()) for sample in samples])
+    for name, counts in _counts_to_guess(selection).items():
         guess = float(np.median(counts))
         guess_error = float(np.abs(counts - guess).mean())
         error = end["sets"][name]["game"][0]
@@ -63,3 +62,12 @@ def no_improvement(start: Mapping[str, Any], end: Mapping[str, Any], selection: 
             )
             warnings.append(InputWarning("no_better_than_constant", message))
     return warnings
+
+
+def _counts_to_guess(selection: Selection) -> dict[str, np.ndarray]:
+    """Each set's true counts. No model beats a guess where all are alike, as in empty views, so other sets judge."""
+    counts = {
+        name: np.array([len(sample.points()) for sample in samples]) for name, samples in scored_sets(selection).items()
+    }
+    varied = {name: of_set for name, of_set in counts.items() if of_set.min() < of_set.max()}
+    return varied or counts

@@ -11,7 +11,7 @@ from heatcount.training.config.settings import read_recipe, validate_settings
 from heatcount.training.engine.loop import train
 from heatcount.training.engine.run_folder import RunFolder
 from heatcount.training.models.model import build_model
-from tests.support import QUICK, save_and_stop, write
+from tests.support import QUICK, rgbtcc_sample, save_and_stop, write
 
 RUINOUS = ["--init", "lite", "--steps", "3", "--learning-rate", "0.05"]
 
@@ -35,6 +35,17 @@ def test_without_validation_images_the_training_images_show_a_failure(cli, synth
     summary = cli.json("train", synthetic / "train", *QUICK, *RUINOUS, "--out", tmp_path)
     assert codes(summary) == ["no_better_than_start", "no_better_than_constant"]
     assert summary["start"]["sets"]["training images"]["samples"] == 20
+
+
+@pytest.mark.parametrize(("sets", "doubted"), [(["street", "empty"], "street"), (["empty"], "empty")])
+def test_a_guess_is_held_against_empty_views_only_if_no_other_set_can_judge(cli, synthetic, tmp_path, sets, doubted):
+    for name, counts in {"street": [30, 31, 32], "empty": [0, 0, 0]}.items():
+        for number, count in enumerate(counts):
+            rgbtcc_sample(tmp_path / name / "val", f"{number}", [[x, 9] for x in range(count)])
+    validation = [option for name in sets for option in ("--val", tmp_path / name)]
+    summary = cli.json("train", synthetic / "train", *QUICK, *RUINOUS, *validation, "--out", tmp_path / "run")
+    [warning] = [warning for warning in summary["warnings"] if warning["code"] == "no_better_than_constant"]
+    assert warning["message"].startswith(f"On {doubted} ")
 
 
 def test_the_adapt_recipe_learns_without_a_warning_and_keeps_its_statistics(cli, synthetic, tmp_path):
