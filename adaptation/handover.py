@@ -1,6 +1,7 @@
 """Turning the adapted student into the files that the user keeps."""
 
 import math
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,8 @@ from heatcount.training.quantized_checkpoint import graph_weights
 
 _CALIBRATION_FRAMES = 8
 _CHECKED_FRAMES = 6
+# Equalising would move the weights that `as_in_int8` has rounded, and so undo the level that was fitted to them.
+_OPTIONS = ExportOptions("int8", equalizes_everywhere=False)
 
 
 def export_adapted(
@@ -43,7 +46,7 @@ def as_in_int8(checkpoint: Path, frames: list[Sample], graph: Path) -> CountingM
     is fitted to the rounded weights stays right in the file that is handed over.
     """
     images = ExportImages(spread(frames, _CALIBRATION_FRAMES), spread(frames, 1), scoring=[])
-    export = Export(checkpoint, ExportOptions("int8", tolerance=math.inf), images)
+    export = Export(checkpoint, replace(_OPTIONS, tolerance=math.inf), images)
     export.write_onnx(graph, graph)
     model = load_checkpoint(checkpoint)
     model.network.load_state_dict(graph_weights(graph))
@@ -52,5 +55,6 @@ def as_in_int8(checkpoint: Path, frames: list[Sample], graph: Path) -> CountingM
 
 def _export(journal: Journal, precision: str, images: ExportImages) -> str:
     with atomic_path(journal.model) as candidate:
-        Export(journal.checkpoint, ExportOptions(precision), images).write_onnx(candidate, journal.model)
+        export = Export(journal.checkpoint, replace(_OPTIONS, precision=precision), images)
+        export.write_onnx(candidate, journal.model)
     return precision

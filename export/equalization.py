@@ -9,57 +9,45 @@ from collections.abc import Iterable
 import numpy as np
 import onnx
 import onnxruntime
+from onnx.helper import make_node
+from onnx.numpy_helper import from_array
 
+from heatcount.export.channel_groups import ChannelGroup, channel_groups, is_depthwise
 from heatcount.export.graph_editing import GraphEditor
 from heatcount.export.graphs import Batch
+from heatcount.inference.graphs.precision import exact_nodes
 
 # A channel that calibration hardly saw may be wide on other images.
 _MOST_GAIN = 16
 
 
-def equalize(model: onnx.ModelProto, batches: Iterable[Batch]) -> None:
-    """In place. Only around depthwise convolutions, whose channels differ by orders of magnitude."""
+def equalize(model: onnx.ModelProto, batches: Iterable[Batch], everywhere: bool = True) -> None:
+    """In place. If not `everywhere`, only around depthwise convolutions, whose channels differ most by far."""
     editor = GraphEditor(model)
-    links = _links(editor)
-    if not links:
+    groups = [group for group in channel_groups(editor) if everywhere or _has_depthwise(editor, group)]
+    if not groups:
         return
-    ranges = _channel_ranges(model, [second.input[0] for _, second in links], batches)
-    for first, second in links:
-        widths = ranges[second.input[0]]
+    exact = exact_nodes(model)
+    ranges = _channel_ranges(model, [reader.input[0] for group in groups for reader in group.readers], batches)
+    for group in groups:
+        widths = np.max([ranges[reader.input[0]] for reader in group.readers], axis=0)
         gains = (widths.max() / widths.clip(1e-9)).clip(1, _MOST_GAIN)
-        if _is_depthwise(editor, second):
-            # Each of its channels has a scale of its own for the weights, so it loses nothing.
-            _scale(editor, second.input[1], 1 / gains, axis=0)
-        else:
-            # Its weights lose what the channel gains, so the two share the difference.
+        # A reader's weights lose what a channel gains, unless they are not rounded or have a scale for each channel.
+        if not all(reader.name in exact or is_depthwise(editor, reader) for reader in group.readers):
             gains = np.sqrt(gains)
-            _scale(editor, second.input[1], 1 / gains, axis=1)
-        for constant in first.input[1:]:
+        _scale_group(editor, group, gains)
+
+
+def _has_depthwise(editor: GraphEditor, group: ChannelGroup) -> bool:
+    return any(is_depthwise(editor, each) for each in (*group.writers, *group.readers))
+
+
+def _scale_group(editor: GraphEditor, group: ChannelGroup, gains: np.ndarray) -> None:
+    for writer in group.writers:
+        for constant in writer.input[1:]:
             _scale(editor, constant, gains, axis=0)
-
-
-def _links(editor: GraphEditor) -> list[tuple[onnx.NodeProto, onnx.NodeProto]]:
-    links = []
-    for first in (node for node in editor.graph.node if node.op_type == "Conv"):
-        chain = editor.chain(first.output[0], "Conv") or editor.chain(first.output[0], "Relu", "Conv")
-        if chain is None:
-            continue
-        second = chain[-1]
-        constants = [(first, position) for position in range(1, len(first.input))] + [(second, 1)]
-        if not all(editor.owns_constant(*each) for each in constants):
-            continue
-        if _is_depthwise(editor, second) or (_is_depthwise(editor, first) and _groups(second) == 1):
-            links.append((first, second))
-    return links
-
-
-def _groups(convolution: onnx.NodeProto) -> int:
-    return next((attribute.i for attribute in convolution.attribute if attribute.name == "group"), 1)
-
-
-def _is_depthwise(editor: GraphEditor, convolution: onnx.NodeProto) -> bool:
-    outputs, inputs_of_each = editor.value(convolution.input[1]).shape[:2]
-    return inputs_of_each == 1 and 1 < outputs == _groups(convolution)
+    for reader in group.readers:
+        _scale(editor, reader.input[1], 1 / gains, axis=0 if is_depthwise(editor, reader) else 1)
 
 
 def _scale(editor: GraphEditor, name: str, factors: np.ndarray, axis: int) -> None:
@@ -70,12 +58,19 @@ def _scale(editor: GraphEditor, name: str, factors: np.ndarray, axis: int) -> No
 
 def _channel_ranges(model: onnx.ModelProto, tensors: list[str], batches: Iterable[Batch]) -> dict[str, np.ndarray]:
     """The greatest magnitude in each channel of each tensor."""
+    tensors = sorted(set(tensors))
     probe = onnx.ModelProto()
     probe.CopyFrom(model)
-    probe.graph.output.extend(onnx.ValueInfoProto(name=name) for name in tensors)
+    # Reduced in the graph, for all of a large frame's tensors together would take gigabytes.
+    probe.graph.initializer.append(from_array(np.array([0, 2, 3], np.int64), "all_but_channels"))
+    outputs = [f"{name}_range" for name in tensors]
+    for name, output in zip(tensors, outputs, strict=True):
+        probe.graph.node.append(make_node("Abs", [name], [f"{name}_magnitude"]))
+        probe.graph.node.append(make_node("ReduceMax", [f"{name}_magnitude", "all_but_channels"], [output], keepdims=0))
+        probe.graph.output.append(onnx.ValueInfoProto(name=output))
     session = onnxruntime.InferenceSession(probe.SerializeToString(), providers=["CPUExecutionProvider"])
     ranges: dict[str, np.ndarray] = {}
     for rgb, thermal in batches:
-        for name, values in zip(tensors, session.run(tensors, {"rgb": rgb, "thermal": thermal}), strict=True):
-            ranges[name] = np.maximum(ranges.get(name, 0), np.abs(values).max((0, 2, 3)))
+        for name, widths in zip(tensors, session.run(outputs, {"rgb": rgb, "thermal": thermal}), strict=True):
+            ranges[name] = np.maximum(ranges.get(name, 0), widths)
     return ranges

@@ -27,10 +27,14 @@ class GraphEditor:
             tensor = readers[0].output[0]
         return nodes
 
+    def is_constant(self, name: str) -> bool:
+        """Whether the graph stores that tensor's values."""
+        return name in self._constants
+
     def owns_constant(self, node: onnx.NodeProto, position: int) -> bool:
         """Whether that input is a constant which no other node reads."""
         name = node.input[position] if position < len(node.input) else ""
-        return name in self._constants and len(self.readers(name)) == 1
+        return self.is_constant(name) and len(self.readers(name)) == 1
 
     def value(self, name: str) -> np.ndarray:
         """Of a constant."""

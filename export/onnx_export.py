@@ -59,6 +59,8 @@ class ExportOptions:
     """Take a sensor's own values as `thermal`, and scale them in the graph."""
     thermal_range: ValueRange | None = None
     """In place of the one that the model was trained with, or of each scene's."""
+    equalizes_everywhere: bool = True
+    """For INT8. Otherwise only around depthwise convolutions, so that `base` keeps the scale of its weights."""
 
 
 class Export:
@@ -110,8 +112,10 @@ class Export:
         precision = self.options.precision
         report: dict[str, Any] = {"precision": precision, "fixed_size": self.metadata.sizes and list(self.options.size)}
         if precision == "int8":
-            graph = quantize(graph, self._calibration_batches(), self.options.int8_form, corrects_biases)
-            report["int8_form"] = self.options.int8_form
+            form = self.options.int8_form
+            batches = self._calibration_batches()
+            graph = quantize(graph, batches, form, corrects_biases, self.options.equalizes_everywhere)
+            report["int8_form"] = form
         elif precision == "fp16":
             graph, report["kept_from_overflow"] = to_half(graph, self._calibration_batches())
         cast_pixels_first(graph)

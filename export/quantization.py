@@ -38,13 +38,17 @@ _ATTENTION = {"Softmax", "LayerNormalization", "MatMul"}
 
 
 def quantize(
-    graph: onnx.ModelProto, batches: Iterable[Batch], form: Int8Form = "cpu", corrects_biases: bool = False
+    graph: onnx.ModelProto,
+    batches: Iterable[Batch],
+    form: Int8Form = "cpu",
+    corrects_biases: bool = False,
+    equalizes_everywhere: bool = True,
 ) -> onnx.ModelProto:
     """A copy of `graph`. Only the form `cpu` can have its biases corrected."""
     throughout = form == "cpu" and not any(node.op_type in _ATTENTION for node in graph.graph.node)
     batches = list(batches)
     graph = copy.deepcopy(graph)
-    equalize(graph, batches)
+    equalize(graph, batches, equalizes_everywhere)
     with saved_temporarily(graph) as source:
         target = source.with_name("int8.onnx")
         quantize_static(
