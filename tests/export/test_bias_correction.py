@@ -29,7 +29,9 @@ def test_what_rounding_takes_from_small_weights_comes_back_in_the_bias():
     model.graph.initializer.append(from_array(np.eye(2, dtype=np.float32).reshape(2, 2, 1, 1), "identity"))
     batch = (np.ones((1, 42, 5, 5), np.float32),) * 2
 
-    assert outputs(quantize(model, [batch]), batch) == pytest.approx([1, 1], abs=0.01)
+    # Equalised, the second channel would be clipped, which would hide its rounding.
+    plain = quantize(model, [batch], equalizes_everywhere=False)
+    assert outputs(plain, batch) == pytest.approx([1, 1], abs=0.01)
     assert outputs(quantize(model, [batch], corrects_biases=True), batch) == pytest.approx([1.1, 0.9], abs=0.01)
 
 
@@ -37,9 +39,9 @@ def test_what_rounding_takes_from_small_weights_comes_back_in_the_bias():
 def test_a_graph_that_fails_the_check_is_tried_once_more_with_corrected_biases(cli, synthetic, tmp_path, monkeypatch):
     tries = []
 
-    def noted(graph, batches, form, corrects_biases):
+    def noted(graph, batches, form, corrects_biases, equalizes_everywhere):
         tries.append(corrects_biases)
-        return quantize(graph, batches, form, corrects_biases)
+        return quantize(graph, batches, form, corrects_biases, equalizes_everywhere)
 
     monkeypatch.setattr(onnx_export, "quantize", noted)
     command = ["export", "lite", "--precision", "int8", "--calibration", synthetic, "--out", tmp_path / "m.onnx"]
