@@ -89,10 +89,12 @@ def test_past_the_queue_comes_503_before_the_body_is_sent(files):
 def test_work_for_a_client_that_has_gone_is_dropped(files):
     with gated_server() as (client, gate, pool, metric):
         held = [pool.submit(client.post, "/v1/count", files=files) for _ in range(2)]
-        wait_for(lambda: metric("heatcount_queue_size") == 2, ALIVE)
+        # The queue's size also counts bodies that are still arriving, so it does not say who has a thread.
+        wait_for(lambda: metric("heatcount_queue_seconds_count") == 2, ALIVE)
         with connect(client) as connection:
             connection.sendall(raw_request(client, files))
-            wait_for(lambda: metric("heatcount_queue_size") == 3, ALIVE)
+            wait_for(lambda: gate.service.queue._pool._work_queue.qsize() == 1, ALIVE)
+            assert metric("heatcount_queue_size") == 3
         wait_for(lambda: metric("heatcount_dropped_total") == 1, ALIVE)
         gate.open.set()
         assert [answer.result().status_code for answer in held] == [200] * 2
