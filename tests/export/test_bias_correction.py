@@ -31,7 +31,9 @@ def test_what_rounding_takes_from_small_weights_comes_back_in_the_bias():
 
     # Equalised, the second channel would be clipped, which would hide its rounding.
     plain = quantize(model, [batch], equalizes_everywhere=False)
+    corrected = quantize(model, [batch], corrects_biases=True, equalizes_everywhere=False)
     assert outputs(plain, batch) == pytest.approx([1, 1], abs=0.01)
+    assert outputs(corrected, batch) == pytest.approx([1.1, 0.9], abs=0.01)
     assert outputs(quantize(model, [batch], corrects_biases=True), batch) == pytest.approx([1.1, 0.9], abs=0.01)
 
 
