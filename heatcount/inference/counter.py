@@ -160,7 +160,7 @@ class Counter:
         """Each image is a path, encoded bytes, an array or a PIL image. Either alone is enough.
 
         `regions` are arrays of x, y corners by name, or GeoJSON as a path, bytes or a dictionary. `scale` is an earlier
-        result's, for the same camera: a model that would choose the working scale then counts at that one, in one pass.
+        result's, for the same camera: a model that would choose the working scale then counts at that one.
 
         >>> hall = {"hall": np.array([[0, 0], [320, 0], [320, 240], [0, 240]])}
         >>> result = Counter("lite").count(rgb="visible.jpg", thermal="thermal.jpg", regions=hall)
@@ -221,7 +221,7 @@ class Counter:
             return passes.at(self._fixed_scale(size))
         if scale is None:
             return passes.at_best_scale(self.person_sizes)
-        return passes.at(scale)
+        return passes.at_kept_scale(scale, self.person_sizes)
 
     def _count(self, pair: Pair, started: float, regions: "GivenRegions | None", scale: float | None) -> CountResult:
         decoded = perf_counter()

@@ -1,4 +1,4 @@
-"""The network's passes over one pair: one at a given scale, or as many as it takes to choose the scale."""
+"""The network's passes over one pair: at a given scale, or as many as it takes to choose the scale."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -10,6 +10,7 @@ import numpy as np
 from heatcount.errors import HeatcountError
 from heatcount.imaging.pair import Pair
 from heatcount.imaging.reading import InputWarning
+from heatcount.inference.closer_look import looked_closer
 from heatcount.inference.density import Density
 from heatcount.inference.doubt import sideways
 from heatcount.inference.fisheye import predict_by_sectors
@@ -45,6 +46,7 @@ class Passes:
             self._predict = partial(predict_by_sectors, self._predict, stride=runtime.metadata.stride)
         self._fisheye = fisheye
         self._map_names = runtime.metadata.map_names
+        self._stride = runtime.metadata.stride
         self._pair = pair
         self._name = name
         self.network_seconds = 0.0
@@ -52,27 +54,41 @@ class Passes:
 
     def at(self, scale: float) -> Prediction:
         """One pass."""
+        maps = self._maps(self._scaled(scale))
+        return Prediction(scale, maps["density"], maps.get("raw_density"))
+
+    def at_kept_scale(self, scale: float, known_sizes: tuple[float, float]) -> Prediction:
+        """What `at_best_scale` counts if it chooses `scale`."""
+        look = self._closer(scale, self._look(self._scaled(scale)), known_sizes)
+        return Prediction(scale, look.density, look.raw_density)
+
+    def at_best_scale(self, known_sizes: tuple[float, float]) -> Prediction:
+        """At the scale that brings the frame's people to the `known_sizes`. It also checks that they stand upright."""
+        scale, look = choose_scale(self._pair, known_sizes, lambda scale: self._look(self._pair.scaled(scale)))
+        person_size = look.person_size and look.person_size / scale
+        warnings = []
+        if look.raw_density is not None and not self._fisheye:
+            warnings = sideways(lambda: self._pair.scaled(scale), look.density, look.raw_density, self._people_in)
+        look = self._closer(scale, look, known_sizes)
+        return Prediction(scale, look.density, look.raw_density, person_size, warnings)
+
+    def _scaled(self, scale: float) -> Pair:
         if not 0 < scale <= max(1, LONGEST_ENLARGED / max(self._pair.size)):
             raise HeatcountError(
                 f"The scale {scale:g} cannot be used. It must be over 0, and may enlarge a frame to "
                 f"{LONGEST_ENLARGED} pixels at most. Give the scale of an earlier result."
             )
-        maps = self._maps(self._pair.scaled(scale))
-        return Prediction(scale, maps["density"], maps.get("raw_density"))
+        return self._pair.scaled(scale)
 
-    def at_best_scale(self, known_sizes: tuple[float, float]) -> Prediction:
-        """At the scale that brings the frame's people to the `known_sizes`. It also checks that they stand upright."""
+    def _closer(self, scale: float, look: Look, known_sizes: tuple[float, float]) -> Look:
+        # A close-up of a fisheye's picture would not show its people upright.
+        if self._fisheye:
+            return look
+        return looked_closer(self._pair, scale, look, known_sizes[0], self._stride, self._look)
 
-        def look_at(scale: float) -> Look:
-            maps = self._maps(self._pair.scaled(scale))
-            return Look(maps["density"], maps["person_size"], maps.get("raw_density"))
-
-        scale, look = choose_scale(self._pair, known_sizes, look_at)
-        person_size = look.person_size and look.person_size / scale
-        warnings = []
-        if look.raw_density is not None and not self._fisheye:
-            warnings = sideways(lambda: self._pair.scaled(scale), look.density, look.raw_density, self._people_in)
-        return Prediction(scale, look.density, look.raw_density, person_size, warnings)
+    def _look(self, pair: Pair) -> Look:
+        maps = self._maps(pair)
+        return Look(maps["density"], maps["person_size"], maps.get("raw_density"))
 
     def _people_in(self, pair: Pair) -> float:
         return float(self._maps(pair)["density"].sum())

@@ -12,13 +12,18 @@ _BLOB_EDGE = 0.003
 ROUNDED_UP_FROM = 0.35
 
 
+def find_blobs(density: Density) -> np.ndarray:
+    """The number of each cell's blob, from 1. Cells between blobs have 0."""
+    in_blob = cv2.GaussianBlur(density, (0, 0), _BLOB_BLUR) > _BLOB_EDGE
+    return cv2.connectedComponents(in_blob.astype(np.uint8))[1]
+
+
 def rounded_to_people(density: Density, up_from: float = ROUNDED_UP_FROM) -> Density:
     """Each blob holds a whole number of people, and nothing lies between blobs.
 
     A network gives 1.2 to one person, 1.7 to two who overlap and 0.1 to a lamp. Over a frame, those slips add up.
     """
-    in_blob = cv2.GaussianBlur(density, (0, 0), _BLOB_BLUR) > _BLOB_EDGE
-    blobs = cv2.connectedComponents(in_blob.astype(np.uint8))[1]
+    blobs = find_blobs(density)
     people = np.bincount(blobs.ravel(), density.ravel())
     whole = np.floor(people + 1 - up_from)
     # Blob 0 is the background.

@@ -46,6 +46,11 @@ class Look:
     """Of whoever is in each cell, in the resized frame's pixels."""
     raw_density: Density | None = None
 
+    @property
+    def response(self) -> Density:
+        """The density before any rounding."""
+        return self.density if self.raw_density is None else self.raw_density
+
     @cached_property
     def person_size(self) -> float | None:
         """Its `deciding_size`."""
@@ -53,8 +58,7 @@ class Look:
 
     def hints_at_someone_over(self, size: float) -> bool:
         """It found nobody, but responded a little to something that large. So it does to someone far too near."""
-        response = self.density if self.raw_density is None else self.raw_density
-        return self.person_size is None and bool(response[self.sizes > size].sum() >= _FAINTEST_PERSON)
+        return self.person_size is None and bool(self.response[self.sizes > size].sum() >= _FAINTEST_PERSON)
 
 
 def choose_scale(pair: Pair, known_sizes: tuple[float, float], look_at: Callable[[float], Look]) -> tuple[float, Look]:
