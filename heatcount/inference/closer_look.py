@@ -107,7 +107,7 @@ def _close_ups(blobs: np.ndarray, wanted: Sequence[int], most_cells: int) -> lis
 
 
 def _shelved(sizes: Sequence[Size]) -> tuple[list[tuple[int, int]], Size]:
-    """The top left corner of each rectangle when they stand in rows, tallest first, and the size that they then take."""
+    """Each rectangle's top left corner when they stand in rows, tallest first, and the size that they then take."""
     widest_row = max(*(width for width, _ in sizes), 2 * math.sqrt(sum(map(math.prod, sizes))))
     corners = {}
     left = top = right = bottom = 0
