@@ -69,7 +69,11 @@ def traced(
             verbose=False,
         )
     assert program is not None
-    return _tidied(program.model_proto)
+    graph = program.model_proto
+    # Each of the optimiser's rules keeps the last graph that it looked at, and would so keep the weights in memory.
+    for weight in program.model.graph.initializers.values():
+        weight.const_value = None
+    return _tidied(graph)
 
 
 def cast_pixels_first(model: onnx.ModelProto) -> None:
