@@ -22,8 +22,8 @@ _ZOOM = 2
 _LARGEST_SCALE = 1.5
 # People are small under this many times the smallest size that the model knows.
 _SMALL = 5 / 3
-# In people. A fainter blob is nobody.
-_FAINTEST = 0.2
+# In people. A fainter blob counts as nobody, and enlarging those finds as many lamps and posts as people.
+_FAINTEST = 0.4
 _CLEARLY_ONE = (0.7, 1.5)
 # In cells: left, above, right and below. A blob marks heads, and their bodies are mostly below it.
 _MARGINS = (3, 3, 3, 4)

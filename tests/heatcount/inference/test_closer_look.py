@@ -45,12 +45,12 @@ def around(density, row, column):
 
 
 def test_groups_and_faint_responses_are_counted_again_in_one_pass_and_nothing_else_is():
-    people = {(5, 5): 3, (5, 20): 1, (20, 5): 0.5, (20, 20): 0.1, (0, 39): 2, (29, 0): 4}
+    people = {(5, 5): 3, (5, 20): 1, (20, 5): 0.5, (20, 20): 0.3, (0, 39): 2, (29, 0): 4}
     network = Brightness()
     _, closer = network.both_looks(Pair(picture(people), None))
     assert len(network.shown) == 2
-    assert [around(closer.density, *cell) for cell in people] == pytest.approx([12, 1, 2, 0.1, 8, 16], rel=0.01)
-    assert closer.density.sum() == pytest.approx(39.1, rel=0.01)
+    assert [around(closer.density, *cell) for cell in people] == pytest.approx([12, 1, 2, 0.3, 8, 16], rel=0.01)
+    assert closer.density.sum() == pytest.approx(39.3, rel=0.01)
     assert np.array_equal(closer.raw_density, closer.density)
 
 
