@@ -1,7 +1,8 @@
 """Counting small people again, enlarged, wherever the first look leaves their number in doubt.
 
 At the limit of what the network resolves, a plantation or a distant car park passes for a crowd, and a real crowd
-counts too few. At twice the size the first vanishes, and the second comes apart into people.
+counts too few. At twice the size the first vanishes, and the second comes apart into people. That can take
+several times as long as the first look, so a small spot check decides whether it is needed.
 """
 
 import math
@@ -25,6 +26,12 @@ _SMALL = 5 / 3
 # In people. A fainter blob counts as nobody, and enlarging those finds as many lamps and posts as people.
 _FAINTEST = 0.4
 _CLEARLY_ONE = (0.7, 1.5)
+# In people. A frame is checked only if it has a group of so many.
+_GROUP = 3
+# In cells. Enlarged, that is an eighth of a 640×480 frame.
+_SPOT_SIDE = 12
+# The two looks agree on the spot within so many people, and this share of the first one's.
+_AGREEMENT = (1.0, 0.2)
 # In cells: left, above, right and below. A blob marks heads, and their bodies are mostly below it.
 _MARGINS = (3, 3, 3, 4)
 # All close-ups together have as many pixels as the first look at most, or else this many: all of a 640×512 frame.
@@ -47,24 +54,32 @@ class _CloseUp(NamedTuple):
 def looked_closer(
     pair: Pair, scale: float, look: Look, smallest_known: float, stride: int, look_at: Callable[[Pair], Look]
 ) -> Look:
-    """`look`, the pass over `pair` at `scale`, with its doubtful blobs of small people counted again.
-
-    Their close-ups lie side by side on one sheet, so they take one more pass however many they are.
-    """
+    """`look`, the pass over `pair` at `scale`, with its doubtful blobs of small people counted again if need be."""
     if scale > _LARGEST_SCALE:
         return look
     blobs = find_blobs(look.response)
-    most_cells = max(_LEAST_BUDGET // stride**2, blobs.size)
-    close_ups = _close_ups(blobs, _doubtful_blobs(look, blobs, _SMALL * smallest_known), most_cells)
+    doubtful = _doubtful_blobs(look, blobs, _SMALL * smallest_known)
+    if not doubtful or look.response[blobs == doubtful[0]].sum() < _GROUP:
+        return look
+
+    def enlarged(image: Image, close_up: _CloseUp) -> Image:
+        return _enlarged_part(image, close_up, scaled_size(pair.size, scale), stride)
+
+    spot = _fullest_spot(look.response, blobs, doubtful[0])
+    on_spot = look_at(pair.mapped(lambda image: enlarged(image, spot)))
+    if _agree(look.density[spot.rows, spot.columns].sum(), on_spot.density.sum()):
+        return look
+
+    close_ups = _close_ups(blobs, doubtful, most_cells=max(_LEAST_BUDGET // stride**2, blobs.size))
     if not close_ups:
         return look
+    # Side by side on one sheet, they take one more pass however many they are.
     places, sheet_size = _shelved([close_up.size for close_up in close_ups])
-    working_size = scaled_size(pair.size, scale)
 
     def sheet_of(image: Image) -> Image:
         sheet = np.zeros((stride * sheet_size[1], stride * sheet_size[0], 3), np.uint8)
         for close_up, (column, row) in zip(close_ups, places, strict=True):
-            part = _enlarged_part(image, close_up, working_size, stride)
+            part = enlarged(image, close_up)
             sheet[stride * row :, stride * column :][: part.shape[0], : part.shape[1]] = part
         return sheet
 
@@ -89,6 +104,21 @@ def _doubtful_blobs(look: Look, blobs: np.ndarray, small_size: float) -> list[in
     is_doubtful = (small_by > 0) & (people >= _FAINTEST) & ((people < fewest) | (people > most))
     # Blob 0 is the background.
     return [int(blob) for blob in np.argsort(-people) if blob and is_doubtful[blob]]
+
+
+def _fullest_spot(response: Density, blobs: np.ndarray, blob: int) -> _CloseUp:
+    """A square about the blob's densest place."""
+    smoothed = cv2.GaussianBlur(response * (blobs == blob), (0, 0), _SPOT_SIDE / 4, borderType=cv2.BORDER_CONSTANT)
+    centre = np.array(np.unravel_index(smoothed.argmax(), blobs.shape))
+    sides = np.minimum(_SPOT_SIDE, blobs.shape)
+    start = (centre - sides // 2).clip(0, blobs.shape - sides)
+    rows, columns = map(slice, start.tolist(), (start + sides).tolist())
+    return _CloseUp(blob, rows, columns)
+
+
+def _agree(first_count: float, closer_count: float) -> bool:
+    people, share = _AGREEMENT
+    return abs(closer_count - first_count) <= people + share * first_count
 
 
 def _close_ups(blobs: np.ndarray, wanted: Sequence[int], most_cells: int) -> list[_CloseUp]:

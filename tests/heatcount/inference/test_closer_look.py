@@ -48,42 +48,61 @@ def test_groups_and_faint_responses_are_counted_again_in_one_pass_and_nothing_el
     people = {(5, 5): 3, (5, 20): 1, (20, 5): 0.5, (20, 20): 0.3, (0, 39): 2, (29, 0): 4}
     network = Brightness()
     _, closer = network.both_looks(Pair(picture(people), None))
-    assert len(network.shown) == 2
+    assert len(network.shown) == 3, "the frame, the spot check and the sheet"
     assert [around(closer.density, *cell) for cell in people] == pytest.approx([12, 1, 2, 0.3, 8, 16], rel=0.01)
     assert closer.density.sum() == pytest.approx(39.3, rel=0.01)
     assert np.array_equal(closer.raw_density, closer.density)
 
 
 def test_someone_beside_a_group_is_in_its_close_up_but_counts_once():
-    _, closer = Brightness().both_looks(Pair(picture({(10, 10): 3, (16, 10): 1}), None))
+    _, closer = Brightness().both_looks(Pair(picture({(10, 10): 4, (16, 10): 1}), None))
     assert closer.density[16, 10] == 1
-    assert closer.density.sum() == pytest.approx(13, rel=0.01)
+    assert closer.density.sum() == pytest.approx(17, rel=0.01)
 
 
-@pytest.mark.parametrize(("person_size", "scale"), [(31, 1), (20, 2)], ids=["large people", "an enlarged frame"])
-def test_there_is_no_closer_look_at(person_size, scale):
+@pytest.mark.parametrize(
+    ("people", "person_size", "scale"),
+    [(4, 31, 1), (4, 20, 2), (2, 20, 1)],
+    ids=["large people", "an enlarged frame", "two people"],
+)
+def test_there_is_no_further_pass_for(people, person_size, scale):
     network = Brightness(person_size)
-    first, closer = network.both_looks(Pair(picture({(5, 5): 3}), None), scale)
+    first, closer = network.both_looks(Pair(picture({(5, 5): people}), None), scale)
     assert closer is first
     assert len(network.shown) == 1
+
+
+@pytest.mark.parametrize(("on_spot", "counted"), [(5, 5), (6.9, 5), (3.1, 5), (7.5, 7.5), (2.5, 2.5), (0, 0)])
+def test_a_group_keeps_its_count_if_the_spot_check_agrees_within_one_person_and_a_fifth(on_spot, counted):
+    network = Brightness()
+    pair = Pair(picture({(15, 20): 5}), None)
+
+    def look_at(enlarged):
+        look = network.look(enlarged)
+        return Look(look.density * on_spot / 20, look.sizes, look.density * on_spot / 20)
+
+    closer = looked_closer(pair, 1, network.look(pair), SMALLEST_KNOWN, 8, look_at)
+    assert closer.density.sum() == pytest.approx(counted, rel=0.01)
+    assert network.shown[1].size == (192, 192)
+    assert len(network.shown) == (2 if counted == 5 else 3)
 
 
 def test_a_frame_that_was_shrunk_shows_its_own_pixels_and_a_pair_stays_aligned():
     rgb = np.zeros((480, 640, 3), np.uint8)
     rgb[160:176, 160:176:2] = 200
     network = Brightness()
-    network.both_looks(Pair(rgb, picture({(10, 10): 3})), scale=1)
-    sheet = network.shown[1]
+    network.both_looks(Pair(rgb, picture({(10, 10): 4})), scale=1)
+    sheet = network.shown[-1]
     assert np.count_nonzero(sheet.rgb[..., 0] == 200) == 16 * 8
-    assert sheet.thermal[sheet.rgb == 200].min() > 75
+    assert sheet.thermal[sheet.rgb == 200].min() > 100
 
 
 @pytest.mark.parametrize("size", [(317, 235), (9, 9), (321, 17)])
 def test_a_group_in_the_part_cells_at_the_frames_corner(size):
     image = np.zeros((size[1], size[0], 3), np.uint8)
-    image[-8:, -8:] = 2 * LEVELS_TO_A_PERSON
+    image[-8:, -8:] = 4 * LEVELS_TO_A_PERSON
     _, closer = Brightness().both_looks(Pair(image, None))
-    assert closer.density.sum() == pytest.approx(8, rel=0.01)
+    assert closer.density.sum() == pytest.approx(16, rel=0.01)
 
 
 def test_the_fullest_groups_come_first_and_the_cost_is_bounded():
@@ -92,7 +111,7 @@ def test_the_fullest_groups_come_first_and_the_cost_is_bounded():
     _, closer = network.both_looks(Pair(picture(people, (1920, 1080)), None))
     assert around(closer.density, 121, 229) == pytest.approx(20, rel=0.01)
     assert {round(around(closer.density, *cell)) for cell in people} == {2, 8, 20}
-    assert np.prod(network.shown[1].size) < 1.3 * 1920 * 1080
+    assert np.prod(network.shown[-1].size) < 1.3 * 1920 * 1080
 
 
 class AsRuntime(Brightness):
@@ -109,7 +128,7 @@ class AsRuntime(Brightness):
 
 def test_a_kept_scale_counts_as_a_chosen_one_and_max_side_takes_a_single_pass():
     counter = Counter(AsRuntime())
-    image = picture({(5, 5): 3})
+    image = picture({(5, 5): 4})
     chosen = counter.count(image)
-    assert chosen.count == counter.count(image, scale=chosen.scale).count == 12
-    assert counter.adjusted(max_side=320).count(image).count == 3
+    assert chosen.count == counter.count(image, scale=chosen.scale).count == 16
+    assert counter.adjusted(max_side=320).count(image).count == 4
