@@ -14,8 +14,8 @@ import numpy as np
 
 from heatcount.imaging.pair import Pair, scaled_size
 from heatcount.imaging.pixels import Image, Size, resize
-from heatcount.inference.density import Density
-from heatcount.inference.whole_people import find_blobs
+from heatcount.inference.density import Density, fullest_window, regridded
+from heatcount.inference.whole_people import Blobs, find_blobs
 from heatcount.inference.working_scale import Look
 
 _ZOOM = 2
@@ -51,6 +51,46 @@ class _CloseUp(NamedTuple):
         return _ZOOM * (self.columns.stop - self.columns.start), _ZOOM * (self.rows.stop - self.rows.start)
 
 
+class _Magnifier(NamedTuple):
+    """Shows parts of a pair to the network, enlarged."""
+
+    pair: Pair
+    working_size: Size
+    """Of the first look."""
+    stride: int
+    look_at: Callable[[Pair], Look]
+
+    def looks_at(self, close_ups: Sequence[_CloseUp]) -> list[tuple[Density, Density]]:
+        """Each one's density and response, in the first look's cells. On one sheet, they all take one pass."""
+        places, (sheet_columns, sheet_rows) = _shelved([close_up.size for close_up in close_ups])
+
+        def sheet_of(image: Image) -> Image:
+            sheet = np.zeros((self.stride * sheet_rows, self.stride * sheet_columns, 3), np.uint8)
+            for close_up, (column, row) in zip(close_ups, places, strict=True):
+                part = self._enlarged(image, close_up)
+                sheet[self.stride * row :, self.stride * column :][: part.shape[0], : part.shape[1]] = part
+            return sheet
+
+        look = self.look_at(self.pair.mapped(sheet_of))
+        maps = []
+        for close_up, (column, row) in zip(close_ups, places, strict=True):
+            width, height = close_up.size
+            on_sheet = np.s_[row : row + height, column : column + width]
+            shape = (height // _ZOOM, width // _ZOOM)
+            maps.append((regridded(look.density[on_sheet], shape), regridded(look.response[on_sheet], shape)))
+        return maps
+
+    def _enlarged(self, image: Image, close_up: _CloseUp) -> Image:
+        """It is cut from the image as it came, which has more detail than the first look saw if that shrank it."""
+        start = self.stride * np.array([close_up.columns.start, close_up.rows.start])
+        end = np.minimum(self.stride * np.array([close_up.columns.stop, close_up.rows.stop]), self.working_size)
+        to_image = np.divide(image.shape[1::-1], self.working_size)
+        left, top = np.floor(start * to_image).astype(int)
+        right, bottom = np.ceil(end * to_image).astype(int)
+        width, height = (_ZOOM * (end - start)).tolist()
+        return resize(image[top:bottom, left:right], width, height)
+
+
 def looked_closer(
     pair: Pair, scale: float, look: Look, smallest_known: float, stride: int, look_at: Callable[[Pair], Look]
 ) -> Look:
@@ -58,42 +98,12 @@ def looked_closer(
     if scale > _LARGEST_SCALE:
         return look
     blobs = find_blobs(look.response)
-    doubtful = _doubtful_blobs(look, blobs, _SMALL * smallest_known)
-    if not doubtful or look.response[blobs == doubtful[0]].sum() < _GROUP:
+    doubtful = _doubtful_blobs(look, blobs.numbers, _SMALL * smallest_known)
+    magnifier = _Magnifier(pair, scaled_size(pair.size, scale), stride, look_at)
+    if not doubtful or _passes_spot_check(look, blobs.numbers, doubtful[0], magnifier):
         return look
-
-    def enlarged(image: Image, close_up: _CloseUp) -> Image:
-        return _enlarged_part(image, close_up, scaled_size(pair.size, scale), stride)
-
-    spot = _fullest_spot(look.response, blobs, doubtful[0])
-    on_spot = look_at(pair.mapped(lambda image: enlarged(image, spot)))
-    if _agree(look.density[spot.rows, spot.columns].sum(), on_spot.density.sum()):
-        return look
-
-    close_ups = _close_ups(blobs, doubtful, most_cells=max(_LEAST_BUDGET // stride**2, blobs.size))
-    if not close_ups:
-        return look
-    # Side by side on one sheet, they take one more pass however many they are.
-    places, sheet_size = _shelved([close_up.size for close_up in close_ups])
-
-    def sheet_of(image: Image) -> Image:
-        sheet = np.zeros((stride * sheet_size[1], stride * sheet_size[0], 3), np.uint8)
-        for close_up, (column, row) in zip(close_ups, places, strict=True):
-            part = enlarged(image, close_up)
-            sheet[stride * row :, stride * column :][: part.shape[0], : part.shape[1]] = part
-        return sheet
-
-    def mended(first: Density, on_sheet: Density) -> Density:
-        cells = first.copy()
-        for close_up, (column, row) in zip(close_ups, places, strict=True):
-            width, height = close_up.size
-            closer = _summed_back(on_sheet[row : row + height, column : column + width])
-            np.copyto(cells[close_up.rows, close_up.columns], closer, where=_own_cells(close_up, blobs))
-        return cells
-
-    closer = look_at(pair.mapped(sheet_of))
-    raw_density = None if look.raw_density is None else mended(look.raw_density, closer.response)
-    return Look(mended(look.density, closer.density), look.sizes, raw_density)
+    close_ups = _close_ups(blobs, doubtful, most_cells=max(_LEAST_BUDGET // stride**2, look.density.size))
+    return _recounted(look, blobs.numbers, close_ups, magnifier) if close_ups else look
 
 
 def _doubtful_blobs(look: Look, blobs: np.ndarray, small_size: float) -> list[int]:
@@ -106,29 +116,38 @@ def _doubtful_blobs(look: Look, blobs: np.ndarray, small_size: float) -> list[in
     return [int(blob) for blob in np.argsort(-people) if blob and is_doubtful[blob]]
 
 
-def _fullest_spot(response: Density, blobs: np.ndarray, blob: int) -> _CloseUp:
-    """A square about the blob's densest place."""
-    smoothed = cv2.GaussianBlur(response * (blobs == blob), (0, 0), _SPOT_SIDE / 4, borderType=cv2.BORDER_CONSTANT)
-    centre = np.array(np.unravel_index(smoothed.argmax(), blobs.shape))
-    sides = np.minimum(_SPOT_SIDE, blobs.shape)
-    start = (centre - sides // 2).clip(0, blobs.shape - sides)
-    rows, columns = map(slice, start.tolist(), (start + sides).tolist())
-    return _CloseUp(blob, rows, columns)
-
-
-def _agree(first_count: float, closer_count: float) -> bool:
+def _passes_spot_check(look: Look, blobs: np.ndarray, blob: int, magnifier: _Magnifier) -> bool:
+    """Whether the blob's densest square counts about the same when enlarged. One that is no group needs no check."""
+    response = look.response * (blobs == blob)
+    if response.sum() < _GROUP:
+        return True
+    rows, columns = fullest_window(response, _SPOT_SIDE, blur=1 / 4)
+    [(closer, _)] = magnifier.looks_at([_CloseUp(blob, rows, columns)])
+    first_count = look.density[rows, columns].sum()
     people, share = _AGREEMENT
-    return abs(closer_count - first_count) <= people + share * first_count
+    return abs(closer.sum() - first_count) <= people + share * first_count
 
 
-def _close_ups(blobs: np.ndarray, wanted: Sequence[int], most_cells: int) -> list[_CloseUp]:
+def _recounted(look: Look, blobs: np.ndarray, close_ups: Sequence[_CloseUp], magnifier: _Magnifier) -> Look:
+    """With what each close-up finds in the place of its blob."""
+    density = look.density.copy()
+    response = look.response.copy()
+    for close_up, (closer_density, closer_response) in zip(close_ups, magnifier.looks_at(close_ups), strict=True):
+        is_own = _own_cells(close_up, blobs)
+        np.copyto(density[close_up.rows, close_up.columns], closer_density, where=is_own)
+        np.copyto(response[close_up.rows, close_up.columns], closer_response, where=is_own)
+    return Look(density, look.sizes, None if look.raw_density is None else response)
+
+
+def _close_ups(blobs: Blobs, wanted: Sequence[int], most_cells: int) -> list[_CloseUp]:
     """Of as many `wanted` blobs as fit."""
     to_left, above, to_right, below = _MARGINS
+    all_rows, all_columns = blobs.numbers.shape
     close_ups = []
     for blob in wanted:
-        left, top, width, height = cv2.boundingRect((blobs == blob).astype(np.uint8))
-        rows = slice(max(top - above, 0), min(top + height + below, blobs.shape[0]))
-        columns = slice(max(left - to_left, 0), min(left + width + to_right, blobs.shape[1]))
+        left, top, width, height = blobs.boxes[blob].tolist()
+        rows = slice(max(top - above, 0), min(top + height + below, all_rows))
+        columns = slice(max(left - to_left, 0), min(left + width + to_right, all_columns))
         close_up = _CloseUp(blob, rows, columns)
         if math.prod(close_up.size) <= most_cells:
             most_cells -= math.prod(close_up.size)
@@ -150,23 +169,6 @@ def _shelved(sizes: Sequence[Size]) -> tuple[list[tuple[int, int]], Size]:
         right = max(right, left)
         bottom = max(bottom, top + height)
     return [corners[index] for index in range(len(sizes))], (right, bottom)
-
-
-def _enlarged_part(image: Image, close_up: _CloseUp, working_size: Size, stride: int) -> Image:
-    """It is cut from the image as it came, which has more detail than the first look saw if that shrank it."""
-    start = stride * np.array([close_up.columns.start, close_up.rows.start])
-    end = np.minimum(stride * np.array([close_up.columns.stop, close_up.rows.stop]), working_size)
-    to_image = np.divide(image.shape[1::-1], working_size)
-    left, top = np.floor(start * to_image).astype(int)
-    right, bottom = np.ceil(end * to_image).astype(int)
-    width, height = (_ZOOM * (end - start)).tolist()
-    return resize(image[top:bottom, left:right], width, height)
-
-
-def _summed_back(cells: Density) -> Density:
-    """From an enlarged map's cells to the first look's."""
-    rows, columns = cells.shape
-    return cells.reshape(rows // _ZOOM, _ZOOM, columns // _ZOOM, _ZOOM).sum((1, 3))
 
 
 def _own_cells(close_up: _CloseUp, blobs: np.ndarray) -> np.ndarray:

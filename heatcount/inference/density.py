@@ -1,7 +1,8 @@
-"""Moving a density map between grids without gaining or losing anyone."""
+"""Density maps: moving one between grids without gaining or losing anyone, and finding its fullest part."""
 
+import cv2
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 Density = NDArray[np.float32]
 """`[rows, columns]`: the people in each cell."""
@@ -39,6 +40,19 @@ def regridded(density: Density, shape: tuple[int, ...]) -> Density:
     if density.shape == shape:
         return density
     return sum_cells(density, even_edges(1, shape[0]), even_edges(1, shape[1])).astype(np.float32)
+
+
+def fullest_window(density: Density, most_cells: ArrayLike, blur: float) -> tuple[slice, slice]:
+    """The rows and columns about the map's peak: `most_cells` of each, where it has so many.
+
+    `blur` is a share of the window's longer side. It makes a group outweigh one bright cell.
+    """
+    sides = np.minimum(most_cells, density.shape)
+    blurred = cv2.GaussianBlur(density, (0, 0), blur * sides.max(), borderType=cv2.BORDER_CONSTANT)
+    peak = np.array(np.unravel_index(blurred.argmax(), density.shape))
+    start = (peak - sides // 2).clip(0, density.shape - sides)
+    rows, columns = map(slice, start.tolist(), (start + sides).tolist())
+    return rows, columns
 
 
 def _respacing(length: int, cells: int, stride: int) -> np.ndarray:

@@ -6,13 +6,12 @@ two maps is its doubt: about a quarter of a person for each response that could 
 
 from collections.abc import Callable
 
-import cv2
 import numpy as np
 
 from heatcount.imaging.frame_transform import ROTATIONS, FrameTransform
 from heatcount.imaging.pair import Pair
 from heatcount.imaging.reading import InputWarning
-from heatcount.inference.density import Density
+from heatcount.inference.density import Density, fullest_window
 
 # The least doubt, in people, and how much more for each person counted.
 _WORTH_TURNING = (0.2, 0.35)
@@ -69,13 +68,9 @@ def _is_over(limits: tuple[float, float], count: float, doubt: float) -> bool:
 
 def _most_doubtful_part(pair: Pair, density: Density, doubt: Density) -> tuple[Pair, float]:
     """And the people that were counted in it."""
-    grid = np.array(density.shape[::-1])
-    cell = pair.size / grid
-    sides = np.minimum(np.ceil(_TURNED_SIDE / cell), grid).astype(int)
-    blurred = cv2.GaussianBlur(doubt, (0, 0), sides.max() / 8, borderType=cv2.BORDER_CONSTANT)
-    centre = np.array(cv2.minMaxLoc(blurred)[3])
-    column, row = (centre - sides // 2).clip(0, grid - sides)
-    columns, rows = sides
-    left, top, right, bottom = np.rint(np.tile(cell, 2) * (column, row, column + columns, row + rows)).astype(int)
+    cell = np.divide(pair.size[::-1], density.shape)
+    rows, columns = fullest_window(doubt, np.ceil(_TURNED_SIDE / cell).astype(int), blur=1 / 8)
+    top, left = np.rint(cell * (rows.start, columns.start)).astype(int)
+    bottom, right = np.rint(cell * (rows.stop, columns.stop)).astype(int)
     window = pair.mapped(lambda image: image[top:bottom, left:right])
-    return window, float(density[row : row + rows, column : column + columns].sum())
+    return window, float(density[rows, columns].sum())

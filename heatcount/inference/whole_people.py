@@ -1,5 +1,7 @@
 """Rounding each blob of a density map to a whole number of people."""
 
+from typing import NamedTuple
+
 import cv2
 import numpy as np
 
@@ -12,10 +14,20 @@ _BLOB_EDGE = 0.003
 ROUNDED_UP_FROM = 0.35
 
 
-def find_blobs(density: Density) -> np.ndarray:
-    """The number of each cell's blob, from 1. Cells between blobs have 0."""
+class Blobs(NamedTuple):
+    """The connected parts of a map that hold somebody, or a share of somebody."""
+
+    numbers: np.ndarray
+    """Of each cell's blob, from 1. Cells between blobs have 0."""
+    boxes: np.ndarray
+    """By number: the left, top, width and height, in cells."""
+
+
+def find_blobs(density: Density) -> Blobs:
+    """People who stand close together share one."""
     in_blob = cv2.GaussianBlur(density, (0, 0), _BLOB_BLUR) > _BLOB_EDGE
-    return cv2.connectedComponents(in_blob.astype(np.uint8))[1]
+    _, numbers, statistics, _ = cv2.connectedComponentsWithStats(in_blob.astype(np.uint8))
+    return Blobs(numbers, statistics[:, :4])
 
 
 def rounded_to_people(density: Density, up_from: float = ROUNDED_UP_FROM) -> Density:
@@ -23,7 +35,7 @@ def rounded_to_people(density: Density, up_from: float = ROUNDED_UP_FROM) -> Den
 
     A network gives 1.2 to one person, 1.7 to two who overlap and 0.1 to a lamp. Over a frame, those slips add up.
     """
-    blobs = find_blobs(density)
+    blobs = find_blobs(density).numbers
     people = np.bincount(blobs.ravel(), density.ravel())
     whole = np.floor(people + 1 - up_from)
     # Blob 0 is the background.

@@ -73,7 +73,7 @@ def test_there_is_no_further_pass_for(people, person_size, scale):
 
 
 @pytest.mark.parametrize(("on_spot", "counted"), [(5, 5), (6.9, 5), (3.1, 5), (7.5, 7.5), (2.5, 2.5), (0, 0)])
-def test_a_group_keeps_its_count_if_the_spot_check_agrees_within_one_person_and_a_fifth(on_spot, counted):
+def test_a_group_keeps_its_count_if_the_spot_check_agrees_within_one_person_plus_a_fifth_of_it(on_spot, counted):
     network = Brightness()
     pair = Pair(picture({(15, 20): 5}), None)
 
@@ -87,7 +87,19 @@ def test_a_group_keeps_its_count_if_the_spot_check_agrees_within_one_person_and_
     assert len(network.shown) == (2 if counted == 5 else 3)
 
 
-def test_a_frame_that_was_shrunk_shows_its_own_pixels_and_a_pair_stays_aligned():
+def test_a_frame_that_was_shrunk_shows_its_own_pixels():
+    stripes = np.zeros((480, 640, 3), np.uint8)
+    stripes[160:176, 160:176:2] = 250
+    stripes[160:176, 161:176:2] = 150
+    network = Brightness()
+    first, closer = network.both_looks(Pair(stripes, None), scale=0.5)
+    frame, _, sheet = network.shown
+    assert set(np.unique(frame.rgb)) == {0, 200}, "shrinking blurs the stripes away"
+    assert np.count_nonzero(sheet.rgb[..., 0] == 250) == 16 * 8
+    assert (first.density[10, 10], closer.density[10, 10]) == pytest.approx((4, 16))
+
+
+def test_a_pair_of_two_sizes_stays_aligned():
     rgb = np.zeros((480, 640, 3), np.uint8)
     rgb[160:176, 160:176:2] = 200
     network = Brightness()
