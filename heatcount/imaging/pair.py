@@ -83,6 +83,11 @@ class Pair:
         return size_of(self.frame)
 
     @property
+    def detail_side(self) -> int:
+        """The longer side of the larger image."""
+        return max(max(size_of(image)) for image in self.images.values())
+
+    @property
     def images(self) -> dict[Modality, Image]:
         """Those that are present."""
         both: dict[Modality, Image | None] = {"rgb": self.rgb, "thermal": self.thermal}
