@@ -252,9 +252,11 @@ class Counter:
         raw_density = doubt = None
         if self.metadata.rounds_people:
             count = round(count, _EXACT_DECIMALS)
-            graphs_density, raw_density = maps[1:]
-            doubt = float(doubts(graphs_density, raw_density).sum())
-            warnings += unsure(count, doubt)
+            graphs_density, raw_density, too_small = maps[1:]
+            rounding_doubt = float(doubts(graphs_density, raw_density).sum())
+            warnings += unsure(count, rounding_doubt)
+            # Where people are too small for the model, it misses others without a trace. So each one is in doubt.
+            doubt = rounding_doubt + float(too_small.sum())
         rule = self.metadata.interval
         interval = rule.around(count, counted.modality, doubt) if rule else None
         frames_density = self._on_frames_grid(density, pair.size)

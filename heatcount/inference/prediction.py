@@ -27,14 +27,16 @@ class Prediction(NamedTuple):
     """The network's own map, at that scale."""
     raw_cells: Density | None = None
     """That map before it was rounded, from a model that rounds towards whole people."""
+    too_small_cells: Density | None = None
+    """With `raw_cells`: the part of them that is people under the smallest size that the model knows."""
     person_size: float | None = None
     """In the frame's pixels, if it chose the scale."""
     warnings: Sequence[InputWarning] = ()
 
     @property
     def densities(self) -> list[Density]:
-        """The `cells`, and any `raw_cells`."""
-        return [self.cells] if self.raw_cells is None else [self.cells, self.raw_cells]
+        """Those of its three maps that it has."""
+        return [cells for cells in (self.cells, self.raw_cells, self.too_small_cells) if cells is not None]
 
 
 class Passes:
@@ -46,6 +48,7 @@ class Passes:
             self._predict = partial(predict_by_sectors, self._predict, stride=runtime.metadata.stride)
         self._fisheye = fisheye
         self._map_names = runtime.metadata.map_names
+        self._known_sizes = runtime.metadata.preprocessing.person_sizes
         self._stride = runtime.metadata.stride
         self._pair = pair
         self._name = name
@@ -55,12 +58,12 @@ class Passes:
     def at(self, scale: float) -> Prediction:
         """One pass."""
         maps = self._maps(self._scaled(scale))
-        return Prediction(scale, maps["density"], maps.get("raw_density"))
+        return self._prediction(scale, maps["density"], maps.get("raw_density"), maps.get("person_size"))
 
     def at_kept_scale(self, scale: float, known_sizes: tuple[float, float]) -> Prediction:
         """What `at_best_scale` counts if it chooses `scale`."""
         look = self._closer(scale, self._look(self._scaled(scale)), known_sizes)
-        return Prediction(scale, look.density, look.raw_density)
+        return self._prediction(scale, look.density, look.raw_density, look.sizes)
 
     def at_best_scale(self, known_sizes: tuple[float, float]) -> Prediction:
         """At the scale that brings the frame's people to the `known_sizes`. It also checks that they stand upright."""
@@ -70,7 +73,17 @@ class Passes:
         if look.raw_density is not None and not self._fisheye:
             warnings = sideways(lambda: self._pair.scaled(scale), look.density, look.raw_density, self._people_in)
         look = self._closer(scale, look, known_sizes)
-        return Prediction(scale, look.density, look.raw_density, person_size, warnings)
+        prediction = self._prediction(scale, look.density, look.raw_density, look.sizes)
+        return prediction._replace(person_size=person_size, warnings=warnings)
+
+    def _prediction(self, scale: float, cells: Density, raw: Density | None, sizes: np.ndarray | None) -> Prediction:
+        if raw is None:
+            return Prediction(scale, cells)
+        if sizes is None or self._known_sizes is None:
+            return Prediction(scale, cells, raw, np.zeros_like(raw))
+        # Enlarging adds no detail, so what counts is people's size in the finer image.
+        enlargement = max(1, scale * max(self._pair.size) / self._pair.detail_side)
+        return Prediction(scale, cells, raw, raw * (sizes < enlargement * self._known_sizes[0]))
 
     def _scaled(self, scale: float) -> Pair:
         if not 0 < scale <= max(1, LONGEST_ENLARGED / max(self._pair.size)):

@@ -64,7 +64,7 @@ class CountResult:
     raw_density: Density | None = field(default=None, repr=False)
     """As `working_density`, before the model rounded it towards whole people. None from a model that does not."""
     doubt: float | None = None
-    """In people: how much that rounding changed, up and down together. The interval widens with it."""
+    """In people: how much that rounding changed, plus those who are too small. The interval widens with it."""
     name: str | None = None
     """From `count_many`: the scene's name in its folder, its file's path, or else its number from 0."""
     seconds: float | None = None

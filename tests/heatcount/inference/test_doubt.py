@@ -7,7 +7,7 @@ import pytest
 from heatcount import Counter, open_dataset
 from heatcount.inference.intervals import IntervalRule
 from heatcount.scoring.metrics import ImageScore
-from tests.support import polygons, record
+from tests.support import polygons, record, scenery
 
 RULE = IntervalRule(level=0.9, factor=0.5, exponent=2 / 3, images=9, doubt_weight=5)
 
@@ -17,7 +17,8 @@ class ReadsBars:
 
     description = "stand-in"
 
-    def __init__(self):
+    def __init__(self, person_size=40):
+        self.person_size = person_size
         lite = Counter("lite", runtime="onnxruntime").metadata
         preprocessing = lite.preprocessing.model_copy(update={"person_sizes": (20, 80)})
         changes = {"preprocessing": preprocessing, "rounds_people": True, "interval": RULE}
@@ -28,7 +29,7 @@ class ReadsBars:
         self.passes += 1
         grey = rgb[0, ..., 0]
         maps = np.zeros((1, 3, -(-grey.shape[0] // 8), -(-grey.shape[1] // 8)), np.float32)
-        maps[0, 1] = 40
+        maps[0, 1] = self.person_size
         for x, y in cv2.connectedComponentsWithStats((grey == 255).astype(np.uint8))[3][1:].astype(int):
             is_upright = y + 10 < len(grey) and grey[y + 10, x] == 128
             maps[0, [0, 2], y // 8, x // 8] = (1, 1) if is_upright else (0, 0.2)
@@ -62,6 +63,28 @@ def test_doubt_widens_the_interval_unless_its_region_is_ignored():
     lower_rows = polygons(clutter=[[0, 210], [640, 210], [640, 480], [0, 480]])
     lower_rows["features"][0]["properties"]["ignore"] = True
     assert counter.count(picture(7, 19), regions=lower_rows).doubt == pytest.approx(0.2)
+
+
+@pytest.mark.parametrize("settings", [{}, {"max_side": 640}])
+def test_people_who_are_too_small_for_the_model_widen_the_interval_without_a_warning(settings):
+    result = Counter(ReadsBars(person_size=19), **settings).count(picture(4))
+    # 4 + 1 + 5 · 4 = 25.
+    reach = 0.5 * 25 ** (2 / 3)
+    assert (result.count, result.doubt, codes(result)) == (4, 4, set())
+    assert result.interval == pytest.approx((0, 4 + reach))
+    assert Counter(ReadsBars(person_size=20), **settings).count(picture(4)).doubt == 0
+
+
+def test_people_stay_too_small_when_they_are_enlarged_unless_one_image_has_the_detail():
+    class SeesOnePerson(ReadsBars):
+        def predict(self, rgb, thermal):
+            maps = np.zeros((1, 3, 120, 160), np.float32)
+            maps[0, :, 5, 5] = 1, 30, 1
+            return maps
+
+    counter = Counter(SeesOnePerson())
+    assert counter.count(scenery(640, 480), scale=2).doubt == 1
+    assert counter.count(scenery(1280, 960), scenery(640, 480), scale=2).doubt == 0
 
 
 def test_a_sure_picture_costs_one_pass_and_has_no_warning():
