@@ -14,6 +14,7 @@ from heatcount.bundled import shipped_name
 from heatcount.files import file_sha256, file_stamp
 from heatcount.imaging.alignment import AlignmentSource
 from heatcount.imaging.camera_settings import CameraSettings
+from heatcount.imaging.contrast import with_full_contrast
 from heatcount.imaging.decoding import ImageSource
 from heatcount.imaging.input_checks import check_pair, worth_counting
 from heatcount.imaging.pair import Pair, scaled_size
@@ -233,6 +234,8 @@ class Counter:
         has_own_scale = self.person_sizes or self._working_side
         if has_own_scale:
             counted = counted.in_detail()
+        if self.metadata.needs_full_contrast:
+            counted = counted.mapped(with_full_contrast)
         passes = Passes(self.runtime, counted, self.name, bool(self.camera_settings.fisheye))
         prediction = self._predict(passes, pair.size, scale)
         predicted = perf_counter()

@@ -106,6 +106,11 @@ class ModelMetadata(BaseModel):
     """Its density is rounded towards whole people, and it also gives the map from before that."""
 
     @property
+    def needs_full_contrast(self) -> bool:
+        """Whether flat pictures are stretched for it. Rounding would drop their faint responses altogether."""
+        return self.rounds_people
+
+    @property
     def map_names(self) -> tuple[str, ...]:
         """The maps that the model gives, as an exported graph calls them."""
         names = ["density"]

@@ -13,6 +13,7 @@ from heatcount.console import notify
 from heatcount.data import Sample
 from heatcount.data.labels import Label
 from heatcount.errors import HeatcountError, ImageError
+from heatcount.imaging.contrast import with_full_contrast
 from heatcount.imaging.pair import Pair
 from heatcount.imaging.pixels import resize
 from heatcount.training.augment import Augmentation
@@ -38,9 +39,12 @@ _GREY = np.uint8(114)
 class SampleCache:
     """Keeps what fits and decodes the rest each time; with shuffled passes, evicting would gain nothing."""
 
-    def __init__(self, max_side: int, capacity_bytes: int, working_side: int | None = None) -> None:
+    def __init__(
+        self, max_side: int, capacity_bytes: int, working_side: int | None = None, full_contrast: bool = False
+    ) -> None:
         self.max_side = max_side
         self.working_side = working_side
+        self.full_contrast = full_contrast
         self.free_bytes = capacity_bytes
         self._kept: dict[Sample, Scene] = {}
         self._last: dict[Sample, Scene] = {}
@@ -60,10 +64,10 @@ class SampleCache:
     def read(self, sample: Sample) -> Scene:
         """The pair as `Counter` would feed it to the model, and its people in those pixels."""
         original = sample.read()
-        if self.working_side:
-            pair = original.in_detail().scaled(self.working_side / max(original.size))
-        else:
-            pair = original.fitted(self.max_side)
+        pair = original.in_detail() if self.working_side else original
+        if self.full_contrast:
+            pair = pair.mapped(with_full_contrast)
+        pair = pair.scaled(self.working_side / max(pair.size)) if self.working_side else pair.fitted(self.max_side)
         if not sample.labeled:
             return Scene(pair, np.empty((0, 2)), np.empty(0))
         label = sample.label()

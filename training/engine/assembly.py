@@ -52,8 +52,11 @@ def build_steps(settings: ResolvedSettings, selection: Selection, method: Method
     batch_size = settings.batch_size * replicas.count()
     unlabeled = method.unlabeled_stream(selection.labeled, selection.unlabeled)
     schedule = method.schedule(len(selection.labeled), len(unlabeled), batch_size, settings.seed)
-    max_side = method.student.metadata.preprocessing.max_side
-    cache = SampleCache(max_side, settings.cache_mb * 2**20 // max(workers, 1), settings.working_side)
+    metadata = method.student.metadata
+    cache_bytes = settings.cache_mb * 2**20 // max(workers, 1)
+    cache = SampleCache(
+        metadata.preprocessing.max_side, cache_bytes, settings.working_side, metadata.needs_full_contrast
+    )
     augment = build_augmentation(settings.augment, settings.augment_options)
     # Methods that make views of unlabelled crops can do so on a transformer's features only.
     learns_head_alone = settings.backbone_rate == 0 and not method.uses_unlabeled
