@@ -9,35 +9,51 @@ from heatcount.imaging.pixels import Image
 
 _WHITE = 255
 # In grey levels. Most clear pictures span more, and stay as they are.
-_ENOUGH_RANGE = 200
-# More would make people of a covered lens's noise.
+_ENOUGH_RANGE = 160
+# More would only bring out noise and the blocks of compression.
 _MOST_GAIN = 4
-# The range leaves out this share of the pixels at each end, such as stuck ones.
-_OUTLIERS = 0.001
 # Of the height, at the top and at the bottom. Cameras write their clocks there, in full white even in fog.
 _TEXT_BAND = 0.12
 _SAMPLED_PIXELS = 15_000
+# The picture is cut into so many tiles each way. The most extreme are left out: one lamp can light four.
+_TILES = 5
+_EXTREME_TILES = 4
+# No brighter than this are a video's black bars, and the corners of a fisheye's frame.
+_BLACK_BORDER = 3
 
 
 def with_full_contrast(image: Image) -> Image:
     """With its range of levels widened by up to four times. Levels outside that range move closer, but none clips."""
-    darkest, brightest = _range_of(image)
-    levels = brightest - darkest
-    if not 0 < levels < _ENOUGH_RANGE:
+    darkest, brightest = _channel_ranges(image)
+    levels = (brightest - darkest).max()
+    if not 0 < levels < _ENOUGH_RANGE or (brightest < darkest).any():
         return image
-    wider = min(_MOST_GAIN * levels, _ENOUGH_RANGE)
+    gain = min(_MOST_GAIN, _ENOUGH_RANGE / levels)
     # The unused levels below and above shrink in proportion, so a night stays dark.
-    new_darkest = darkest * (_WHITE - wider) / (_WHITE - levels)
-    knees = [0, darkest, brightest, _WHITE]
-    curve = np.interp(np.arange(_WHITE + 1), knees, [0, new_darkest, new_darkest + wider, _WHITE])
-    return cv2.LUT(image, np.rint(curve).astype(np.uint8))
+    # All channels get the same darkest level, which takes the tint out of blue haze or brown smoke.
+    new_darkest = darkest.min() * (_WHITE - gain * levels) / (_WHITE - levels)
+    curves = [
+        np.interp(
+            range(_WHITE + 1), [0, low, high, _WHITE], [0, new_darkest, new_darkest + gain * (high - low), _WHITE]
+        )
+        for low, high in zip(darkest, brightest, strict=True)
+    ]
+    return cv2.LUT(image, np.rint(np.dstack(curves)).astype(np.uint8))
 
 
-def _range_of(image: Image) -> tuple[int, int]:
-    """Its darkest and brightest level, in any channel."""
+def _channel_ranges(image: Image) -> tuple[np.ndarray, np.ndarray]:
+    """The darkest and the brightest level of each channel. A picture too small to tell by gets the whole range."""
     band = int(_TEXT_BAND * len(image))
     scene = image[band : len(image) - band]
     step = max(1, math.isqrt(scene.shape[0] * scene.shape[1] // _SAMPLED_PIXELS))
-    pixels_up_to = np.bincount(scene[::step, ::step].ravel()).cumsum()
-    darkest, brightest = np.searchsorted(pixels_up_to / pixels_up_to[-1], (_OUTLIERS, 1 - _OUTLIERS))
-    return int(darkest), int(brightest)
+    sampled = scene[::step, ::step]
+    rows, columns = sampled.shape[0] // _TILES, sampled.shape[1] // _TILES
+    if not rows or not columns:
+        return np.zeros(3, int), np.full(3, _WHITE)
+    grid = sampled[: _TILES * rows, : _TILES * columns].reshape(_TILES, rows, _TILES, columns, 3)
+    # [channel, tile, pixel]
+    tiles = grid.transpose(4, 0, 2, 1, 3).reshape(3, _TILES**2, -1)
+    is_border = tiles.max(axis=0) <= _BLACK_BORDER
+    darkest = np.sort(np.where(is_border, _WHITE, tiles).min(axis=2))[:, _EXTREME_TILES]
+    brightest = np.sort(tiles.max(axis=2))[:, -1 - _EXTREME_TILES]
+    return darkest.astype(int), brightest.astype(int)

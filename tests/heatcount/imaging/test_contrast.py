@@ -10,23 +10,24 @@ from heatcount.training.data.loading import SampleCache
 
 
 def stripes(*levels):
-    """A grey picture with as many columns of each level."""
-    row = np.repeat(np.array(levels, np.uint8), 60)
+    """A grey picture whose columns take these levels in turn."""
+    row = np.resize(np.array(levels, np.uint8), 180)
     return np.tile(row[None, :, None], (100, 1, 3))
 
 
 def levels_of(image):
-    return image[50, ::60, 0].tolist()
+    return image[50, :3, 0].tolist()
 
 
 @pytest.mark.parametrize(
     ("levels", "stretched"),
     [
-        # The 155 unused levels become 55, and 93 of them were below: 93 · 55 / 155 = 33.
-        ((93, 143, 193), [33, 133, 233]),
-        ((0, 25, 50), [0, 100, 200]),
-        ((205, 230, 255), [55, 155, 255]),
-        # At most four times: 47 · 175 / 235 = 35.
+        # The 155 unused levels become 95, and 93 of them were below: 93 · 95 / 155 = 57.
+        ((93, 143, 193), [57, 137, 217]),
+        # At most four times: 10 · 95 / 215 = 4.
+        ((10, 30, 50), [4, 84, 164]),
+        ((205, 230, 255), [95, 175, 255]),
+        # 47 · 175 / 235 = 35.
         ((47, 57, 67), [35, 75, 115]),
     ],
     ids=["haze", "dusk", "glare", "almost flat"],
@@ -35,26 +36,33 @@ def test_a_flat_picture_is_stretched(levels, stretched):
     assert levels_of(with_full_contrast(stripes(*levels))) == stretched
 
 
-@pytest.mark.parametrize("image", [stripes(20, 220), stripes(0), stripes(128), stripes(255), stripes(9)[:1, :1]])
+@pytest.mark.parametrize("image", [stripes(20, 180), stripes(0), stripes(128), stripes(255), stripes(9)[:1, :1]])
 def test_a_clear_or_a_blank_picture_stays_as_it_is(image):
     assert with_full_contrast(image) is image
 
 
-def test_a_clock_and_stuck_pixels_do_not_decide_the_range_and_nothing_clips():
+def test_a_clock_a_lamp_and_black_bars_do_not_decide_the_range_and_nothing_clips():
     image = stripes(93, 143, 193)
-    image[2:10, :90] = 255
-    image[90:98, :90] = 0
-    image[40, 10:13] = [[0], [224], [255]]
+    image[2:10] = 255
+    image[90:98] = 20
+    image[:, -30:] = 0
+    image[40, 10:13] = [[31], [224], [255]]
     stretched = with_full_contrast(image)
-    assert levels_of(stretched) == [33, 133, 233]
-    # 224 lies halfway from 193 to white.
-    assert stretched[40, 10:13, 0].tolist() == [0, 244, 255]
+    assert levels_of(stretched) == [57, 137, 217]
+    # 31 is a third of 93, and 224 lies halfway from 193 to white.
+    assert stretched[40, 10:13, 0].tolist() == [19, 236, 255]
+    assert not stretched[:, -30:].any()
 
 
-def test_grey_stays_grey_and_a_colour_keeps_its_hue():
+def test_a_colour_keeps_its_hue():
     image = stripes(93, 143, 193)
     image[50, 5] = (163, 143, 123)
-    assert with_full_contrast(image)[50, 5].tolist() == [173, 133, 93]
+    assert with_full_contrast(image)[50, 5].tolist() == [169, 137, 105]
+
+
+def test_blue_haze_loses_its_tint():
+    hazy = stripes(93, 143, 193) + np.array([0, 20, 50], np.uint8)
+    assert np.array_equal(with_full_contrast(hazy), stripes(57, 137, 217))
 
 
 def in_fog(image):
@@ -74,5 +82,5 @@ def test_the_shipped_models_count_a_crowd_in_fog_as_on_a_clear_day(model, real_d
 def test_training_reads_a_frame_as_counting_does(tmp_path):
     cv2.imwrite(str(tmp_path / "haze_RGB.png"), stripes(93, 143, 193))
     (sample,) = open_dataset(tmp_path).training()
-    assert levels_of(SampleCache(2048, 0, full_contrast=True).read(sample).pair.rgb) == [33, 133, 233]
+    assert levels_of(SampleCache(2048, 0, full_contrast=True).read(sample).pair.rgb) == [57, 137, 217]
     assert levels_of(SampleCache(2048, 0).read(sample).pair.rgb) == [93, 143, 193]
