@@ -111,8 +111,7 @@ def choose_scale(pair: Pair, known_sizes: tuple[float, float], look_at: Callable
 
 def _may_overlook_people(pair: Pair, look: Look, known_sizes: tuple[float, float], zoom: float) -> bool:
     """Whether it has many faint responses to small things, as a view of people from high above gives."""
-    # Without colour, enlarging takes scooters and warm stones for people more often than it finds any.
-    if pair.rgb is None or is_grey(pair.rgb) or zoom * _NEARLY <= 1:
+    if zoom * _NEARLY <= 1 or not _is_daylight_photo(pair):
         return False
     smallest, largest = known_sizes
     if look.response[look.sizes * zoom > _TOO_NEAR * largest].sum() > _FEW_NEAR * look.response.sum():
@@ -120,6 +119,11 @@ def _may_overlook_people(pair: Pair, look: Look, known_sizes: tuple[float, float
     doubt = doubts(look.density, look.response)[look.sizes < _BARELY_SEEN * smallest].sum()
     for_area, for_person = _WORTH_ENLARGING
     return doubt >= for_area * max(1, look.density.size / _AREA) + for_person * look.density.sum()
+
+
+def _is_daylight_photo(pair: Pair) -> bool:
+    """Elsewhere a faint response is mostly a warm scooter or a distant lamp. A grey picture may be a thermal one."""
+    return pair.modality == "rgb" and not is_grey(pair.frame) and not pair.looks["rgb"].dark
 
 
 def _own_side(pair: Pair) -> int:

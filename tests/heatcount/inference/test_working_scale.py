@@ -98,7 +98,6 @@ def seen_from_above(pair, faint=5, faint_size=20, counted=1, counted_size=20, en
 
 def test_faint_responses_to_small_things_get_an_enlarged_look():
     assert seen_from_above(Pair(colour_frame(), None)) == (2, [1, 2])
-    assert seen_from_above(Pair(colour_frame(), frame(640, 480))) == (2, [1, 2])
     assert seen_from_above(Pair(colour_frame(), None), counted=0, faint=2) == (2, [1, 2])
     assert seen_from_above(Pair(colour_frame(1280, 960), None), faint=8) == (2, [1, 2])
 
@@ -112,15 +111,17 @@ def test_the_enlarged_look_counts_only_if_it_finds_a_fifth_more_and_two_people(e
 @pytest.mark.parametrize(
     ("pair", "seen"),
     [
-        (Pair(frame(640, 480), None), {}),
+        (Pair(frame(640, 480) + 128, None), {}),
+        (Pair(colour_frame() // 2, None), {}),
         (Pair(None, colour_frame()), {}),
+        (Pair(colour_frame(), frame(640, 480)), {}),
         (Pair(colour_frame(), None), {"faint": 2}),
         (Pair(colour_frame(), None), {"faint_size": 27}),
         (Pair(colour_frame(), None), {"counted": 4}),
         (Pair(colour_frame(), None), {"counted_size": 61}),
         (Pair(colour_frame(1280, 960), None), {}),
     ],
-    ids=["grey", "thermal", "little doubt", "large things", "sure people", "someone near", "a large frame's clutter"],
+    ids=["grey", "night", "thermal", "a pair", "little doubt", "large things", "sure", "someone near", "a large frame"],
 )
 def test_there_is_no_enlarged_look_for(pair, seen):
     assert seen_from_above(pair, **seen) == (1, [1])

@@ -1,0 +1,102 @@
+"""What stretching flat pictures, and enlarging views from high above, gain on unseen cameras' validation frames.
+
+python benchmarks/hard_views.py
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+from unittest.mock import patch
+
+import cv2
+import numpy as np
+from model_card import UNSEEN
+
+from heatcount import Counter, CountResult, open_dataset
+from heatcount.console import print_table
+from heatcount.data.sample import spread
+from heatcount.imaging.pair import Pair
+from heatcount.imaging.pixels import Image
+
+MOST_FRAMES = 24
+# The share of the contrast that is left, and the veil's red, green and blue.
+VEILS = {
+    "clear": (1.0, (0, 0, 0)),
+    "blue haze": (0.35, (90, 120, 160)),
+    "fog": (0.3, (140, 140, 140)),
+    "dusk": (0.2, (0, 0, 0)),
+}
+VEILED_CAMERAS = ("brt", "pets")
+# In grey levels.
+SENSOR_NOISE = 1.5
+JPEG_QUALITY = 85
+# Each camera, and the scale of a coarser one that it stands for.
+FROM_ABOVE = (("unicamp", 0.25), ("unicamp", 0.33), ("unicamp", 0.5), ("visdrone-district", 0.6), ("low-drone", 0.5))
+
+
+class Frame(NamedTuple):
+    pair: Pair
+    people: int
+
+
+def read_frames(camera: str, change: Callable[[Pair], Pair]) -> list[Frame]:
+    source, splits, _ = UNSEEN[camera]
+    dataset = open_dataset(source)
+    samples = spread([sample for split in splits for sample in dataset.split(split) if sample.labeled], MOST_FRAMES)
+    return [Frame(change(sample.read()), len(sample.points())) for sample in samples]
+
+
+def veiled(pair: Pair, veil: str) -> Pair:
+    """The camera's noise and compression come after the veil, so stretching cannot simply undo it."""
+    contrast, colour = VEILS[veil]
+
+    def recorded(image: Image) -> Image:
+        noise = np.random.default_rng(0).normal(0, SENSOR_NOISE, (*image.shape[:2], 1))
+        seen = (contrast * image + colour + noise).clip(0, 255).astype(np.uint8)
+        _, content = cv2.imencode(".jpg", seen, [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])
+        return np.asarray(cv2.imdecode(content, cv2.IMREAD_COLOR))
+
+    return pair.mapped(recorded)
+
+
+def describe(count: Callable[[Pair], CountResult], frames: list[Frame]) -> str:
+    """GAME(0), and how often the interval holds."""
+    results = [count(frame.pair) for frame in frames]
+    people = np.array([frame.people for frame in frames])
+    error = np.abs([result.count for result in results] - people).mean()
+    low, high = np.array([result.interval for result in results]).T
+    return f"{error:.2f}, {((low <= people) & (people <= high)).mean():.0%}"
+
+
+def print_veiled(counters: list[Counter]) -> None:
+    rows = []
+    for camera in VEILED_CAMERAS:
+        for veil in VEILS:
+            frames = read_frames(camera, partial(veiled, veil=veil))
+            row = [camera, veil]
+            for counter in counters:
+                with patch("heatcount.inference.counter.with_full_contrast", lambda image: image):
+                    row.append(describe(counter.count_pair, frames))
+                row.append(describe(counter.count_pair, frames))
+            rows.append(row)
+    print_table(["camera", "view", "bundled, as it came", "stretched", "lite, as it came", "stretched"], rows)
+
+
+def print_from_above(counter: Counter) -> None:
+    rows = []
+    for camera, scale in FROM_ABOVE:
+        frames = read_frames(camera, partial(Pair.scaled, scale=scale))
+        size = "{}×{}".format(*frames[0].pair.size)
+        at_own_size = describe(partial(counter.count_pair, scale=1), frames)
+        rows.append([camera, size, str(len(frames)), at_own_size, describe(counter.count_pair, frames)])
+    print_table(["camera", "size", "frames", "at its own size", "at the chosen scale"], rows)
+
+
+def main() -> None:
+    bundled, lite = (Counter(model, runtime="onnxruntime", threads=1) for model in ("bundled", "lite"))
+    print_veiled([bundled, lite])
+    print_from_above(bundled)
+
+
+if __name__ == "__main__":
+    main()
