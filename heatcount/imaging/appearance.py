@@ -11,7 +11,6 @@ from heatcount.imaging.pixels import Image, resize, to_grey
 _BLANK_SPREAD = 1.0
 _WHITE = 253
 _MOST_WHITE = 0.5
-_NIGHT = 50
 GREY_CHROMA = 2
 PALETTE_CHROMA = 60
 # Details are measured at about this size, where a sensor's noise is mostly averaged away.
@@ -54,11 +53,6 @@ class Appearance:
     def brightness(self) -> float:
         """Its mean level."""
         return float(self._channels.mean())
-
-    @property
-    def dark(self) -> bool:
-        """As a visible image is at night."""
-        return self.brightness < _NIGHT
 
     @cached_property
     def chroma(self) -> float:

@@ -13,6 +13,7 @@ _ASPECT_TOLERANCE = 0.02
 # In pixels. A smaller image has too few to judge its contrast by, or its sharpness, kind and alignment.
 _LEAST_FOR_CONTRAST = 120
 _LEAST_FOR_DETAIL = 200
+_NIGHT = 50
 _NO_COLOUR = 0.5
 # Thermal lenses show less texture than this, and most visible ones more.
 _THERMAL_TEXTURE = 5
@@ -51,7 +52,7 @@ def check_pair(pair: Pair) -> list[InputWarning]:
     causes = _obscured(pair, looks)
     for modality, cause in causes.items():
         # At night a dark visible image beside a clear thermal one is as it should be.
-        is_night = modality == "rgb" and "thermal" in looks.keys() - causes.keys() and looks["rgb"].dark
+        is_night = modality == "rgb" and "thermal" in looks.keys() - causes.keys() and looks["rgb"].brightness < _NIGHT
         if not (is_night or looks[modality].blank or looks[modality].saturated):
             message = (
                 f"The {modality} image {cause}, so people may be missed. Is the lens covered, fogged or out of focus?"

@@ -10,9 +10,7 @@ import numpy as np
 from heatcount.imaging.alignment import DETAILED_SIDE
 from heatcount.imaging.enlargement import times_enlarged
 from heatcount.imaging.pair import MOST_ENLARGEMENT, Pair
-from heatcount.imaging.pixels import is_grey
 from heatcount.inference.density import Density
-from heatcount.inference.doubt import doubts
 
 # Longer sides, in pixels. A frame between these is first counted at its own size, for shrinking loses distant people.
 _ORDINARY = (320, 2048)
@@ -37,16 +35,6 @@ _FEWEST_PEOPLE = 0.3
 _FAINTEST_PERSON = 0.1
 # The smaller people decide, because they are the ones that are missed.
 _DECIDING_SHARE = 0.3
-# People at the limit of sight give faint responses, and their size is overrated: up to this many times the smallest.
-_BARELY_SEEN = 4 / 3
-# In people. The least doubt about those: so much for each `_AREA` of the frame, and so much for each person counted.
-_WORTH_ENLARGING = (0.15, 0.1)
-# In cells: a frame of 640×480. A larger one holds more clutter, and costs more to enlarge.
-_AREA = 4800
-# Of the response. So much may come from people whom enlarging would bring too near.
-_FEW_NEAR = 0.15
-# Enlarging finds a little more in any clutter. So it must find this many times the people, and this many more.
-_CLEARLY_MORE = (1.2, 2.0)
 
 
 @dataclass(frozen=True)
@@ -101,29 +89,7 @@ def choose_scale(pair: Pair, known_sizes: tuple[float, float], look_at: Callable
         if side in looks:
             break
         looks[side] = look_at(side / frame_side)
-    if list(looks) == [own_side] and _may_overlook_people(pair, looks[side], known_sizes, longest_side / side):
-        enlarged = look_at(longest_side / frame_side)
-        factor, more = _CLEARLY_MORE
-        if enlarged.density.sum() >= factor * looks[side].density.sum() + more:
-            return longest_side / frame_side, enlarged
     return side / frame_side, looks[side]
-
-
-def _may_overlook_people(pair: Pair, look: Look, known_sizes: tuple[float, float], zoom: float) -> bool:
-    """Whether it has many faint responses to small things, as a view of people from high above gives."""
-    if zoom * _NEARLY <= 1 or not _is_daylight_photo(pair):
-        return False
-    smallest, largest = known_sizes
-    if look.response[look.sizes * zoom > _TOO_NEAR * largest].sum() > _FEW_NEAR * look.response.sum():
-        return False
-    doubt = doubts(look.density, look.response)[look.sizes < _BARELY_SEEN * smallest].sum()
-    for_area, for_person = _WORTH_ENLARGING
-    return doubt >= for_area * max(1, look.density.size / _AREA) + for_person * look.density.sum()
-
-
-def _is_daylight_photo(pair: Pair) -> bool:
-    """Elsewhere a faint response is mostly a warm scooter or a distant lamp. A grey picture may be a thermal one."""
-    return pair.modality == "rgb" and not is_grey(pair.frame) and not pair.looks["rgb"].dark
 
 
 def _own_side(pair: Pair) -> int:

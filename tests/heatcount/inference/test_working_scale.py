@@ -76,57 +76,6 @@ def test_a_faint_response_is_looked_at_as_a_close_up_and_kept_if_it_is_large(siz
     assert (chosen, look.density.sum()) == (scale, count)
 
 
-def colour_frame(width=640, height=480):
-    return np.full((height, width, 3), (60, 120, 40), np.uint8)
-
-
-def seen_from_above(pair, faint=5, faint_size=20, counted=1, counted_size=20, enlarged_count=9):
-    """The chosen scale and those tried, if the first look has `faint` tenths of a person that it rounds away."""
-    tried = []
-
-    def look_at(scale):
-        tried.append(scale)
-        density, sizes, raw = np.zeros((3, pair.size[1] // 8, pair.size[0] // 8))
-        density[0, 0] = raw[0, 0] = counted if scale == 1 else enlarged_count
-        sizes[0, 0] = counted_size * scale
-        raw[1, :faint] = 0.1
-        sizes[1, :faint] = faint_size * scale
-        return Look(density, sizes, raw)
-
-    return choose_scale(pair, KNOWN_SIZES, look_at)[0], tried
-
-
-def test_faint_responses_to_small_things_get_an_enlarged_look():
-    assert seen_from_above(Pair(colour_frame(), None)) == (2, [1, 2])
-    assert seen_from_above(Pair(colour_frame(), None), counted=0, faint=2) == (2, [1, 2])
-    assert seen_from_above(Pair(colour_frame(1280, 960), None), faint=8) == (2, [1, 2])
-
-
-@pytest.mark.parametrize(("enlarged_count", "scale"), [(0, 1), (7.9, 1), (8.1, 2)])
-def test_the_enlarged_look_counts_only_if_it_finds_a_fifth_more_and_two_people(enlarged_count, scale):
-    pair = Pair(colour_frame(), None)
-    assert seen_from_above(pair, faint=7, counted=5, enlarged_count=enlarged_count) == (scale, [1, 2])
-
-
-@pytest.mark.parametrize(
-    ("pair", "seen"),
-    [
-        (Pair(frame(640, 480) + 128, None), {}),
-        (Pair(colour_frame() // 2, None), {}),
-        (Pair(None, colour_frame()), {}),
-        (Pair(colour_frame(), frame(640, 480)), {}),
-        (Pair(colour_frame(), None), {"faint": 2}),
-        (Pair(colour_frame(), None), {"faint_size": 27}),
-        (Pair(colour_frame(), None), {"counted": 4}),
-        (Pair(colour_frame(), None), {"counted_size": 61}),
-        (Pair(colour_frame(1280, 960), None), {}),
-    ],
-    ids=["grey", "night", "thermal", "a pair", "little doubt", "large things", "sure", "someone near", "a large frame"],
-)
-def test_there_is_no_enlarged_look_for(pair, seen):
-    assert seen_from_above(pair, **seen) == (1, [1])
-
-
 def test_haze_does_not_decide_the_size():
     density = np.array([[0.001] * 900 + [1, 1, 1]])
     sizes = np.array([[8.0] * 900 + [30, 50, 70]])

@@ -1,10 +1,8 @@
-"""What stretching flat pictures, and enlarging views from high above, gain on unseen cameras' validation frames.
+"""What stretching flat pictures gains in imitated haze, on unseen cameras' validation frames.
 
-python benchmarks/hard_views.py
+python benchmarks/haze.py
 """
 
-from collections.abc import Callable
-from functools import partial
 from typing import NamedTuple
 from unittest.mock import patch
 
@@ -12,7 +10,7 @@ import cv2
 import numpy as np
 from model_card import UNSEEN
 
-from heatcount import Counter, CountResult, open_dataset
+from heatcount import Counter, open_dataset
 from heatcount.console import print_table
 from heatcount.data.sample import spread
 from heatcount.imaging.pair import Pair
@@ -26,12 +24,10 @@ VEILS = {
     "fog": (0.3, (140, 140, 140)),
     "dusk": (0.2, (0, 0, 0)),
 }
-VEILED_CAMERAS = ("brt", "pets")
+CAMERAS = ("brt", "pets")
 # In grey levels.
 SENSOR_NOISE = 1.5
 JPEG_QUALITY = 85
-# Each camera, and the scale of a coarser one that it stands for.
-FROM_ABOVE = (("unicamp", 0.25), ("unicamp", 0.33), ("unicamp", 0.5), ("visdrone-district", 0.6), ("low-drone", 0.5))
 
 
 class Frame(NamedTuple):
@@ -39,11 +35,11 @@ class Frame(NamedTuple):
     people: int
 
 
-def read_frames(camera: str, change: Callable[[Pair], Pair]) -> list[Frame]:
+def read_frames(camera: str, veil: str) -> list[Frame]:
     source, splits, _ = UNSEEN[camera]
     dataset = open_dataset(source)
     samples = spread([sample for split in splits for sample in dataset.split(split) if sample.labeled], MOST_FRAMES)
-    return [Frame(change(sample.read()), len(sample.points())) for sample in samples]
+    return [Frame(veiled(sample.read(), veil), len(sample.points())) for sample in samples]
 
 
 def veiled(pair: Pair, veil: str) -> Pair:
@@ -59,43 +55,28 @@ def veiled(pair: Pair, veil: str) -> Pair:
     return pair.mapped(recorded)
 
 
-def describe(count: Callable[[Pair], CountResult], frames: list[Frame]) -> str:
+def describe(counter: Counter, frames: list[Frame]) -> str:
     """GAME(0), and how often the interval holds."""
-    results = [count(frame.pair) for frame in frames]
+    results = [counter.count_pair(frame.pair) for frame in frames]
     people = np.array([frame.people for frame in frames])
     error = np.abs([result.count for result in results] - people).mean()
     low, high = np.array([result.interval for result in results]).T
     return f"{error:.2f}, {((low <= people) & (people <= high)).mean():.0%}"
 
 
-def print_veiled(counters: list[Counter]) -> None:
+def main() -> None:
+    counters = [Counter(model, runtime="onnxruntime", threads=1) for model in ("bundled", "lite")]
     rows = []
-    for camera in VEILED_CAMERAS:
+    for camera in CAMERAS:
         for veil in VEILS:
-            frames = read_frames(camera, partial(veiled, veil=veil))
+            frames = read_frames(camera, veil)
             row = [camera, veil]
             for counter in counters:
                 with patch("heatcount.inference.counter.with_full_contrast", lambda image: image):
-                    row.append(describe(counter.count_pair, frames))
-                row.append(describe(counter.count_pair, frames))
+                    row.append(describe(counter, frames))
+                row.append(describe(counter, frames))
             rows.append(row)
     print_table(["camera", "view", "bundled, as it came", "stretched", "lite, as it came", "stretched"], rows)
-
-
-def print_from_above(counter: Counter) -> None:
-    rows = []
-    for camera, scale in FROM_ABOVE:
-        frames = read_frames(camera, partial(Pair.scaled, scale=scale))
-        size = "{}×{}".format(*frames[0].pair.size)
-        at_own_size = describe(partial(counter.count_pair, scale=1), frames)
-        rows.append([camera, size, str(len(frames)), at_own_size, describe(counter.count_pair, frames)])
-    print_table(["camera", "size", "frames", "at its own size", "at the chosen scale"], rows)
-
-
-def main() -> None:
-    bundled, lite = (Counter(model, runtime="onnxruntime", threads=1) for model in ("bundled", "lite"))
-    print_veiled([bundled, lite])
-    print_from_above(bundled)
 
 
 if __name__ == "__main__":
