@@ -38,7 +38,7 @@ def with_full_contrast(image: Image) -> Image:
         )
         for low, high in zip(darkest, brightest, strict=True)
     ]
-    return cv2.LUT(image, np.rint(np.dstack(curves)).astype(np.uint8))
+    return np.asarray(cv2.LUT(image, np.rint(np.dstack(curves)).astype(np.uint8)), np.uint8)
 
 
 def _channel_ranges(image: Image) -> tuple[np.ndarray, np.ndarray]:
