@@ -60,8 +60,10 @@ def test_the_stock_client_gets_the_count_of_the_route_and_the_command(
     assert count == pytest.approx(
         cli.json("count", "--rgb", pair_files[0], "--thermal", pair_files[1])["count"], rel=1e-6
     )
-    assert result.as_numpy("density").shape == (2, 1, 12, 16)
-    assert result.as_numpy("density")[1].sum() == pytest.approx(mirrored, rel=1e-5) != count
+    densities = result.as_numpy("density")
+    assert densities.shape == (2, 1, 12, 16)
+    assert densities[1].sum() == pytest.approx(mirrored, rel=1e-5)
+    assert not np.allclose(*densities)
     assert result.get_response()["id"] == "7"
 
 

@@ -31,7 +31,7 @@ class ReadsBars:
         maps = np.zeros((1, 3, -(-grey.shape[0] // 8), -(-grey.shape[1] // 8)), np.float32)
         maps[0, 1] = self.person_size
         for x, y in cv2.connectedComponentsWithStats((grey == 255).astype(np.uint8))[3][1:].astype(int):
-            is_upright = y + 10 < len(grey) and grey[y + 10, x] == 128
+            is_upright = y + 10 < len(grey) and 0 < grey[y + 10, x] < 255
             maps[0, [0, 2], y // 8, x // 8] = (1, 1) if is_upright else (0, 0.2)
         return maps
 
