@@ -11,8 +11,10 @@ from heatcount.bundled import LITE_CHECKPOINT, LITE_ONNX
 from heatcount.export.images import calibration_batches
 from heatcount.export.parity import TOLERANCES, compare, parity_batches, synthetic_pairs
 from heatcount.export.tracing import TRACED_SHAPE
+from heatcount.imaging.contrast import with_full_contrast
 from heatcount.imaging.pair import Pair
 from heatcount.inference.input_size import padded
+from heatcount.inference.tiling import predict_cells
 from heatcount.training.checkpoint import save_checkpoint
 from heatcount.training.models.model import build_model
 from tests.support import ROOT, noise, write
@@ -93,8 +95,9 @@ def test_a_fixed_size_pads_small_frames_and_tiles_large_ones(cli, pair_files, tm
     assert fixed.metadata.sizes.smallest == fixed.metadata.sizes.largest == (160, 128)
     small = fixed.count(*pair_files)
     assert (small.density.shape, small.warnings) == (wanted.density.shape, [])
-    on_canvas = Counter(LITE_CHECKPOINT).count(*padded(small.pair, fixed.metadata))
-    assert small.raw_density.sum() == pytest.approx(on_canvas.raw_density[:12, :16].sum(), rel=1e-3)
+    canvas = Pair(*padded(small.pair.mapped(with_full_contrast), fixed.metadata))
+    _, on_canvas = predict_cells(Counter(LITE_CHECKPOINT).runtime, canvas)
+    assert small.raw_density.sum() == pytest.approx(on_canvas[:12, :16].sum(), rel=1e-3)
     assert fixed.count(noise(200, 400)).density.shape == (50, 25)
 
 

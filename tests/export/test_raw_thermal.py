@@ -10,6 +10,7 @@ from heatcount.data.synthetic import synthetic_scene
 from heatcount.export import raw_thermal
 from heatcount.export.raw_scaling import RawScaling
 from heatcount.imaging.thermal_scaling import ValueRange, scene_range, to_eight_bits
+from heatcount.inference.tiling import predict_cells
 from heatcount.training.checkpoint import save_checkpoint
 from heatcount.training.models.model import build_model
 from heatcount.training.models.whole_people import rounded
@@ -95,8 +96,10 @@ def test_the_client_counts_a_raw_frame_as_heatcount_does(cli, synthetic, tmp_pat
         wanted = Counter(model, runtime="onnxruntime" if model == "lite" else "auto", **settings).count(**given)
         assert found == pytest.approx(graphs_count(wanted), rel=0.1 if model == "lite" else 0.002, abs=0.002)
         for runtime, share in (("onnxruntime", 0.002), ("openvino", 0.1)):
-            in_heatcount = Counter(exported, runtime=runtime, max_side=160).count(**given)
-            assert found == pytest.approx(graphs_count(in_heatcount), rel=share, abs=0.002)
+            counter = Counter(exported, runtime=runtime, max_side=160)
+            # The pair as it was read, for the graph does not stretch a flat picture.
+            density = predict_cells(counter.runtime, counter.count(**given).pair.fitted(160))[0]
+            assert found == pytest.approx(density.sum(), rel=share, abs=0.002)
 
 
 @pytest.mark.slow
