@@ -7,19 +7,18 @@ import time
 from typing import NamedTuple
 
 import numpy as np
+from model_card import labeled_samples
 
-from heatcount import Counter, open_dataset
+from heatcount import Counter
 from heatcount.console import print_table, tracked
-from heatcount.data.sample import spread
 from heatcount.imaging.pair import Pair
 
-SHANGHAITECH = "$HEATCOUNT_DATA/shanghaitech/part_B_final::holdout=10"
-# Each set's place, and the scale of a coarser camera that it stands for.
+# Each set's name in the model card's benchmark, and the scale of a coarser camera that it stands for.
 SETS = {
-    "ShanghaiTech B at half its size": (SHANGHAITECH, 0.5),
-    "Unicamp-UAV": ("$HEATCOUNT_CORPUS/unicamp", 1),
-    "MSRS": ("$HEATCOUNT_DATA/msrs", 1),
-    "HIT-UAV": ("$HEATCOUNT_DATA/hit-uav", 1),
+    "ShanghaiTech B at half its size": ("shanghaitech", 0.5),
+    "Unicamp-UAV": ("unicamp", 1),
+    "MSRS": ("msrs", 1),
+    "HIT-UAV": ("hit-uav", 1),
 }
 MOST_FRAMES = 80
 
@@ -47,7 +46,7 @@ def main() -> None:
     for name, (source, shrinking) in SETS.items():
         first_looks = []
         both_looks = []
-        for sample in tracked(spread(open_dataset(source).split("val"), MOST_FRAMES), name):
+        for sample in tracked(labeled_samples(source, MOST_FRAMES), name):
             pair = sample.read().scaled(shrinking)
             people = len(sample.points())
             scale = counter.count_pair(pair).scale

@@ -8,11 +8,10 @@ from unittest.mock import patch
 
 import cv2
 import numpy as np
-from model_card import UNSEEN
+from model_card import labeled_samples
 
-from heatcount import Counter, open_dataset
+from heatcount import Counter
 from heatcount.console import print_table
-from heatcount.data.sample import spread
 from heatcount.imaging.pair import Pair
 from heatcount.imaging.pixels import Image
 
@@ -36,9 +35,7 @@ class Frame(NamedTuple):
 
 
 def read_frames(camera: str, veil: str) -> list[Frame]:
-    source, splits, _ = UNSEEN[camera]
-    dataset = open_dataset(source)
-    samples = spread([sample for split in splits for sample in dataset.split(split) if sample.labeled], MOST_FRAMES)
+    samples = labeled_samples(camera, MOST_FRAMES)
     return [Frame(veiled(sample.read(), veil), len(sample.points())) for sample in samples]
 
 

@@ -93,6 +93,13 @@ def open_detector() -> Model:
     return count
 
 
+def labeled_samples(name: str, most: int, test: bool = False) -> list[Sample]:
+    """At most so many of a set, evenly spaced. Without `test`, they are those that may choose a model."""
+    source, choosing, final = (SEEN | UNSEEN)[name]
+    splits = final if test else choosing
+    return spread([sample for split in splits for sample in open_dataset(source).split(split) if sample.labeled], most)
+
+
 def matched_points(found: np.ndarray, labeled: np.ndarray, radius: float) -> int:
     """The most pairs of a found and a labelled point within `radius` pixels, with no point in two pairs."""
     is_near = cdist(found, labeled) <= radius
@@ -136,13 +143,10 @@ def main(
 ) -> None:
     answering = open_model(model, runtime)
     pooled = []
-    for name, (source, choosing, final) in (SEEN | UNSEEN).items():
-        splits = final if test else choosing
-        if not splits or (only and name not in only):
+    for name in only or SEEN | UNSEEN:
+        samples = labeled_samples(name, most, test)
+        if not samples:
             continue
-        dataset = open_dataset(source)
-        labeled = [sample for split in splits for sample in dataset.split(split) if sample.labeled]
-        samples = spread(labeled, most)
         images = list(score(answering, samples))
         print_row(name, images)
         if name == "msrs":

@@ -65,7 +65,8 @@ def _crops(model: CountingModel, sets: Sequence[Sequence[Sample]], count: int) -
     """The sets take turns, whatever their sizes."""
     rng = np.random.default_rng(0)
     augment = RobustAugmentation()
-    reader = SampleCache(model.metadata.preprocessing.max_side, capacity_bytes=0)
+    metadata = model.metadata
+    reader = SampleCache(metadata.preprocessing.max_side, capacity_bytes=0, full_contrast=metadata.needs_full_contrast)
     crops = []
     for number in range(count * _BATCH):
         samples = sets[number % len(sets)]

@@ -221,8 +221,8 @@ class Counter:
         if self.person_sizes is None:
             return passes.at(self._fixed_scale(size))
         if scale is None:
-            return passes.at_best_scale(self.person_sizes)
-        return passes.at_kept_scale(scale, self.person_sizes)
+            return passes.at_best_scale()
+        return passes.at_kept_scale(scale)
 
     def _count(self, pair: Pair, started: float, regions: "GivenRegions | None", scale: float | None) -> CountResult:
         decoded = perf_counter()
@@ -255,11 +255,11 @@ class Counter:
         raw_density = doubt = None
         if self.metadata.rounds_people:
             count = round(count, _EXACT_DECIMALS)
-            graphs_density, raw_density, too_small = maps[1:]
+            graphs_density, raw_density, *too_small = maps[1:]
             rounding_doubt = float(doubts(graphs_density, raw_density).sum())
             warnings += unsure(count, rounding_doubt)
             # Where people are too small for the model, it misses others without a trace. So each one is in doubt.
-            doubt = rounding_doubt + float(too_small.sum())
+            doubt = rounding_doubt + float(np.sum(too_small))
         rule = self.metadata.interval
         interval = rule.around(count, counted.modality, doubt) if rule else None
         frames_density = self._on_frames_grid(density, pair.size)

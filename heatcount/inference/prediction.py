@@ -28,7 +28,7 @@ class Prediction(NamedTuple):
     raw_cells: Density | None = None
     """That map before it was rounded, from a model that rounds towards whole people."""
     too_small_cells: Density | None = None
-    """With `raw_cells`: the part of them that is people under the smallest size that the model knows."""
+    """From a model that also gives sizes: the part of `raw_cells` that is people too small for it."""
     person_size: float | None = None
     """In the frame's pixels, if it chose the scale."""
     warnings: Sequence[InputWarning] = ()
@@ -48,7 +48,7 @@ class Passes:
             self._predict = partial(predict_by_sectors, self._predict, stride=runtime.metadata.stride)
         self._fisheye = fisheye
         self._map_names = runtime.metadata.map_names
-        self._known_sizes = runtime.metadata.preprocessing.person_sizes
+        self._preprocessing = runtime.metadata.preprocessing
         self._stride = runtime.metadata.stride
         self._pair = pair
         self._name = name
@@ -60,27 +60,30 @@ class Passes:
         maps = self._maps(self._scaled(scale))
         return self._prediction(scale, maps["density"], maps.get("raw_density"), maps.get("person_size"))
 
-    def at_kept_scale(self, scale: float, known_sizes: tuple[float, float]) -> Prediction:
+    def at_kept_scale(self, scale: float) -> Prediction:
         """What `at_best_scale` counts if it chooses `scale`."""
-        look = self._closer(scale, self._look(self._scaled(scale)), known_sizes)
+        look = self._closer(scale, self._look(self._scaled(scale)))
         return self._prediction(scale, look.density, look.raw_density, look.sizes)
 
-    def at_best_scale(self, known_sizes: tuple[float, float]) -> Prediction:
-        """At the scale that brings the frame's people to the `known_sizes`. It also checks that they stand upright."""
-        scale, look = choose_scale(self._pair, known_sizes, lambda scale: self._look(self._pair.scaled(scale)))
+    def at_best_scale(self) -> Prediction:
+        """At the scale that brings people to the sizes that the model knows. It also checks that they stand upright."""
+        scale, look = choose_scale(self._pair, self._known_sizes, lambda scale: self._look(self._pair.scaled(scale)))
         person_size = look.person_size and look.person_size / scale
         warnings = []
         if look.raw_density is not None and not self._fisheye:
             warnings = sideways(lambda: self._pair.scaled(scale), look.density, look.raw_density, self._people_in)
-        look = self._closer(scale, look, known_sizes)
+        look = self._closer(scale, look)
         prediction = self._prediction(scale, look.density, look.raw_density, look.sizes)
         return prediction._replace(person_size=person_size, warnings=warnings)
 
+    @property
+    def _known_sizes(self) -> tuple[float, float]:
+        assert self._preprocessing.person_sizes is not None
+        return self._preprocessing.person_sizes
+
     def _prediction(self, scale: float, cells: Density, raw: Density | None, sizes: np.ndarray | None) -> Prediction:
-        if raw is None:
-            return Prediction(scale, cells)
-        if sizes is None or self._known_sizes is None:
-            return Prediction(scale, cells, raw, np.zeros_like(raw))
+        if raw is None or sizes is None:
+            return Prediction(scale, cells, raw)
         # Enlarging adds no detail, so what counts is people's size in the finer image.
         enlargement = max(1, scale * max(self._pair.size) / self._pair.detail_side)
         return Prediction(scale, cells, raw, raw * (sizes < enlargement * self._known_sizes[0]))
@@ -93,11 +96,11 @@ class Passes:
             )
         return self._pair.scaled(scale)
 
-    def _closer(self, scale: float, look: Look, known_sizes: tuple[float, float]) -> Look:
+    def _closer(self, scale: float, look: Look) -> Look:
         # A close-up of a fisheye's picture would not show its people upright.
         if self._fisheye:
             return look
-        return looked_closer(self._pair, scale, look, known_sizes[0], self._stride, self._look)
+        return looked_closer(self._pair, scale, look, self._known_sizes[0], self._stride, self._look)
 
     def _look(self, pair: Pair) -> Look:
         maps = self._maps(pair)
