@@ -53,12 +53,13 @@ def veiled(pair: Pair, veil: str) -> Pair:
 
 
 def describe(counter: Counter, frames: list[Frame]) -> str:
-    """GAME(0), and how often the interval holds."""
+    """GAME(0), how often the interval holds, and its mean width."""
     results = [counter.count_pair(frame.pair) for frame in frames]
     people = np.array([frame.people for frame in frames])
     error = np.abs([result.count for result in results] - people).mean()
     low, high = np.array([result.interval for result in results]).T
-    return f"{error:.2f}, {((low <= people) & (people <= high)).mean():.0%}"
+    holds = (low <= people) & (people <= high)
+    return f"{error:.2f}, {holds.mean():.0%}, {(high - low).mean():.0f}"
 
 
 def main() -> None:

@@ -135,7 +135,9 @@ def _wrong_slot(pair: Pair, looks: dict[Modality, Appearance]) -> str | None:
 def _looks_thermal(look: Appearance) -> bool:
     if look.chroma < _NO_COLOUR:
         return look.detail.mean_finest < _THERMAL_TEXTURE and not _is_faint(look.detail)
-    return look.chroma >= PALETTE_CHROMA and look.colour_follows_brightness
+    is_vivid = look.chroma >= PALETTE_CHROMA and look.colour_follows_brightness
+    # So is blue haze or brown smoke, but unlike a palette it leaves nothing dark.
+    return is_vivid and look.detail.darkest <= _FOG_DARKEST
 
 
 def _other_shape(rgb_size: Size, frame_size: Size) -> list[InputWarning]:

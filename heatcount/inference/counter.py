@@ -16,14 +16,14 @@ from heatcount.imaging.alignment import AlignmentSource
 from heatcount.imaging.camera_settings import CameraSettings
 from heatcount.imaging.contrast import with_full_contrast
 from heatcount.imaging.decoding import ImageSource
-from heatcount.imaging.input_checks import check_pair, worth_counting
+from heatcount.imaging.input_checks import check_pair, shows_nothing, worth_counting
 from heatcount.imaging.pair import Pair, scaled_size
 from heatcount.imaging.pixels import Size
 from heatcount.imaging.reading import InputWarning
 from heatcount.imaging.sensors import SensorSorter
 from heatcount.inference.arguments import as_geojson, own_image, read_settings
 from heatcount.inference.density import Density, cover_frame, regridded
-from heatcount.inference.doubt import doubts, unsure
+from heatcount.inference.doubt import doubts, obscured_doubt, unsure
 from heatcount.inference.model_file import ModelFile, reopen
 from heatcount.inference.prediction import Passes, Prediction
 from heatcount.inference.result import CountResult
@@ -260,6 +260,8 @@ class Counter:
             warnings += unsure(count, rounding_doubt)
             # Where people are too small for the model, it misses others without a trace. So each one is in doubt.
             doubt = rounding_doubt + float(np.sum(too_small))
+            if shows_nothing(pair):
+                doubt += obscured_doubt(count)
         rule = self.metadata.interval
         interval = rule.around(count, counted.modality, doubt) if rule else None
         frames_density = self._on_frames_grid(density, pair.size)

@@ -20,11 +20,18 @@ _UNSURE = (2.0, 0.4)
 _TURNED_SIDE = 640
 # A turned view must count this many times the people, and this many more.
 _MANY_MORE = (1.6, 1.5)
+# Even where nobody is counted, fog or blur may hide so many people.
+_WHOLLY_HIDDEN = 3
 
 
 def doubts(density: Density, raw: Density) -> Density:
     """In each cell, in people."""
     return np.abs(density - raw)
+
+
+def obscured_doubt(count: float) -> float:
+    """For a view that is fogged, dark or blurred. People vanish in it without a trace, so each one is in doubt."""
+    return count + _WHOLLY_HIDDEN
 
 
 def unsure(count: float, doubt: float) -> list[InputWarning]:

@@ -59,6 +59,13 @@ def test_a_lone_image_in_the_wrong_slot(drone):
     assert "swapped_inputs" in codes(thermal=drone.rgb)
 
 
+@pytest.mark.parametrize("veil", [(90, 120, 160), (150, 110, 60)], ids=["blue haze", "brown smoke"])
+def test_a_tinted_veil_is_not_taken_for_a_thermal_palette(drone, veil):
+    assert "swapped_inputs" not in codes(rgb=(0.35 * drone.rgb + veil).astype(np.uint8))
+    in_palette = cv2.cvtColor(cv2.applyColorMap(drone.thermal, cv2.COLORMAP_INFERNO), cv2.COLOR_BGR2RGB)
+    assert "swapped_inputs" in codes(rgb=in_palette)
+
+
 def test_a_sound_pair_has_none(drone):
     assert codes(drone.rgb, drone.thermal) == codes(rgb=drone.rgb) == codes(thermal=drone.thermal) == []
 

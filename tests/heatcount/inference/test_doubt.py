@@ -87,6 +87,23 @@ def test_people_stay_too_small_when_they_are_enlarged_unless_one_image_has_the_d
     assert counter.count(scenery(1280, 960), scenery(640, 480), scale=2).doubt == 0
 
 
+def test_an_obscured_view_widens_the_interval_unless_the_other_image_is_clear():
+    class SeesTwoPeople(ReadsBars):
+        def predict(self, rgb, thermal):
+            maps = np.zeros((1, 3, 60, 80), np.float32)
+            maps[0, :, 5, 5] = maps[0, :, 30, 30] = 1, 40, 1
+            return maps
+
+    counter = Counter(SeesTwoPeople())
+    clear = picture(7)
+    fogged = 170 + clear // 8
+    result = counter.count(fogged)
+    assert (result.count, result.doubt) == (2, 2 + 3)
+    # 2 + 1 + 5 · 5 = 28.
+    assert result.interval == pytest.approx((0, 2 + 0.5 * 28 ** (2 / 3)))
+    assert counter.count(clear).doubt == counter.count(fogged, clear).doubt == 0
+
+
 def test_a_sure_picture_costs_one_pass_and_has_no_warning():
     runtime = ReadsBars()
     assert codes(Counter(runtime).count(picture(9, 1))) == set()
