@@ -255,11 +255,10 @@ class Counter:
         raw_density = doubt = None
         if self.metadata.rounds_people:
             count = round(count, _EXACT_DECIMALS)
-            graphs_density, raw_density, *too_small = maps[1:]
+            graphs_density, raw_density, *size_doubts = maps[1:]
             rounding_doubt = float(doubts(graphs_density, raw_density).sum())
             warnings += unsure(count, rounding_doubt)
-            # Where people are too small for the model, it misses others without a trace. So each one is in doubt.
-            doubt = rounding_doubt + float(np.sum(too_small))
+            doubt = rounding_doubt + float(np.sum(size_doubts))
             if shows_nothing(pair):
                 doubt += obscured_doubt(count)
         rule = self.metadata.interval

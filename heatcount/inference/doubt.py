@@ -20,6 +20,10 @@ _UNSURE = (2.0, 0.4)
 _TURNED_SIDE = 640
 # A turned view must count this many times the people, and this many more.
 _MANY_MORE = (1.6, 1.5)
+# Up to this many times the smallest known size, a person may give only a faint response.
+_BARELY_SEEN = 4 / 3
+# Such a response is about a fifth of a person.
+_FAINT_TO_WHOLE = 5
 # Even where nobody is counted, fog or blur may hide so many people.
 _WHOLLY_HIDDEN = 3
 
@@ -27,6 +31,17 @@ _WHOLLY_HIDDEN = 3
 def doubts(density: Density, raw: Density) -> Density:
     """In each cell, in people."""
     return np.abs(density - raw)
+
+
+def size_doubts(density: Density, raw: Density, sizes: np.ndarray, smallest_known: float) -> Density:
+    """In each cell, the people who may be missed for being small.
+
+    Beside each one who is too small, the model misses others without a trace. And what rounding took from a barely
+    seen response may have been a whole person.
+    """
+    too_small = raw * (sizes < smallest_known)
+    rounded_away = (raw - density).clip(0) * (sizes < _BARELY_SEEN * smallest_known)
+    return too_small + _FAINT_TO_WHOLE * rounded_away
 
 
 def obscured_doubt(count: float) -> float:

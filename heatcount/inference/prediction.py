@@ -12,7 +12,7 @@ from heatcount.imaging.pair import Pair
 from heatcount.imaging.reading import InputWarning
 from heatcount.inference.closer_look import looked_closer
 from heatcount.inference.density import Density
-from heatcount.inference.doubt import sideways
+from heatcount.inference.doubt import sideways, size_doubts
 from heatcount.inference.fisheye import predict_by_sectors
 from heatcount.inference.runtimes.interface import RunError, Runtime
 from heatcount.inference.tiling import predict_cells
@@ -27,8 +27,8 @@ class Prediction(NamedTuple):
     """The network's own map, at that scale."""
     raw_cells: Density | None = None
     """That map before it was rounded, from a model that rounds towards whole people."""
-    too_small_cells: Density | None = None
-    """From a model that also gives sizes: the part of `raw_cells` that is people too small for it."""
+    size_doubts: Density | None = None
+    """From a model that also gives sizes: the people who may be missed for being small."""
     person_size: float | None = None
     """In the frame's pixels, if it chose the scale."""
     warnings: Sequence[InputWarning] = ()
@@ -36,7 +36,7 @@ class Prediction(NamedTuple):
     @property
     def densities(self) -> list[Density]:
         """Those of its three maps that it has."""
-        return [cells for cells in (self.cells, self.raw_cells, self.too_small_cells) if cells is not None]
+        return [cells for cells in (self.cells, self.raw_cells, self.size_doubts) if cells is not None]
 
 
 class Passes:
@@ -86,7 +86,7 @@ class Passes:
             return Prediction(scale, cells, raw)
         # Enlarging adds no detail, so what counts is people's size in the finer image.
         enlargement = max(1, scale * max(self._pair.size) / self._pair.detail_side)
-        return Prediction(scale, cells, raw, raw * (sizes < enlargement * self._known_sizes[0]))
+        return Prediction(scale, cells, raw, size_doubts(cells, raw, sizes, enlargement * self._known_sizes[0]))
 
     def _scaled(self, scale: float) -> Pair:
         if not 0 < scale <= max(1, LONGEST_ENLARGED / max(self._pair.size)):

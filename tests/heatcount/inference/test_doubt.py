@@ -75,6 +75,13 @@ def test_people_who_are_too_small_for_the_model_widen_the_interval_without_a_war
     assert Counter(ReadsBars(person_size=20), **settings).count(picture(4)).doubt == 0
 
 
+@pytest.mark.parametrize(("person_size", "doubt"), [(26, 0.6 + 5 * 0.6), (27, 0.6)])
+def test_a_faint_response_that_is_small_may_be_a_whole_person(person_size, doubt):
+    """The stand-in knows sizes from 20, and three of its responses are a fifth of a person each."""
+    result = Counter(ReadsBars(person_size), max_side=640).count(picture(4, 3))
+    assert (result.count, result.doubt) == pytest.approx((4, doubt))
+
+
 def test_people_stay_too_small_when_they_are_enlarged_unless_one_image_has_the_detail():
     class SeesOnePerson(ReadsBars):
         def predict(self, rgb, thermal):
