@@ -11,6 +11,8 @@ _MOST_EXPORT_SECONDS = 120
 # Of a stage's time. The rest goes on loading, saving and scoring its models.
 _STEPS_SHARE = 0.85
 _LEAST_SECONDS = 0.1
+# Of the training. Before that, the time spent is mostly that of starting, and tells little of the pace.
+_TELLING_SHARE = 0.1
 
 
 class AdaptationProgress(NamedTuple):
@@ -19,7 +21,8 @@ class AdaptationProgress(NamedTuple):
     activity: str
     seconds: float
     """Spent so far."""
-    seconds_left: float
+    seconds_left: float | None
+    """None until the pace is known."""
 
 
 class Budget:
@@ -41,12 +44,12 @@ class Budget:
         share = self._weights[stage] / sum(self._weights[stage:])
         return max(_STEPS_SHARE * share * left, _LEAST_SECONDS) / 60
 
-    def seconds_left(self, stage: int, done_share: float = 0) -> float:
-        """When that share of the stage is done: at the pace so far, but no more than the time that remains."""
+    def seconds_left(self, stage: int, done_share: float = 0) -> float | None:
+        """When that share of the stage is done: at the pace so far, if that is known, and within the time allowed."""
         spent = self._clock()
         remaining = max(1, self._seconds - spent)
         done = sum(self._weights[:stage]) + done_share * sum(self._weights[stage : stage + 1])
-        if not done:
-            return remaining
+        if done < _TELLING_SHARE * sum(self._weights):
+            return None
         at_this_pace = spent * (sum(self._weights) - done) / done
         return min(at_this_pace + self._export_seconds / 2, remaining)

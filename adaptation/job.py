@@ -23,13 +23,14 @@ def adapt_for_server(
 ) -> dict[str, Any]:
     """`data` is a `DataSource` as JSON. `report` takes the percent done, 100, the activity and the seconds left."""
     started = time.monotonic()
-    report(0, _PERCENT, "Reading the frames", 60 * minutes)
+    report(0, _PERCENT, "Reading the frames", None)
     frames = CameraFrames.open(DataSource.model_validate(data))
     with needs_extra("train", "Adapting"):
         from heatcount.adaptation import pipeline
 
     def on_progress(progress: AdaptationProgress) -> None:
-        done = progress.seconds / (progress.seconds + progress.seconds_left)
+        whole = 60 * minutes if progress.seconds_left is None else progress.seconds + progress.seconds_left
+        done = progress.seconds / whole
         report(min(int(_PERCENT * done), _PERCENT - 1), _PERCENT, progress.activity, progress.seconds_left)
 
     return pipeline.adapt(

@@ -288,10 +288,11 @@ class Adaptation:
 
     def _announce(self, activity: str, stage: int) -> None:
         seconds_left = self.budget.seconds_left(stage)
-        notify(f"{activity}. About {seconds_left / 60:.1f} minutes are left in all.")
+        estimate = "" if seconds_left is None else f" About {seconds_left / 60:.1f} minutes are left in all."
+        notify(f"{activity}.{estimate}")
         self._report(activity, seconds_left)
 
-    def _report(self, activity: str, seconds_left: float) -> None:
+    def _report(self, activity: str, seconds_left: float | None) -> None:
         self._reported = self.journal.seconds
         if self.on_progress:
             self.on_progress(AdaptationProgress(activity, self._reported, seconds_left))
