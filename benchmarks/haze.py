@@ -1,8 +1,9 @@
 """What stretching flat pictures gains in imitated haze, on unseen cameras' validation frames.
 
-python benchmarks/haze.py
+python benchmarks/haze.py [MODEL ...]
 """
 
+import sys
 from typing import NamedTuple
 from unittest.mock import patch
 
@@ -16,12 +17,13 @@ from heatcount.imaging.pair import Pair
 from heatcount.imaging.pixels import Image
 
 MOST_FRAMES = 24
-# The share of the contrast that is left, and the veil's red, green and blue.
+# The share of the contrast that is left at the top and at the bottom, and the veil's red, green and blue.
 VEILS = {
-    "clear": (1.0, (0, 0, 0)),
-    "blue haze": (0.35, (90, 120, 160)),
-    "fog": (0.3, (140, 140, 140)),
-    "dusk": (0.2, (0, 0, 0)),
+    "clear": (1.0, 1.0, (0, 0, 0)),
+    "blue haze": (0.35, 0.35, (138, 185, 246)),
+    "fog": (0.3, 0.3, (200, 200, 200)),
+    "distant fog": (0.2, 0.9, (200, 200, 200)),
+    "dusk": (0.2, 0.2, (0, 0, 0)),
 }
 CAMERAS = ("brt", "pets")
 # In grey levels.
@@ -41,11 +43,12 @@ def read_frames(camera: str, veil: str) -> list[Frame]:
 
 def veiled(pair: Pair, veil: str) -> Pair:
     """The camera's noise and compression come after the veil, so stretching cannot simply undo it."""
-    contrast, colour = VEILS[veil]
+    far, near, colour = VEILS[veil]
 
     def recorded(image: Image) -> Image:
         noise = np.random.default_rng(0).normal(0, SENSOR_NOISE, (*image.shape[:2], 1))
-        seen = (contrast * image + colour + noise).clip(0, 255).astype(np.uint8)
+        contrast = np.geomspace(far, near, len(image))[:, None, None]
+        seen = (contrast * image + (1 - contrast) * colour + noise).clip(0, 255).astype(np.uint8)
         _, content = cv2.imencode(".jpg", seen, [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])
         return np.asarray(cv2.imdecode(content, cv2.IMREAD_COLOR))
 
@@ -63,7 +66,8 @@ def describe(counter: Counter, frames: list[Frame]) -> str:
 
 
 def main() -> None:
-    counters = [Counter(model, runtime="onnxruntime", threads=1) for model in ("bundled", "lite")]
+    models = sys.argv[1:] or ["bundled", "lite"]
+    counters = [Counter(model, runtime="onnxruntime", threads=1) for model in models]
     rows = []
     for camera in CAMERAS:
         for veil in VEILS:
@@ -74,7 +78,8 @@ def main() -> None:
                     row.append(describe(counter, frames))
                 row.append(describe(counter, frames))
             rows.append(row)
-    print_table(["camera", "view", "bundled, as it came", "stretched", "lite, as it came", "stretched"], rows)
+    columns = [column for model in models for column in (f"{model}, as it came", "stretched")]
+    print_table(["camera", "view", *columns], rows)
 
 
 if __name__ == "__main__":

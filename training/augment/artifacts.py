@@ -71,9 +71,9 @@ def smeared(image: Image, rng: np.random.Generator) -> Image:
     return np.asarray(cv2.filter2D(image, -1, turned / turned.sum()), np.uint8)
 
 
-def compressed(image: Image, rng: np.random.Generator) -> Image:
-    """Through a JPEG of low quality."""
-    _, encoded = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(12, 60))])
+def compressed(image: Image, rng: np.random.Generator, qualities: tuple[int, int] = (12, 60)) -> Image:
+    """Through a JPEG whose quality lies between the two `qualities`."""
+    _, encoded = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(*qualities))])
     return np.asarray(cv2.imdecode(encoded, cv2.IMREAD_COLOR), np.uint8)
 
 

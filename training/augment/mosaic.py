@@ -16,6 +16,7 @@ from heatcount.training.augment import artifacts
 from heatcount.training.augment.appearance import add_grain, darken, useless_image, vary_thermal, vary_visible
 from heatcount.training.augment.clutter import with_clutter
 from heatcount.training.augment.geometry import move_points, scaled_from, warp
+from heatcount.training.augment.haze import in_haze
 from heatcount.training.augment.light import in_hard_light
 from heatcount.training.augment.pixels import log_uniform, luma, three_channels
 from heatcount.training.augment.robust import DAYLIGHT, Chance, RareChance, imitate
@@ -76,6 +77,8 @@ class MosaicAugmentation(BaseModel):
     """Cover part of a lone image's crop with made-up gravel or foliage, if it shows nobody."""
     hard_light: RareChance = 0
     """Cast shadows over a visible image, or expose it wrongly."""
+    haze: RareChance = 0
+    """Veil a visible image in haze, fog or smoke."""
 
     def __call__(
         self,
@@ -171,9 +174,12 @@ class MosaicAugmentation(BaseModel):
 
     def _lit(self, pane: _Pane, rng: np.random.Generator) -> _Pane:
         pair = pane.scene.pair
-        if not self.hard_light or pair.rgb is None or pair.rgb.mean() < DAYLIGHT or rng.random() >= self.hard_light:
+        if pair.rgb is None or pair.rgb.mean() < DAYLIGHT:
             return pane
-        return pane._replace(scene=pane.scene._replace(pair=Pair(in_hard_light(pair.rgb, rng), pair.thermal)))
+        for chance, in_weather in ((self.hard_light, in_hard_light), (self.haze, in_haze)):
+            if chance and rng.random() < chance:
+                return pane._replace(scene=pane.scene._replace(pair=Pair(in_weather(pair.rgb, rng), pair.thermal)))
+        return pane
 
     def _scale(self, scene: Scene, person: int | None, rng: np.random.Generator) -> float:
         if person is None:

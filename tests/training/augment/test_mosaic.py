@@ -75,7 +75,8 @@ def test_a_picture_keeps_its_own_scale_unless_counting_would_rescale_it(radius, 
         assert len(crop.sizes) and ((crop.sizes >= sizes[0]) & (crop.sizes <= sizes[1])).all()
 
 
-def test_hard_light_changes_the_visible_image_alone_and_moves_nobody(monkeypatch):
+@pytest.mark.parametrize("weather", ["hard_light", "haze"])
+def test_weather_changes_the_visible_image_alone_and_moves_nobody(monkeypatch, weather):
     monkeypatch.setattr(MosaicAugmentation, "_as_cameras_show", lambda self, pair, rng: pair)
     monkeypatch.setattr(MosaicAugmentation, "_with_artifacts", lambda self, image, modality, rng: image)
     scene = discs(300, 300, 10)
@@ -83,7 +84,7 @@ def test_hard_light_changes_the_visible_image_alone_and_moves_nobody(monkeypatch
     changed = 0
     for seed in range(12):
         plain, lit = (
-            MosaicAugmentation(hard_light=chance, turn=0, tilt=0, wide_chance=0)(
+            MosaicAugmentation(**{weather: chance}, turn=0, tilt=0, wide_chance=0)(
                 scene, SIDE, np.random.default_rng(seed), lambda: scene
             )
             for chance in (0, 1)
