@@ -5,6 +5,7 @@ import math
 import cv2
 import numpy as np
 
+from heatcount.imaging.fog import find_fog, without_fog
 from heatcount.imaging.pixels import Image
 
 _WHITE = 255
@@ -23,8 +24,31 @@ _BLACK_BORDER = 3
 
 
 def with_full_contrast(image: Image) -> Image:
-    """With its range of levels widened by up to four times. Levels outside that range move closer, but none clips."""
-    darkest, brightest = _channel_ranges(image)
+    """With up to four times the contrast, if it is foggy or flat. Any other picture is returned as it is."""
+    scene = _sampled_scene(image)
+    if fog := find_fog(scene):
+        return without_fog(image, fog, _scene_rows(image), _MOST_GAIN)
+    return _stretched(image, *_channel_ranges(scene))
+
+
+def is_foggy(image: Image) -> bool:
+    """Whether `with_full_contrast` takes fog out of it."""
+    return find_fog(_sampled_scene(image)) is not None
+
+
+def _scene_rows(image: Image) -> range:
+    margin = int(_TEXT_BAND * len(image))
+    return range(margin, len(image) - margin)
+
+
+def _sampled_scene(image: Image) -> Image:
+    rows = _scene_rows(image)
+    step = max(1, math.isqrt(len(rows) * image.shape[1] // _SAMPLED_PIXELS))
+    return image[rows.start : rows.stop : step, ::step]
+
+
+def _stretched(image: Image, darkest: np.ndarray, brightest: np.ndarray) -> Image:
+    """With that range of each channel widened, if it is narrow. Levels outside it move closer, but none clips."""
     levels = (brightest - darkest).max()
     if not 0 < levels < _ENOUGH_RANGE or (brightest < darkest).any():
         return image
@@ -41,16 +65,12 @@ def with_full_contrast(image: Image) -> Image:
     return np.asarray(cv2.LUT(image, np.rint(np.dstack(curves)).astype(np.uint8)), np.uint8)
 
 
-def _channel_ranges(image: Image) -> tuple[np.ndarray, np.ndarray]:
+def _channel_ranges(scene: Image) -> tuple[np.ndarray, np.ndarray]:
     """The darkest and the brightest level of each channel. A picture too small to tell by gets the whole range."""
-    band = int(_TEXT_BAND * len(image))
-    scene = image[band : len(image) - band]
-    step = max(1, math.isqrt(scene.shape[0] * scene.shape[1] // _SAMPLED_PIXELS))
-    sampled = scene[::step, ::step]
-    rows, columns = sampled.shape[0] // _TILES, sampled.shape[1] // _TILES
+    rows, columns = scene.shape[0] // _TILES, scene.shape[1] // _TILES
     if not rows or not columns:
         return np.zeros(3, int), np.full(3, _WHITE)
-    grid = sampled[: _TILES * rows, : _TILES * columns].reshape(_TILES, rows, _TILES, columns, 3)
+    grid = scene[: _TILES * rows, : _TILES * columns].reshape(_TILES, rows, _TILES, columns, 3)
     # [channel, tile, pixel]
     tiles = grid.transpose(4, 0, 2, 1, 3).reshape(3, _TILES**2, -1)
     is_border = tiles.max(axis=0) <= _BLACK_BORDER

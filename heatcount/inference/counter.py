@@ -14,7 +14,7 @@ from heatcount.bundled import shipped_name
 from heatcount.files import file_sha256, file_stamp
 from heatcount.imaging.alignment import AlignmentSource
 from heatcount.imaging.camera_settings import CameraSettings
-from heatcount.imaging.contrast import with_full_contrast
+from heatcount.imaging.contrast import is_foggy, with_full_contrast
 from heatcount.imaging.decoding import ImageSource
 from heatcount.imaging.input_checks import check_pair, shows_nothing, worth_counting
 from heatcount.imaging.pair import Pair, scaled_size
@@ -259,7 +259,7 @@ class Counter:
             rounding_doubt = float(doubts(graphs_density, raw_density).sum())
             warnings += unsure(count, rounding_doubt)
             doubt = rounding_doubt + float(np.sum(size_doubts))
-            if shows_nothing(pair):
+            if shows_nothing(pair) or all(map(is_foggy, pair.images.values())):
                 doubt += obscured_doubt(count)
         rule = self.metadata.interval
         interval = rule.around(count, counted.modality, doubt) if rule else None

@@ -1,4 +1,4 @@
-"""Stretching flat pictures."""
+"""Stretching flat pictures, and taking fog out."""
 
 import cv2
 import numpy as np
@@ -60,23 +60,68 @@ def test_a_colour_keeps_its_hue():
     assert with_full_contrast(image)[50, 5].tolist() == [169, 137, 105]
 
 
-def test_blue_haze_loses_its_tint():
-    hazy = stripes(93, 143, 193) + np.array([0, 20, 50], np.uint8)
-    assert np.array_equal(with_full_contrast(hazy), stripes(57, 137, 217))
+def test_a_blue_dusk_loses_its_tint():
+    dusk = stripes(10, 30, 50) + np.array([0, 20, 50], np.uint8)
+    assert np.array_equal(with_full_contrast(dusk), stripes(4, 84, 164))
 
 
-def in_fog(image):
-    return (0.3 * image + 140).astype(np.uint8)
+def in_fog(image, far=0.3, near=0.3):
+    """That share of the contrast is left at the top, and at the bottom."""
+    contrast = np.linspace(far, near, len(image))[:, None, None]
+    return np.rint(contrast * image + (1 - contrast) * 200).astype(np.uint8)
 
 
+def coloured_stripes():
+    """Black, red, and the fog's own grey."""
+    return np.tile(np.array([(0, 0, 0), (180, 60, 30), (200, 200, 200)], np.uint8), (100, 60, 1))
+
+
+def test_even_fog_is_taken_out_of_a_colour_picture():
+    cleared = with_full_contrast(in_fog(coloured_stripes()))
+    np.testing.assert_allclose(cleared, coloured_stripes(), atol=1)
+
+
+def test_fog_that_thickens_with_distance_is_taken_out_row_by_row():
+    foggy = in_fog(coloured_stripes(), far=0.3, near=0.9)
+    assert (foggy[30, 0, 0], foggy[85, 0, 0]) == (104, 37)
+    np.testing.assert_allclose(with_full_contrast(foggy)[25:88], coloured_stripes()[25:88], atol=10)
+
+
+def test_thick_fog_gains_no_more_than_four_times():
+    # Black shows as 180, which is 20 from the fog.
+    assert with_full_contrast(in_fog(coloured_stripes(), far=0.1, near=0.1))[50, 0].tolist() == [120, 120, 120]
+
+
+def under_a_pale_sky():
+    image = coloured_stripes()
+    image[:55] = (170, 200, 230)
+    return image
+
+
+def pale_grass():
+    return np.tile(np.array([(90, 115, 90), (250, 255, 250)], np.uint8), (100, 90, 1))
+
+
+def warm_ground():
+    """In a thermal frame."""
+    return stripes(90, 120, 255)
+
+
+@pytest.mark.parametrize("scene", [under_a_pale_sky, pale_grass, warm_ground])
+def test_a_clear_scene_with_nothing_dark_at_its_top_is_not_taken_for_fog(scene):
+    image = scene()
+    assert with_full_contrast(image) is image
+
+
+@pytest.mark.parametrize("near", [0.3, 0.9], ids=["even", "distant"])
 @pytest.mark.parametrize("model", ["bundled", "lite"])
-def test_the_shipped_models_count_a_crowd_in_fog_as_on_a_clear_day(model, real_data):
+def test_the_shipped_models_count_a_crowd_in_fog_as_on_a_clear_day(model, near, real_data):
     counter = Counter(model, runtime="onnxruntime")
     frames = [sample.read().rgb for sample in open_dataset(real_data("brt")).split("val")[:6]]
     clear = sum(counter.count(frame).count for frame in frames)
-    foggy = [counter.count(in_fog(frame)) for frame in frames]
+    foggy = [counter.count(in_fog(frame, near=near)) for frame in frames]
     assert sum(result.count for result in foggy) == pytest.approx(clear, rel=0.15)
-    assert np.array_equal(foggy[0].pair.rgb, in_fog(frames[0])), "a result shows the picture as it came"
+    assert np.array_equal(foggy[0].pair.rgb, in_fog(frames[0], near=near)), "a result shows the picture as it came"
 
 
 def test_training_reads_a_frame_as_counting_does(tmp_path):

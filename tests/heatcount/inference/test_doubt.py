@@ -94,7 +94,18 @@ def test_people_stay_too_small_when_they_are_enlarged_unless_one_image_has_the_d
     assert counter.count(scenery(1280, 960), scenery(640, 480), scale=2).doubt == 0
 
 
-def test_an_obscured_view_widens_the_interval_unless_the_other_image_is_clear():
+def even_fog(image):
+    return 170 + image // 8
+
+
+def distant_fog(image):
+    """Blue, and so thin nearby that the picture keeps most of its range."""
+    contrast = np.linspace(0.3, 0.8, len(image))[:, None, None]
+    return (contrast * image + (1 - contrast) * (170, 190, 220)).astype(np.uint8)
+
+
+@pytest.mark.parametrize("veiled", [even_fog, distant_fog])
+def test_an_obscured_view_widens_the_interval_unless_the_other_image_is_clear(veiled):
     class SeesTwoPeople(ReadsBars):
         def predict(self, rgb, thermal):
             maps = np.zeros((1, 3, 60, 80), np.float32)
@@ -103,7 +114,7 @@ def test_an_obscured_view_widens_the_interval_unless_the_other_image_is_clear():
 
     counter = Counter(SeesTwoPeople())
     clear = picture(7)
-    fogged = 170 + clear // 8
+    fogged = veiled(clear)
     result = counter.count(fogged)
     assert (result.count, result.doubt) == (2, 2 + 3)
     # 2 + 1 + 5 · 5 = 28.

@@ -1,6 +1,6 @@
 import numpy as np
 
-from heatcount.training.augment.haze import in_haze
+from heatcount.training.augment import haze
 
 
 def stripes():
@@ -15,10 +15,11 @@ def contrast(rows):
 
 
 def hazy_stripes():
-    return [in_haze(stripes(), np.random.default_rng(seed)) for seed in range(30)]
+    return [haze.in_haze(stripes(), np.random.default_rng(seed)) for seed in range(30)]
 
 
-def test_haze_lowers_the_contrast_and_most_in_the_distance():
+def test_haze_lowers_the_contrast_and_most_in_the_distance(monkeypatch):
+    monkeypatch.setattr(haze, "_STRETCHED_SHARE", 0)
     images = hazy_stripes()
     assert all(20 < contrast(image) < 0.85 * contrast(stripes()) for image in images)
     assert sum(contrast(image[:16]) < contrast(image[-16:]) for image in images) >= 27
