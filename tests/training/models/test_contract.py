@@ -1,6 +1,9 @@
 """What every architecture in the registry must do, at its full width."""
 
 import copy
+import ctypes
+import gc
+import platform
 
 import numpy as np
 import pytest
@@ -27,6 +30,15 @@ def rescale_to_unit_output(conv, _, output):
     if output[0, 0].numel() > 1 and spread > 0:
         conv.weight /= spread
         return output / spread
+
+
+@pytest.fixture(autouse=True)
+def return_freed_memory():
+    """glibc keeps what the large networks have freed, which would add up to about 15 GB."""
+    yield
+    gc.collect()
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 @pytest.fixture(
