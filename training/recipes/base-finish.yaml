@@ -7,6 +7,7 @@ augment_options:
   clutter: 0.45
   textures: 0.12
   hard_light: 0.25
+  haze: 0.1
   own_scale: 0.4
   person_size: [13, 110]
   wide_person_size: [7, 260]
