@@ -14,6 +14,7 @@ from heatcount.adaptation.frames import CameraFrames
 from heatcount.bundled import LITE_ONNX
 from heatcount.data import open_dataset
 from heatcount.data.synthetic import synthetic_scene
+from heatcount.export.parity import TOLERANCES, Tolerance
 from heatcount.scoring.evaluation import evaluate
 from heatcount.training.checkpoint import load_checkpoint, save_checkpoint
 from heatcount.training.config.settings import merge, read_recipe
@@ -141,6 +142,22 @@ def test_it_adapts_to_a_video_without_labels_and_keeps_those_who_stand_still(cli
     assert "Not verified" in result["message"] and "label ten other frames" in result["message"]
     on_the_right = Counter(result["model"]).count(thermal=later).density[:, 16:].sum()
     assert on_the_right == pytest.approx(2, abs=0.7)
+
+
+@pytest.mark.slow
+def test_a_model_that_int8_would_change_is_handed_over_in_fp32(cli, tmp_path, monkeypatch):
+    shorten(monkeypatch)
+    learn_from_few_corrections(monkeypatch)
+    monkeypatch.setitem(TOLERANCES, "int8", Tolerance(1e-9, 1e-9))
+    *frames, later = fixed_camera(7)
+    printed = cli.ok("adapt", record(tmp_path / "gate_T.avi", frames, 5), "--out", tmp_path / "out", "--json")
+    assert "exported in FP32" in printed.err
+    result = json.loads(printed.out)
+    assert (result["adapted"], result["precision"]) == (True, "fp32")
+    served = Counter(result["model"]).count(thermal=later).density
+    checkpoint = Counter(tmp_path / "out" / "model.safetensors").count(thermal=later).density
+    assert served.sum() == pytest.approx(checkpoint.sum(), abs=0.01)
+    assert served[:, 16:].sum() == pytest.approx(2, abs=0.7)
 
 
 def test_a_model_whose_closer_look_changes_no_count_is_kept(cli, tmp_path):
