@@ -20,7 +20,7 @@ from heatcount.training.config.settings import merge, read_recipe, validate_sett
 from heatcount.training.data.selection import Selection
 from heatcount.training.engine.loop import train_on
 from heatcount.training.engine.results import TrainingResult, Watcher
-from heatcount.training.runtimes.pytorch import exact_counter, fastest_precision
+from heatcount.training.runtimes.pytorch import exact_counter
 from heatcount.training.teachers.ensemble import TEACHERS_SHARE
 
 # Of decoded images and features in memory, for each training run. It keeps the whole adaptation under 4 GB.
@@ -66,7 +66,7 @@ class CameraTrainer:
         pairs = [pair for _, pair in readable_pairs(spread(samples, _FRAMES_FOR_SCALE))]
         if not pairs:
             raise HeatcountError(f"No frame in {self.frames.source.path} can be read. Test frames are never used.")
-        shared = self._scale(pairs) | {"precision": fastest_precision(self.device)}
+        shared = self._scale(pairs)
         if not self.frames.labeled:
             frames = budget.frames_for(_PASSES_TO_LABEL * _seconds_of(self.labeller, pairs[0]))
             return shared | {"unlabeled": min(max(frames, 1), MOST_UNLABELED)}
@@ -87,6 +87,7 @@ class CameraTrainer:
             "init": str(init),
             "seed": self.seed,
             "device": self.device,
+            "precision": "fastest",
             "minutes": minutes / (1 + TEACHERS_SHARE) if self.distills else minutes,
             "cache_mb": _CACHE_MB,
             "cache_dir": self.work / "features",

@@ -88,7 +88,7 @@ def resolve_settings(
         "backbone_rate": backbone_rate,
         "freeze_norm_from": freeze_from,
         "steps": settings.steps or default_steps,
-        "precision": settings.precision or _default_precision(resolve_device(settings.device)),
+        "precision": _precision(settings),
         "method_options": resolve_method_options(settings).model_dump(mode="json"),
         "loss_options": build_loss(values["loss"], settings.loss_options).model_dump(mode="json"),
         "augment_options": build_augmentation(settings.augment, settings.augment_options).model_dump(mode="json"),
@@ -181,7 +181,10 @@ def _resolve_model(settings: Settings, resumed: Settings | None) -> dict[str, An
     return {"arch": arch, "arch_options": resolved, "max_side": settings.max_side or max_side}
 
 
-def _default_precision(device: str) -> str:
-    if device == "cpu":
+def _precision(settings: Settings) -> str:
+    if settings.precision not in (None, "fastest"):
+        return settings.precision
+    device = resolve_device(settings.device)
+    if settings.precision is None and device == "cpu":
         return "32"
     return fastest_precision(device)

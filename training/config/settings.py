@@ -96,7 +96,7 @@ class Settings(BaseModel):
     clip_norm: PositiveFloat | None = 100.0
     freeze_norm_from: float | None = Field(None, ge=0, le=1)
     """The share of the run after which batch norms use their running statistics, as they will when counting."""
-    precision: Literal["32", "bf16-mixed", "16-mixed"] | None = None
+    precision: Literal["32", "bf16-mixed", "16-mixed", "fastest"] | None = None
 
     protocol: Literal["exact", "paper"] = "exact"
     validate_every: PositiveInt | None = None

@@ -87,7 +87,11 @@ def train_on(
     if resuming or finished:
         earlier = validate_settings(folder.saved_settings())
     resolved = resolve_settings(settings, bool(selection.unlabeled), earlier, may_harm=may_harm)
-    folder.check_usable(resolved, selection.record, resume)
+    compared = resolved
+    if earlier and settings.precision == "fastest":
+        # It follows the machine, which may be another by now.
+        compared = resolved.model_copy(update={"precision": earlier.precision})
+    folder.check_usable(compared, selection.record, resume)
     if finished:
         notify(f"{out} has finished already.")
         return training_result(folder, resolved, selection, finished, [])

@@ -49,4 +49,4 @@ optimizer: muon
 validate_from: 1
 cache_mb: 4000
 save_every: 250
-precision: bf16-mixed  # on a CPU without AVX-512 BF16, 32 is faster
+precision: fastest

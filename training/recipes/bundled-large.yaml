@@ -73,7 +73,7 @@ stages:
     weight_decay: 0.1
     validate_every: 3000
     save_every: 500
-    precision: bf16-mixed  # on a CPU without AVX-512 BF16, 32 is faster
+    precision: fastest
     data:
       - {path: $HEATCOUNT_DATA/shanghaitech/part_B_final, holdout: 10, repeat: 6}
       - {path: $HEATCOUNT_DATA/shanghai-a, repeat: 2}

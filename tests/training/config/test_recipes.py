@@ -8,6 +8,7 @@ from heatcount.training.config.resolve import resolve_settings
 from heatcount.training.config.settings import merge, read_recipe, validate_settings
 from heatcount.training.engine.optimization import learning_rate_at
 from heatcount.training.recipes import shipped_recipes
+from heatcount.training.runtimes.pytorch import fastest_precision, resolve_device
 from heatcount.training.stages.runner import read_stages
 from tests.support import QUICK, write
 
@@ -78,6 +79,8 @@ def test_every_value_that_a_shipped_recipe_states_survives_resolving(name):
                 assert merge(found, wanted) == switched_off | found, setting
             elif setting == "teacher":
                 assert found == [wanted]
+            elif (setting, wanted) == ("precision", "fastest"):
+                assert found == fastest_precision(resolve_device("auto"))
             elif setting == "precision":
                 assert found == str(wanted)
             else:
