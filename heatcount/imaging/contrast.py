@@ -5,6 +5,7 @@ import math
 import cv2
 import numpy as np
 
+from heatcount.imaging.black_bars import BLACK, between_bars
 from heatcount.imaging.fog import find_fog, without_fog
 from heatcount.imaging.pixels import Image
 
@@ -19,32 +20,30 @@ _SAMPLED_PIXELS = 15_000
 # The picture is cut into so many tiles each way. The most extreme are left out: one lamp can light four.
 _TILES = 5
 _EXTREME_TILES = 4
-# No brighter than this are a video's black bars, and the corners of a fisheye's frame.
-_BLACK_BORDER = 3
 
 
 def with_full_contrast(image: Image) -> Image:
     """With up to four times the contrast, if it is foggy or flat. Any other picture is returned as it is."""
-    scene = _sampled_scene(image)
+    scene, rows = _sampled_scene(image)
     if fog := find_fog(scene):
-        return without_fog(image, fog, _scene_rows(image), _MOST_GAIN)
+        return without_fog(image, fog, rows, _MOST_GAIN)
     return _stretched(image, *_channel_ranges(scene))
 
 
 def is_foggy(image: Image) -> bool:
     """Whether `with_full_contrast` takes fog out of it."""
-    return find_fog(_sampled_scene(image)) is not None
+    scene, _ = _sampled_scene(image)
+    return find_fog(scene) is not None
 
 
-def _scene_rows(image: Image) -> range:
-    margin = int(_TEXT_BAND * len(image))
-    return range(margin, len(image) - margin)
-
-
-def _sampled_scene(image: Image) -> Image:
-    rows = _scene_rows(image)
-    step = max(1, math.isqrt(len(rows) * image.shape[1] // _SAMPLED_PIXELS))
-    return image[rows.start : rows.stop : step, ::step]
+def _sampled_scene(image: Image) -> tuple[Image, range]:
+    """A sample of the pixels, without black bars and burnt-in text, and the rows that it spans."""
+    picture_rows, columns = between_bars(image)
+    margin = int(_TEXT_BAND * (picture_rows.stop - picture_rows.start))
+    rows = range(picture_rows.start + margin, picture_rows.stop - margin)
+    scene = image[rows.start : rows.stop, columns]
+    step = max(1, math.isqrt(len(rows) * scene.shape[1] // _SAMPLED_PIXELS))
+    return scene[::step, ::step], rows
 
 
 def _stretched(image: Image, darkest: np.ndarray, brightest: np.ndarray) -> Image:
@@ -73,7 +72,7 @@ def _channel_ranges(scene: Image) -> tuple[np.ndarray, np.ndarray]:
     grid = scene[: _TILES * rows, : _TILES * columns].reshape(_TILES, rows, _TILES, columns, 3)
     # [channel, tile, pixel]
     tiles = grid.transpose(4, 0, 2, 1, 3).reshape(3, _TILES**2, -1)
-    is_border = tiles.max(axis=0) <= _BLACK_BORDER
+    is_border = tiles.max(axis=0) <= BLACK
     darkest = np.sort(np.where(is_border, _WHITE, tiles).min(axis=2))[:, _EXTREME_TILES]
     brightest = np.sort(tiles.max(axis=2))[:, -1 - _EXTREME_TILES]
     return darkest.astype(int), brightest.astype(int)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from heatcount.imaging.appearance import GREY_CHROMA, Appearance
+from heatcount.imaging.black_bars import bar_height
 from heatcount.imaging.edges import edge_agreement
 from heatcount.imaging.pixels import Image, Modality, Size, size_of
 from heatcount.imaging.reading import Decoded, InputWarning
@@ -17,8 +18,6 @@ _LEAST_GREEN_SHARE = 0.95
 # Of each of two views side by side: from 5:4 to 16:9.
 _VIEW_ASPECTS = (1.2, 1.85)
 _LEAST_VIEW_HEIGHT = 120
-# The mean level of a row in the black bars above and below them.
-_BAR_LEVEL = 3
 # The picture changes this many times more across the seam than beside it.
 _SEAM_CONTRAST = 3
 # In pixels, to either side. Compression smears the seam.
@@ -85,7 +84,7 @@ def _side_by_side(image: Image) -> Layout | InputWarning | None:
     if width < height:
         return None
     half = width // 2
-    bar = _bar_height(image)
+    bar = bar_height(image)
     view_height = height - 2 * bar
     if view_height < _LEAST_VIEW_HEIGHT or not _VIEW_ASPECTS[0] <= half / view_height <= _VIEW_ASPECTS[1]:
         return None
@@ -104,15 +103,6 @@ def _side_by_side(image: Image) -> Layout | InputWarning | None:
         rgb, thermal = (left, right) if left_look.has_natural_colour else (right, left)
         return Layout((width, height), {"rgb": rgb, "thermal": thermal})
     return _TWO_VIEWS if show_one_scene or differ_in_kind else None
-
-
-def _bar_height(image: Image) -> int:
-    """The bars are equal, so a dark sky does not add to the upper one."""
-    step = max(1, image.shape[1] // 64)
-    if image[[0, -1], ::step].mean() > _BAR_LEVEL:
-        return 0
-    is_lit = image[:, ::step].mean(axis=(1, 2)) > _BAR_LEVEL
-    return int(min(is_lit.argmax(), is_lit[::-1].argmax()))
 
 
 def _has_seam(image: Image, column: int) -> bool:

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from heatcount import Counter, open_dataset
-from heatcount.imaging.contrast import with_full_contrast
+from heatcount.imaging.contrast import is_foggy, with_full_contrast
 from heatcount.training.data.loading import SampleCache
 
 
@@ -85,6 +85,26 @@ def test_fog_that_thickens_with_distance_is_taken_out_row_by_row():
     foggy = in_fog(coloured_stripes(), far=0.3, near=0.9)
     assert (foggy[30, 0, 0], foggy[85, 0, 0]) == (104, 37)
     np.testing.assert_allclose(with_full_contrast(foggy)[25:88], coloured_stripes()[25:88], atol=10)
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(0, 31), (31, 0), (31, 31)], ids=["sides", "above and below", "around"])
+def test_fog_is_taken_out_between_black_bars(rows, columns):
+    framed = np.pad(in_fog(coloured_stripes()), ((rows, rows), (columns, columns), (0, 0)))
+    # A clock in the bar, and the specks that compression leaves along its edge.
+    framed[3:9, 3:25] = 255
+    framed[:, columns - 2 : columns] = 9
+    cleared = with_full_contrast(framed)
+    np.testing.assert_allclose(
+        cleared[rows + 10 : rows + 100, columns : columns + 180], coloured_stripes()[10:], atol=1
+    )
+    assert not cleared[-1, -1].any()
+
+
+def test_a_lit_wall_in_a_black_night_is_not_taken_for_fog_between_bars():
+    night = np.zeros((100, 240, 3), np.uint8)
+    night[:, 30:210] = in_fog(coloured_stripes())
+    night[:10, 30:90] = 0
+    assert not is_foggy(night)
 
 
 def test_thick_fog_gains_no_more_than_four_times():
