@@ -7,7 +7,7 @@ import numpy as np
 
 from heatcount.imaging.black_bars import BLACK, between_bars
 from heatcount.imaging.fog import find_fog, without_fog
-from heatcount.imaging.pixels import Image
+from heatcount.imaging.pixels import Image, is_grey
 
 _WHITE = 255
 # In grey levels. Most clear pictures span more, and stay as they are.
@@ -25,13 +25,15 @@ _EXTREME_TILES = 4
 def with_full_contrast(image: Image) -> Image:
     """With up to four times the contrast, if it is foggy or flat. Any other picture is returned as it is."""
     scene, rows = _sampled_scene(image)
-    if fog := find_fog(scene):
+    fog = find_fog(scene)
+    # A grey picture may be a thermal one, which has no fog, and often nothing black either.
+    if fog and not is_grey(scene):
         return without_fog(image, fog, rows, _MOST_GAIN)
     return _stretched(image, *_channel_ranges(scene))
 
 
 def is_foggy(image: Image) -> bool:
-    """Whether `with_full_contrast` takes fog out of it."""
+    """Of a visible image, in colour or grey."""
     scene, _ = _sampled_scene(image)
     return find_fog(scene) is not None
 

@@ -1,4 +1,4 @@
-"""Taking fog out of a colour picture, row by row, for it thickens with distance and so towards the top.
+"""Taking fog out of a picture, row by row, for it thickens with distance and so towards the top.
 
 In clear air, any band across a scene has something nearly black in it. Fog lifts that towards its own colour, and so
 shows how thick it is there. This is the dark channel prior (He et al., 2009), for bands in place of patches.
@@ -9,7 +9,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from heatcount.imaging.pixels import Image, is_grey
+from heatcount.imaging.pixels import Image
 
 _BANDS = 6
 # In grey levels. Most clear pictures have something darker in their top two bands.
@@ -23,6 +23,11 @@ _MOST_GREEN_CAST = 8
 # Quantiles of the top band's pixels, which leave out lamps and noise.
 _BRIGHTEST_SHARE = 0.98
 _DARKEST_SHARE = 0.01
+# A post or a wall near the camera stays dark in any fog. It reaches through so many bands from the top.
+_NEAR_BANDS = 4
+# Such things are looked for in upright strips, of which they may fill a few.
+_STRIPS = 16
+_MOST_NEAR_STRIPS = 6
 
 
 class Fog(NamedTuple):
@@ -35,14 +40,10 @@ class Fog(NamedTuple):
 
 
 def find_fog(scene: Image) -> Fog | None:
-    """None for a clear or a grey picture. `scene` is a sample of the pixels, without any burnt-in text."""
-    rows = len(scene) // _BANDS
-    if not rows or scene[: 2 * rows].min() < _LEAST_DARKEST:
+    """None for a clear picture. `scene` is a sample of the pixels, without any burnt-in text."""
+    bands = _pale_bands(scene)
+    if bands is None:
         return None
-    # A thermal picture has no fog, and often nothing black either.
-    if is_grey(scene):
-        return None
-    bands = scene[: _BANDS * rows].reshape(_BANDS, -1, 3)
     # The darkest things far away have only the fog's tint. Those that are brightest show how bright it is.
     tint = np.quantile(bands[0], _DARKEST_SHARE, axis=0)
     if _green_cast(*tint) > _MOST_GREEN_CAST:
@@ -53,6 +54,20 @@ def find_fog(scene: Image) -> Fog | None:
     if thickness[0] < _LEAST_THICKNESS or -np.diff(thickness).min() > _MOST_THINNING:
         return None
     return Fog(colour, thickness)
+
+
+def _pale_bands(scene: Image) -> np.ndarray | None:
+    """`[band, pixel, channel]`, without posts and walls. None if anything else in the top two bands is dark."""
+    rows, columns = scene.shape[0] // _BANDS, scene.shape[1] // _STRIPS
+    if not rows or not columns:
+        return None
+    grid = scene[: _BANDS * rows, : _STRIPS * columns].reshape(_BANDS, rows, _STRIPS, columns, 3)
+    # [band, strip]
+    is_dark = grid.min(axis=1).min(axis=(2, 3)) < _LEAST_DARKEST
+    is_near = is_dark[:_NEAR_BANDS].all(axis=0)
+    if is_near.sum() > _MOST_NEAR_STRIPS or is_dark[:2, ~is_near].any():
+        return None
+    return grid[:, :, ~is_near].reshape(_BANDS, -1, 3)
 
 
 def _green_cast(red: float, green: float, blue: float) -> float:

@@ -259,7 +259,8 @@ class Counter:
             rounding_doubt = float(doubts(graphs_density, raw_density).sum())
             warnings += unsure(count, rounding_doubt)
             doubt = rounding_doubt + float(np.sum(size_doubts))
-            if shows_nothing(pair) or all(map(is_foggy, pair.images.values())):
+            is_in_fog = pair.thermal is None and pair.rgb is not None and is_foggy(pair.rgb)
+            if is_in_fog or shows_nothing(pair):
                 doubt += obscured_doubt(count)
         rule = self.metadata.interval
         interval = rule.around(count, counted.modality, doubt) if rule else None

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from heatcount import Counter, open_dataset
+from heatcount.data.synthetic import synthetic_scene
 from heatcount.imaging.contrast import is_foggy, with_full_contrast
 from heatcount.training.data.loading import SampleCache
 
@@ -100,10 +101,31 @@ def test_fog_is_taken_out_between_black_bars(rows, columns):
     assert not cleared[-1, -1].any()
 
 
+def test_fog_is_taken_out_behind_a_dark_post_and_a_wall():
+    image = in_fog(coloured_stripes())
+    image[:, :30] = image[:, 100:104] = 25
+    np.testing.assert_allclose(with_full_contrast(image)[:, 30:100], coloured_stripes()[:, 30:100], atol=1)
+
+
+def test_something_dark_in_the_distance_shows_that_there_is_no_fog():
+    image = in_fog(coloured_stripes())
+    image[15:30, 100:104] = 25
+    assert not is_foggy(image)
+
+
+def test_a_grey_picture_counts_alike_in_either_slot_and_only_a_visible_one_is_doubted_for_fog():
+    scene = synthetic_scene(np.random.default_rng(0), 320, 240, 6, night=True).thermal
+    grey = in_fog(scene, far=0.4, near=0.9)
+    counter = Counter(runtime="onnxruntime")
+    visible, thermal = counter.count(grey), counter.count(thermal=grey)
+    assert visible.count == thermal.count
+    assert visible.doubt == pytest.approx(thermal.doubt + visible.count + 3)
+
+
 def test_a_lit_wall_in_a_black_night_is_not_taken_for_fog_between_bars():
-    night = np.zeros((100, 240, 3), np.uint8)
-    night[:, 30:210] = in_fog(coloured_stripes())
-    night[:10, 30:90] = 0
+    night = np.zeros((100, 400, 3), np.uint8)
+    night[:, 110:290] = in_fog(coloured_stripes())
+    night[:10, 110:170] = 0
     assert not is_foggy(night)
 
 

@@ -104,7 +104,11 @@ def distant_fog(image):
     return (contrast * image + (1 - contrast) * (170, 190, 220)).astype(np.uint8)
 
 
-@pytest.mark.parametrize("veiled", [even_fog, distant_fog])
+def distant_fog_in_grey(image):
+    return distant_fog(image)[..., [1, 1, 1]]
+
+
+@pytest.mark.parametrize("veiled", [even_fog, distant_fog, distant_fog_in_grey])
 def test_an_obscured_view_widens_the_interval_unless_the_other_image_is_clear(veiled):
     class SeesTwoPeople(ReadsBars):
         def predict(self, rgb, thermal):
